@@ -1,0 +1,1 @@
+"""Train recommenders from one config file."""

@@ -1,0 +1,58 @@
+"""The errors that users see. Each message says where, what was found, and what to do."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from os import PathLike
+
+__all__ = ["ConfigError", "DataError", "InputError", "RetryableError", "ShardrecError"]
+
+
+class ShardrecError(Exception):
+    """A failure that the command line prints as one message, with no traceback."""
+
+    exit_status = 2
+
+
+class InputError(ShardrecError, ValueError):
+    """Bad input or usage: the same call would fail again."""
+
+
+class ConfigError(InputError):
+    """A fault in a config. The message starts with the line or the field's path."""
+
+    file: str | None = None
+
+    def __str__(self) -> str:
+        message = super().__str__()
+        return f"{self.file}: {message}" if self.file else message
+
+
+class DataError(InputError):
+    """A fault in a data file or a stored model. The message starts with the file."""
+
+
+class RetryableError(ShardrecError):
+    """A fault of the surroundings, such as a full disk: the same call may work later."""
+
+    exit_status = 3
+
+
+@contextmanager
+def in_config_file(path: str | PathLike[str]) -> Iterator[None]:
+    """Name the file in config errors raised inside; a parsed config does not know its origin."""
+    try:
+        yield
+    except ConfigError as error:
+        error.file = error.file or str(path)
+        raise
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known names nearest to a wrong one, or else lists them."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    if nearest := get_close_matches(name.lower(), by_lower, n=3):
+        return f"Did you mean {' or '.join(by_lower[match] for match in nearest)}?"
+    names = list(by_lower.values())
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return f"Choose from: {', '.join(names[:20])}{more}." if names else "There is none to choose."
