@@ -1,0 +1,1 @@
+"""Configs: the schema, loading, editing, and the record of which fields were honoured."""
