@@ -1,0 +1,103 @@
+"""Name ranges such as `field[1-3]`, and features that are declared once for many columns."""
+
+import logging
+import re
+from collections.abc import Iterable, MutableSequence
+
+from shardrec.config.schema import DatasetConfig, EasyRecConfig, FeatureConfig
+from shardrec.errors import ConfigError
+
+MAX_NAMES = 100_000
+MAX_EXPANDED_BYTES = 256 * 2**20
+
+_RANGE = re.compile(r"(\w+)\[([0-9]{1,18})-([0-9]{1,18})\]([^\[\]]*)")
+
+logger = logging.getLogger("shardrec")
+
+
+def expand_names(names: Iterable[str]) -> list[str]:
+    """Write out each range: `f[1-2]_x` gives `f1_x` and `f2_x`. Other names stay as they are."""
+    return [name for group in _expand_each(names) for name in group]
+
+
+def expand(config: EasyRecConfig) -> EasyRecConfig:
+    """Write out `shared_names` and ranges of input fields, in place. Doing it twice is harmless."""
+    data = config.data_config
+    features = config.feature_configs or config.feature_config.features
+    sharing = [feature for feature in features if feature.shared_names]
+    templates = [(feature, name) for feature in sharing for name in feature.shared_names]
+    shared = [[name] for _, name in templates]
+    columns = [[field.input_name] for field in data.input_fields]
+    if data.auto_expand_input_fields:
+        shared = _expand_each(name for _, name in templates)
+        columns = _expand_each(field.input_name for field in data.input_fields)
+
+    names_left = iter(shared)
+    copies = [
+        (
+            _without_inputs(feature),
+            [name for _ in feature.shared_names for name in next(names_left)],
+        )
+        for feature in sharing
+    ]
+    fields = list(zip(data.input_fields, columns, strict=True))
+    if sum(part.ByteSize() * len(names) for part, names in [*copies, *fields]) > MAX_EXPANDED_BYTES:
+        raise ConfigError(
+            f"The expanded config would pass the limit of {MAX_EXPANDED_BYTES // 2**20} MiB. "
+            "Move a long vocab_list to a vocab_file."
+        )
+
+    for feature in sharing:
+        feature.ClearField("shared_names")
+    _append_copies(features, copies)
+    if any(names != [field.input_name] for field, names in fields):
+        _replace_fields(data, fields)
+    return config
+
+
+def _expand_each(patterns: Iterable[str]) -> list[list[str]]:
+    groups = []
+    total = 0
+    for pattern in patterns:
+        if not (match := _RANGE.fullmatch(pattern)):
+            groups.append([pattern])
+            continue
+        prefix, first, last, suffix = match.groups()
+        numbers = range(int(first), int(last) + 1)
+        total += len(numbers)
+        if total > MAX_NAMES or len(pattern) * total > MAX_EXPANDED_BYTES:
+            raise ConfigError(
+                f'With "{pattern[:80]}", name ranges pass the limit of {MAX_NAMES:,} names. '
+                "Check its bounds, or hold the values in one multi-valued column."
+            )
+        if not numbers:
+            logger.warning('The range "%s" runs backwards, so it names nothing.', pattern)
+        groups.append([f"{prefix}{number}{suffix}" for number in numbers])
+    return groups
+
+
+def _without_inputs(feature: FeatureConfig) -> FeatureConfig:
+    template = FeatureConfig()
+    template.CopyFrom(feature)
+    template.ClearField("input_names")
+    template.ClearField("shared_names")
+    return template
+
+
+def _append_copies(
+    features: MutableSequence[FeatureConfig], copies: list[tuple[FeatureConfig, list[str]]]
+) -> None:
+    for template, names in copies:
+        for name in names:
+            features.append(template)  # A repeated field stores a copy.
+            features[-1].input_names.append(name)
+
+
+def _replace_fields(
+    data: DatasetConfig, fields: list[tuple[DatasetConfig.Field, list[str]]]
+) -> None:
+    for field, names in fields:
+        for name in names:
+            data.input_fields.append(field)
+            data.input_fields[-1].input_name = name
+    del data.input_fields[: len(fields)]

@@ -1,0 +1,110 @@
+"""Finding, loading and saving config files."""
+
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from shardrec.config import expansion
+from shardrec.config.edits import edit
+from shardrec.config.schema import EasyRecConfig
+from shardrec.config.syntax import (
+    MAX_CONFIG_BYTES,
+    parse_config,
+    parse_json,
+    to_json,
+    to_text,
+    too_large,
+)
+from shardrec.errors import ConfigError, in_config_file
+
+StrPath = str | os.PathLike[str]
+
+_FILE_SUFFIXES = (".config", ".prototxt", ".pbtxt", ".txtpb", ".textproto", ".json")
+
+
+def load_config(
+    path: StrPath, edits: Mapping[str, Any] | None = None, expand: bool = True
+) -> EasyRecConfig:
+    """Load a text or JSON config, or the one `.config` under a folder; edit it; then expand it.
+
+    The config may be partial: what is missing is reported when something is built from it.
+    """
+    file = find_config(path)
+    with in_config_file(file):
+        config = parse_config(_read(file))
+        if edits:
+            edit(config, edits)
+        return expansion.expand(config) if expand else config
+
+
+def save(config: EasyRecConfig, path: StrPath) -> Path:
+    """Write the config whole or not at all, and return the file. `.json` chooses JSON.
+
+    A path that is no file and does not end like a config is a folder, and gets `pipeline.config`.
+    """
+    file = Path(path)
+    if file.is_dir() or not (file.is_file() or file.suffix.lower() in _FILE_SUFFIXES):
+        file /= "pipeline.config"
+    text = to_json(config) + "\n" if file.suffix.lower() == ".json" else to_text(config)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    temporary = file.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as stream:
+            stream.write(text.encode())
+            stream.flush()
+            os.fsync(stream.fileno())
+        temporary.replace(file)
+    finally:
+        temporary.unlink(missing_ok=True)
+    return file
+
+
+def read_edits(source: StrPath) -> dict[str, Any]:
+    """The edits in inline JSON or a JSON file: an object, bare or as `{"param": {...}}`."""
+    inline = isinstance(source, str) and source.lstrip().startswith(("{", "["))
+    with in_config_file("inline edits" if inline else source):
+        edits = parse_json(str(source) if inline else _read(Path(source)))
+        if isinstance(edits, dict):
+            edits = edits.get("param", edits)
+        if not isinstance(edits, dict):
+            raise ConfigError('Edits are one JSON object, such as {"train_config.num_steps": 100}.')
+        return edits
+
+
+def find_config(path: StrPath) -> Path:
+    """The path itself, or for a folder the one `.config` file under it."""
+    if not Path(path).is_dir():
+        return Path(path)
+    if found := _find_one(Path(path), "*.config"):
+        return found
+    raise ConfigError(f"{path}: This folder holds no .config file. Give the config's own path.")
+
+
+def find_fg_json(folder: StrPath) -> Path | None:
+    """The one `fg.json` under a folder, if there is any."""
+    return _find_one(Path(folder), "fg.json")
+
+
+def _find_one(folder: Path, pattern: str) -> Path | None:
+    found = sorted(file for file in folder.rglob(pattern) if file.is_file())
+    if len(found) > 1:
+        listing = "".join(f"\n  {file}" for file in found[:20])
+        raise ConfigError(f"{folder}: {len(found)} files match {pattern}. Name one:{listing}")
+    return found[0] if found else None
+
+
+def _read(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_CONFIG_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{error.strerror}. Check the path.") from None
+    if len(content) > MAX_CONFIG_BYTES:
+        raise too_large()
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"line {line}\n  This is not UTF-8 text. Save it as UTF-8.") from None

@@ -1,0 +1,167 @@
+"""Configs to and from protobuf's text and JSON forms, with errors that give the line."""
+
+import json
+import re
+from typing import Any
+
+from google.protobuf import descriptor_pool, json_format, text_format
+from google.protobuf.message import Message
+
+from shardrec.config.schema import EasyRecConfig
+from shardrec.errors import ConfigError, suggest
+
+MAX_CONFIG_BYTES = 16 * 2**20
+MAX_NESTING = 64
+
+# protobuf reports what it did not recognise only in the words of its errors.
+_UNKNOWN_FIELD = re.compile(r'Message type "(?P<type>[\w.]+)" has no field named "(?P<name>.*?)"')
+_UNKNOWN_ENUM_VALUES = (
+    re.compile(r'Enum type "(?P<type>[\w.]+)" has no value (?:named|with number) (?P<name>.*)\.'),
+    re.compile(r"Invalid enum value (?P<name>.*) for enum type (?P<type>[\w.]+)"),
+)
+_JSON_LOCATION = re.compile(r' at "?EasyRecConfig((?:\.\w+|\[\d+\])*)')
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"]+')
+_TOO_DEEP = f"It is nested more than {MAX_NESTING} levels deep, which is the limit."
+
+
+def parse_config(text: str) -> EasyRecConfig:
+    """Parse protobuf text or JSON, as it stands: nothing is expanded, and nothing is required."""
+    if len(text) > MAX_CONFIG_BYTES:
+        raise too_large()
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    config = EasyRecConfig()
+    if text.lstrip().startswith("{"):  # The text form starts with a field's name.
+        _merge_json(text, config)
+    else:
+        merge_text(text, config)
+    return config
+
+
+def to_text(config: Message) -> str:
+    """The config as protobuf text."""
+    return text_format.MessageToString(config, as_utf8=True)
+
+
+def to_json(config: Message) -> str:
+    """The config as protobuf JSON, with the fields' own names."""
+    return json_format.MessageToJson(config, preserving_proto_field_name=True, ensure_ascii=False)
+
+
+def too_large() -> ConfigError:
+    return ConfigError(
+        f"It is larger than {MAX_CONFIG_BYTES // 2**20} MiB, the limit for a config. "
+        "Check that it is not a data file, and move a long vocab_list to a vocab_file."
+    )
+
+
+def merge_text(text: str, message: Message) -> None:
+    """Merge protobuf text into a message. A scalar that is set twice keeps its last value."""
+    try:
+        text_format.Merge(text, message, max_recursion_depth=MAX_NESTING)
+    except text_format.ParseError as error:
+        lines = text.split("\n")
+        number = min(error.GetLine() or len(lines), len(lines))
+        line = lines[number - 1]
+        reason = re.sub(r"^\d+(:\d+)? : ", "", str(error)).removeprefix(f"'{line}': ")
+        if not line.strip() and number == len(lines):
+            raise ConfigError(
+                f"line {len(text.rstrip().splitlines())}\n  {_shorten(reason)}\n"
+                "  The text ends too early. Look for a brace or a quote that is not closed."
+            ) from None
+        raise _error_at(number, line, reason) from None
+
+
+def parse_json(text: str) -> Any:
+    """Plain JSON, in which no object may repeat a key."""
+    try:
+        return json.loads(text, object_pairs_hook=_unique_keys)
+    except json.JSONDecodeError as error:
+        line = text.split("\n")[error.lineno - 1]
+        reason = f"This is not valid JSON. {error.msg} (column {error.colno})."
+        raise _error_at(error.lineno, line, reason) from None
+    except RecursionError:
+        raise ConfigError(_TOO_DEEP) from None
+    except ValueError as error:  # A repeated key, or an integer of thousands of digits.
+        raise ConfigError(_shorten(str(error))) from None
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f'The key "{key}" stands twice in one JSON object. Keep one.')
+        found[key] = value
+    return found
+
+
+def _merge_json(text: str, config: EasyRecConfig) -> None:
+    fields = parse_json(text)
+    try:
+        json_format.ParseDict(fields, config, max_recursion_depth=MAX_NESTING)
+    except (json_format.ParseError, OverflowError) as error:
+        reason = re.sub(r"Failed to parse \w+ field: ", "", str(error))
+        if located := _JSON_LOCATION.search(reason):
+            path = located[1]
+        else:  # A number out of range is reported by the chain of fields above it.
+            path = "".join(f".{name}" for name in re.findall(r"parse (\w+) field", str(error)))
+        if unknown := _UNKNOWN_FIELD.search(reason):
+            path += f".{unknown['name']}"
+        number = _json_line(text, path)
+        reason = _JSON_LOCATION.sub("", reason).rstrip(".") + "."
+        if number is None:
+            raise ConfigError(f"{path[1:]}\n  {_explain(reason)}".strip()) from None
+        raise _error_at(number, text.split("\n")[number - 1], reason) from None
+
+
+def _json_line(text: str, path: str) -> int | None:
+    """The line at which valid JSON has the value at a path such as `.a.b[2]`."""
+    wanted = [int(index) if index else key for key, index in re.findall(r"\.([^.[]*)|(\d+)", path)]
+    here: list[Any] = []
+    previous = ""
+    for match in _JSON_TOKEN.finditer(text):
+        token = match[0]
+        if token in ("}", "]"):
+            here.pop()
+        elif token == ",":
+            here[-1] = here[-1] + 1 if isinstance(here[-1], int) else None
+        elif token == ":":
+            here[-1] = json.loads(previous)
+        if here == wanted and token != ",":
+            return text.count("\n", 0, match.start()) + 1
+        if token in ("{", "["):
+            here.append(0 if token == "[" else None)
+        previous = token
+    return None
+
+
+def _error_at(number: int, line: str, reason: str) -> ConfigError:
+    return ConfigError(f"line {number}: {_shorten(line.strip(), 80)}\n  {_explain(reason)}")
+
+
+def _explain(reason: str) -> str:
+    pool = descriptor_pool.Default()
+    if unknown := _UNKNOWN_FIELD.search(reason):
+        return no_such_field(pool.FindMessageTypeByName(unknown["type"]), unknown["name"])
+    for pattern in _UNKNOWN_ENUM_VALUES:
+        if unknown := pattern.search(reason):
+            return no_such_value(pool.FindEnumTypeByName(unknown["type"]), unknown["name"])
+    return _TOO_DEEP if "too deep" in reason else _shorten(reason)
+
+
+def no_such_field(message_type: Any, name: str) -> str:
+    name = _shorten(name, 80)
+    nearest = suggest(name, message_type.fields_by_name)
+    return f'{message_type.name} has no field "{name}". {nearest}'
+
+
+def no_such_value(enum_type: Any, name: str) -> str:
+    name = _shorten(name, 80)
+    if (bare := name.strip("\"'")) != name and bare in enum_type.values_by_name:
+        return f"Write {bare} without quotes."
+    return f'{enum_type.name} has no value "{bare}". {suggest(bare, enum_type.values_by_name)}'
+
+
+def _shorten(text: str, width: int = 200) -> str:
+    """Text from a user's file, fit for a terminal."""
+    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[:width])
+    return shown + "..." if len(text) > width else shown

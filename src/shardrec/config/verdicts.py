@@ -1,0 +1,144 @@
+"""What it means when a field is set and nothing reads it.
+
+A verdict applies only to a field that no builder read, so honouring a field needs no change here
+beyond deleting its row. A field with no row is unsupported.
+"""
+
+from typing import Final, Literal, NamedTuple
+
+Kind = Literal["no effect", "approximated", "unsupported"]
+NO_EFFECT: Final = "no effect"
+APPROXIMATED: Final = "approximated"
+UNSUPPORTED: Final = "unsupported"
+
+
+class Verdict(NamedTuple):
+    kind: Kind
+    text: str
+
+
+NO_VERDICT = Verdict(
+    UNSUPPORTED, "This is not supported with the rest of this config. Remove it to run without it."
+)
+AT_DEFAULT = Verdict(NO_EFFECT, "It is set to its default.")
+EMPTY = Verdict(NO_EFFECT, "It is empty.")
+
+_TO_FILES = "Write the rows to CSV or Parquet files, and set {}_input_path."
+
+# Each reason, with the fields that it holds for. A name with no dot continues the message before.
+_NO_EFFECT = {
+    "It tunes TensorFlow's parameter servers, and there are none here.": (
+        "TrainConfig.sync_replicas sparse_accumulator_type FeatureConfig.max_partitions "
+        "DatasetConfig.chief_redundant"
+    ),
+    "It spreads training over workers, and this run is one process.": (
+        "TrainConfig.train_distribute num_gpus_per_worker DatasetConfig.shard file_shard"
+    ),
+    "It sizes a TensorFlow thread pool. Use --threads.": (
+        "TrainConfig.inter_op_parallelism_threads intra_op_parallelism_threads "
+        "DatasetConfig.num_parallel_calls"
+    ),
+    "It sizes a buffer of TensorFlow's input pipeline.": "DatasetConfig.prefetch_size",
+    "It asks for TensorFlow's own traces and summaries.": (
+        "TrainConfig.is_profiling write_graph summary_model_vars SeqAttGroupConfig.tf_summary "
+        "OverlapFeature.print_first_n summarize MappedDotProduct.print_first_n summarize"
+    ),
+    "It is for the work queue of Alibaba's PAI.": (
+        "DatasetConfig.pai_worker_queue pai_worker_slice_num"
+    ),
+    "Only MaxCompute, Hive and RTP inputs use it.": (
+        "DatasetConfig.selected_cols selected_col_types rtp_separator"
+    ),
+    "Only TFRecord inputs use it.": (
+        "DatasetConfig.n_data_batch_tfrecord data_compression_type DatasetConfig.Field.input_shape"
+    ),
+    "It matters only to a negative sampler.": "FeatureGroupConfig.negative_sampler",
+    "It matters only with use_moving_average.": "Optimizer.moving_average_decay",
+    "It matters only with fine_tune_checkpoint.": (
+        "TrainConfig.fine_tune_ckpt_var_map force_restore_shape_compatible "
+        "EasyRecModel.restore_filters"
+    ),
+    "The tables are in host memory already.": "FeatureConfigV2.embedding_on_cpu",
+    "It is a label for people.": (
+        "EasyRecModel.model_name DSSMTower.id DSSM_SENet_Tower.id DATTower.id "
+        "ExpertTower.expert_name"
+    ),
+    "EasyRec does not act on it either.": (
+        "CrossTower.input DeepFM.wide_regularization BSTEncoder.use_position_embeddings "
+        "Transformer.use_position_embeddings CoMetricLearningI2I.item_id "
+        "NaryDisEmbedding.inter_ary_pooling DatasetConfig.eval_batch_size "
+        "EvalConfig.eval_interval_secs max_evals save_graph "
+        "TrainConfig.startup_delay_steps protocol tensor_fuse"
+    ),
+    "It concerns export, and has no effect on training.": (
+        "ExportConfig.batch_size exporter_type best_exporter_metric metric_bigger "
+        "multi_placeholder exports_to_keep multi_value_fields auto_multi_value "
+        "placeholder_named_by_input filter_inputs export_features export_rtp_outputs asset_files"
+    ),
+    "It matters only to early stopping.": "ExportConfig.early_stop_params max_check_steps",
+}
+
+_APPROXIMATED = {
+    "Training does not stop early: it runs to num_steps or num_epochs.": (
+        "ExportConfig.enable_early_stop early_stop_func"
+    ),
+    "No stop file is watched. Interrupt the process to stop it.": (
+        "TrainConfig.enable_oss_stop_signal"
+    ),
+    "Metrics come from the evaluation data only, not from training batches.": (
+        "EvalConfig.eval_online"
+    ),
+}
+
+_UNSUPPORTED = {
+    **{
+        f"{source} input is not supported. {_TO_FILES.format(role)}": (
+            f"EasyRecConfig.{source.lower()}_{role}_input"
+        )
+        for source in ("Kafka", "Hive", "DataHub", "Binary")
+        for role in ("train", "eval")
+    },
+    "Features are not read from an fg.json. List them in feature_config, and their columns in "
+    "data_config.input_fields.": "EasyRecConfig.fg_json_path",
+    "Negative samplers are not supported. Put the negative rows in the data, and remove this.": (
+        "DatasetConfig.negative_sampler negative_sampler_v2 hard_negative_sampler "
+        "hard_negative_sampler_v2 negative_sampler_in_memory"
+    ),
+    "Incremental updates are not written. Remove this, and use the checkpoints.": (
+        "TrainConfig.incr_save_config"
+    ),
+    "Growing tables are not supported. Remove this, and set a large hash_bucket_size: only the "
+    "rows in use take memory.": "EasyRecModel.ev_params FeatureConfig.ev_params",
+    "A config may not run Python code. Compute the column beforehand, and remove this.": (
+        "DatasetConfig.extra_label_func DatasetConfig.Field.user_define_fn user_define_fn_path "
+        "user_define_fn_res_type"
+    ),
+    "A custom model is Python code written for TensorFlow. Choose a built-in model_class.": (
+        "EasyRecModel.custom_model"
+    ),
+    "EasyRec refuses this combiner too. Use attention or text_cnn.": (
+        "SequenceCombiner.multi_head_attention"
+    ),
+    "Weights are not averaged. Set this to false.": "Optimizer.use_moving_average",
+    "The config has not been expanded. Load it with expand=True, or call "
+    "shardrec.config.expand.": "FeatureConfig.shared_names",
+}
+
+
+def _by_field(kind: Kind, reasons: dict[str, str]) -> dict[str, Verdict]:
+    verdicts = {}
+    for text, names in reasons.items():
+        message = ""
+        for name in names.split():
+            owner, _, field = name.rpartition(".")
+            message = owner or message
+            verdicts[f"{message}.{field}"] = Verdict(kind, text)
+    return verdicts
+
+
+# Keyed by "Message.field".
+VERDICTS = (
+    _by_field(NO_EFFECT, _NO_EFFECT)
+    | _by_field(APPROXIMATED, _APPROXIMATED)
+    | _by_field(UNSUPPORTED, _UNSUPPORTED)
+)
