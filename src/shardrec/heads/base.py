@@ -1,0 +1,67 @@
+"""What every head offers, and what it asks of the data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+
+
+@dataclass
+class Targets:
+    """The part of a batch that a head compares the network's result with."""
+
+    labels: Mapping[str, Tensor]
+    """float32, [batch] or [batch, label_dim]."""
+    weights: Tensor | None = None
+    """Sample weights, float32 [batch]."""
+    keys: Mapping[str, Tensor] = field(default_factory=dict)
+    """int64 [batch]: a fingerprint of a column's text, for sessions, users and items."""
+    flags: Mapping[tuple[str, str], Tensor] = field(default_factory=dict)
+    """bool [batch] by (column, text): whether the column holds that text."""
+
+
+@dataclass
+class Needs:
+    """The entries of `Targets` that a head reads."""
+
+    labels: dict[str, int | None] = field(default_factory=dict)
+    """n where every value must be a whole number in range(n); None for any finite number."""
+    keys: set[str] = field(default_factory=set)
+    flags: set[tuple[str, str]] = field(default_factory=set)
+
+    def __or__(self, other: "Needs") -> "Needs":
+        """Both needs; a label that both name gets the stricter rule."""
+        labels = dict(self.labels)
+        for name, classes in other.labels.items():
+            limits = [limit for limit in (labels.get(name), classes) if limit is not None]
+            labels[name] = min(limits, default=None)
+        return Needs(labels, self.keys | other.keys, self.flags | other.flags)
+
+
+class Metrics(Protocol):
+    """Accumulates one evaluation."""
+
+    def update(self, raw: Any, targets: Targets) -> None: ...
+
+    def result(self) -> dict[str, float]:
+        """Every metric by name. All values are finite."""
+
+
+class Head(nn.Module, ABC):
+    """The end of a model. `raw` is whatever its network returns."""
+
+    needs: Needs
+
+    @abstractmethod
+    def outputs(self, raw: Any) -> dict[str, Tensor]:
+        """The predictions, by EasyRec's names."""
+
+    @abstractmethod
+    def losses(self, raw: Any, targets: Targets) -> dict[str, Tensor]:
+        """The weighted terms, by EasyRec's names. The training loss is their sum."""
+
+    @abstractmethod
+    def metrics(self) -> Metrics:
+        """A fresh accumulator."""

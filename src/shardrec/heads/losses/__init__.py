@@ -1,0 +1,1 @@
+"""Losses. Each maps scores, labels and row weights (or None) to one number."""

@@ -1,0 +1,1 @@
+"""Metrics, accumulated batch by batch on NumPy arrays."""

@@ -1,0 +1,69 @@
+"""The head of a model that gives one task's logits."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from shardrec.heads.base import Head, Metrics, Needs, Targets
+from shardrec.heads.metrics.scoreboard import Measure, Scoreboard, Scored
+from shardrec.heads.readouts import Readout
+from shardrec.heads.terms import Distillation, RowWeights, Term, randomly_weighted
+
+
+class RankingHead(Head):
+    """Reads logits [batch, width] as a probability, as classes or as a number."""
+
+    def __init__(
+        self,
+        label: str,
+        width: int,
+        readout: Readout,
+        terms: Sequence[Term],
+        measures: Sequence[Measure],
+        *,
+        suffix: str = "",
+        row_weights: RowWeights | None = None,
+        random_weights: bool = False,
+        distillation: Distillation | None = None,
+    ) -> None:
+        super().__init__()
+        self.label = label
+        self.width = width
+        self.suffix = suffix
+        self.readers = {name.format(suffix): read for name, read in readout.outputs.items()}
+        self.scores = readout.scores
+        self.terms = nn.ModuleList(terms)
+        self.measures = list(measures)
+        self.row_weights = row_weights or RowWeights()
+        self.random_weights = random_weights
+        self.distillation = distillation
+        # Going through a ModuleList costs microseconds on every step.
+        self._terms = list(terms)
+        self.needs = Needs({label: None}, {measure.key for measure in measures if measure.key})
+        for part in (*terms, self.row_weights, *([distillation] if distillation else [])):
+            self.needs |= part.needs
+
+    def outputs(self, raw: Tensor) -> dict[str, Tensor]:
+        logits = raw.float()
+        return {name: read(logits) for name, read in self.readers.items()}
+
+    def losses(self, raw: Tensor, targets: Targets) -> dict[str, Tensor]:
+        logits = raw.float()
+        scores = logits.squeeze(1) if self.width == 1 else logits
+        weights = self.row_weights(targets)
+        losses = {term.name: term(scores, targets, weights) for term in self._terms}
+        if self.random_weights:
+            losses = randomly_weighted(losses, self.training)
+        if self.distillation is not None:
+            losses |= self.distillation.losses(lambda name: self.readers[name](logits), targets)
+        return losses
+
+    def metrics(self) -> Metrics:
+        return Scoreboard(self.measures, self.suffix, self.scored)
+
+    def scored(self, raw: Tensor, targets: Targets) -> Scored:
+        """The batch as the metrics see it."""
+        logits = raw.float()
+        return Scored(
+            lambda kind: self.scores[kind](logits), targets.labels[self.label], targets.keys
+        )
