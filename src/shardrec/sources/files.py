@@ -1,0 +1,89 @@
+"""From a list of paths, globs and folders to the files that it names."""
+
+import glob
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import fs
+
+from shardrec.errors import DataError, RetryableError, suggest
+
+_LOCAL = fs.LocalFileSystem()
+
+
+@dataclass(frozen=True)
+class File:
+    """A file to read, under the name by which the user knows it."""
+
+    path: str
+    size: int
+
+    def open(self) -> pa.NativeFile:
+        return _LOCAL.open_input_file(str(Path(self.path).absolute()))
+
+    def read(self, start: int, stop: int) -> bytes:
+        count = max(min(stop, self.size) - start, 0)
+        with self.reading(), self.open() as stream:
+            data = stream.read_at(count, start) if count else b""
+        if len(data) < count:
+            raise DataError(f"{self.path}: the file shrank while it was read. Run again.")
+        return data
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Name this file in the failures of the system and of Arrow."""
+        try:
+            yield
+        except (FileNotFoundError, PermissionError) as error:
+            raise DataError(f"{self.path}: cannot be opened: {error.strerror}") from None
+        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            if getattr(error, "errno", None):
+                raise RetryableError(f"{self.path}: reading failed: {error}") from error
+            raise DataError(
+                f"{self.path}: the file is damaged or cut short ({str(error).strip()}). "
+                "Copy or export it again."
+            ) from None
+
+
+def find_files(paths: str) -> list[File]:
+    """The files of a comma-separated list, in its order; matches of one part are sorted."""
+    parts = [paths] if paths and Path(paths).exists() else paths.split(",")
+    found = [path for part in parts if part.strip() for path in _matches(part.strip())]
+    if not found:
+        raise DataError("No input path is given. Name a file, a glob or a folder.")
+    return [File(str(path), path.stat().st_size) for path in found]
+
+
+def _matches(part: str) -> list[Path]:
+    if "://" in part.removeprefix("file://"):
+        raise DataError(f"{part}: this version reads local files only. Copy or mount the data.")
+    path = Path(part.removeprefix("file://")).expanduser()
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        found = _files_under(path)
+    elif path.exists():
+        raise DataError(f"{part}: a pipe or device cannot be read twice. Save it to a file.")
+    else:
+        matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        found = [file for match in matches for file in _files_under(match)]
+    if found:
+        return list(dict.fromkeys(found))
+    if path.is_dir():
+        raise DataError(f"{part}: the folder holds no data file.")
+    if path.parent.is_dir():
+        hint = suggest(path.name, sorted(other.name for other in path.parent.iterdir()))
+    else:
+        hint = f"There is no folder {path.parent.absolute()}."
+    raise DataError(f"{part}: no file matches. {hint}")
+
+
+def _files_under(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [] if path.name.endswith("_SUCCESS") else [path]
+    # Spark and Hive start the names of their bookkeeping with an underscore.
+    visible = [child for child in sorted(path.iterdir()) if not child.name.startswith((".", "_"))]
+    return [file for child in visible if child.exists() for file in _files_under(child)]

@@ -1,0 +1,98 @@
+"""What a config says about the form of its data files."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from shardrec.sources.cells import TYPES, Field, parse_cell
+
+if TYPE_CHECKING:
+    from shardrec.config.ledger import View
+
+__all__ = ["Field", "Layout"]
+
+_NO_EFFECT = {
+    "selected_cols": "columns are chosen by input_fields",
+    "selected_col_types": "types are given by input_fields",
+    "data_compression_type": "compression is recognised from the file",
+    "rtp_separator": "it applies to RTP inputs only",
+    "n_data_batch_tfrecord": "it applies to BatchTFRecordInput only",
+}
+_NO_EFFECT_ON_FIELD = {
+    "input_dim": "a cell's width is given by raw_input_dim or label_dim",
+    "input_shape": "it applies to BatchTFRecordInput only",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """The declared columns, and how the files spell them."""
+
+    fields: dict[str, Field]
+    input_type: str = "CSVInput"
+    separator: str = ","
+    with_header: bool = False
+    encoding: str = "utf-8"
+    skip_lines: int = 0
+    ignore_error: bool = False
+    max_skipped_share: float = 0.01
+    labels: tuple[str, ...] = ()
+
+    @classmethod
+    def from_config(cls, data_config: View) -> Layout:
+        """Read the settings about the files' form. No file is opened."""
+        fields: dict[str, Field] = {}
+        for declared in data_config.input_fields:
+            field = _field(declared)
+            if field.name in fields:
+                raise declared.error(f"{field.name} is declared twice. Rename one.", "input_name")
+            fields[field.name] = field
+        _dismiss(data_config, _NO_EFFECT)
+
+        separator = data_config.separator
+        if not separator or set(separator) & set('\r\n"'):
+            raise data_config.error(
+                f"{separator!r} cannot separate cells: it is empty, or holds a quote or line break.",
+                "separator",
+            )
+        try:
+            separator.encode(data_config.encoding)
+        except (LookupError, UnicodeError) as error:
+            raise data_config.error(
+                f"{error}. Use a name such as utf-8, utf-16, cp1252 or gbk.", "encoding"
+            ) from None
+        share = float(f"{data_config.max_skipped_share:.6g}")  # The config holds it as float32.
+        if not 0 <= share <= 1:
+            raise data_config.error(f"{share} is not between 0 and 1.", "max_skipped_share")
+        return cls(
+            fields,
+            input_type=data_config.input_type,
+            separator=separator,
+            with_header=data_config.with_header,
+            encoding=data_config.encoding,
+            skip_lines=data_config.skip_lines,
+            ignore_error=data_config.ignore_error,
+            max_skipped_share=share,
+            labels=tuple(data_config.raw.label_fields),
+        )
+
+
+def _field(declared: View) -> Field:
+    name, kind = declared.require("input_name"), TYPES[declared.input_type]
+    _dismiss(declared, _NO_EFFECT_ON_FIELD)
+    if kind == pa.string():
+        return Field(name, kind, declared.default_val)
+    try:
+        default = parse_cell(declared.default_val, kind)
+    except ValueError as error:
+        raise declared.error(f"{error}, so it cannot be {name}'s default.", "default_val") from None
+    return Field(name, kind, parse_cell("0", kind) if default is None else default)
+
+
+def _dismiss(view: View, reasons: dict[str, str]) -> None:
+    for name, reason in reasons.items():
+        if view.raw.HasField(name):
+            view.dismiss(reason, name)

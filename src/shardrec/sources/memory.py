@@ -1,0 +1,124 @@
+"""Tables that are already in memory: Arrow, pandas, a list of dicts or a dict of lists."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardrec.errors import DataError, InputError
+from shardrec.sources.cells import Faults, Field, coerce, typed_as
+from shardrec.sources.layout import Layout
+from shardrec.sources.reader import Request, Selection, batch_of
+
+_LISTS = (list, tuple, np.ndarray)
+_UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
+
+
+def conform(layout: Layout, data: Any, columns: Collection[str]) -> pa.RecordBatch:
+    """The columns in their declared types, as a file of the same rows would give them.
+
+    Errors count rows from 1.
+    """
+    names = list(dict.fromkeys(columns))
+    found, count = _columns(layout, data, names)
+    faults: Faults = {}
+    typed = []
+    for name, values in zip(names, found, strict=True):
+        field = layout.fields[name]
+        column = _as_arrow(values, field)
+        if len(column) != count:
+            raise DataError(
+                f"column {name} has {len(column)} rows, but column {names[0]} has {count}."
+            )
+        if column.type != field.type:
+            try:
+                typed_as(column.type, field)
+            except ValueError as error:
+                raise DataError(str(error)) from None
+        typed.append(coerce(column, field, faults))
+    if faults:
+        raise DataError(f"row {min(faults) + 1}: {faults[min(faults)]}")
+    return batch_of(typed, names, count)
+
+
+def _columns(layout: Layout, data: Any, names: list[str]) -> tuple[list[Any], int]:
+    def keys_for(found: Collection[Any]) -> Sequence[Any]:
+        present = set(found)
+        if len(present) == len(found) and present.issuperset(names):
+            return names
+        keys = list(found)
+        request = Request(layout, tuple(names), ())
+        selection = Selection.by_name(request, [str(key) for key in keys], "the input")
+        return [keys[place] for place in selection.columns.values()]
+
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return [data.column(key) for key in keys_for(data.schema.names)], len(data)
+    if isinstance(data, Mapping):
+        columns = [data[key] for key in keys_for(data)]
+        for name, values in zip(names, columns, strict=True):
+            if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
+                raise DataError(
+                    f"column {name} is a single value. Give a list of values for each column, "
+                    "or a list of rows."
+                )
+        return columns, len(columns[0]) if columns else 0
+    if isinstance(data, list | tuple):
+        for number, row in enumerate(data, 1):
+            if not isinstance(row, dict | Mapping):
+                raise DataError(f"row {number}: found {type(row).__name__}, not named values.")
+        keys = keys_for(dict.fromkeys(key for row in data for key in row)) if data else names
+        return [[row.get(key) for row in data] for key in keys], len(data)
+    if hasattr(data, "iloc") and hasattr(data, "columns"):
+        return [data[key] for key in keys_for(list(data.columns))], len(data)
+    raise InputError(
+        f"Cannot read rows from {type(data).__name__}. "
+        "Give an Arrow table, a pandas DataFrame, a list of dicts or a dict of lists."
+    )
+
+
+def _as_arrow(values: Any, field: Field) -> pa.Array:
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        values = list(values)
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        try:
+            values = pa.array(values, from_pandas=True)
+        except _UNCONVERTIBLE:
+            return _mixed(list(values), field)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def _mixed(values: list[Any], field: Field) -> pa.Array:
+    """Values of several types, as the text that a file would hold."""
+    has_lists = any(isinstance(value, _LISTS) for value in values)
+    cells: list[Any] = []
+    for number, value in enumerate(values, 1):
+        try:
+            if isinstance(value, _LISTS):
+                cells.append([_text(item) for item in value])
+            elif not has_lists:
+                cells.append(_text(value))
+            elif _text(value):
+                raise ValueError("other rows hold lists, so this one must too")
+            else:
+                cells.append(None)
+        except ValueError as error:
+            raise DataError(f"row {number}: field {field.name}: {error}.") from None
+    return pa.array(cells, pa.list_(pa.string()) if has_lists else pa.string())
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        value.encode()  # A lone surrogate, which JSON allows, is a ValueError.
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        return str(int(value))
+    if not isinstance(value, (*_LISTS, Mapping)):
+        with suppress(*_UNCONVERTIBLE):
+            return pa.scalar(value, from_pandas=True).cast(pa.string()).as_py()
+    raise ValueError(f"found {type(value).__name__}, but a cell is text, a number or a flat list")

@@ -1,0 +1,103 @@
+"""Parquet files. Small row groups are read together, and large ones in slices."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from shardrec.errors import DataError
+from shardrec.sources.files import File
+from shardrec.sources.reader import PIECE_BYTES, Piece, Request, Rows, Selection
+
+_MAGIC = b"PAR1"
+_SLICE_BYTES = 4 * PIECE_BYTES
+_VALUE_BYTES = 8
+
+
+class _Split(NamedTuple):
+    groups: range
+    first_row: int
+    rows: int
+    size: int
+
+
+def open_parquet(files: Sequence[File], request: Request) -> list["ParquetFile"]:
+    return [ParquetFile(file, request) for file in files]
+
+
+def read_footer(file: File) -> pq.FileMetaData:
+    if file.read(0, len(_MAGIC)) != _MAGIC:
+        raise DataError(
+            f"{file.path}: this is not a Parquet file. "
+            "If it is text, name it .csv or set data_config.input_type: CSVInput."
+        )
+    with file.reading(), file.open() as stream:
+        return pq.read_metadata(stream)
+
+
+@lru_cache(maxsize=16)
+def _recent_footer(reader: "ParquetFile") -> pq.FileMetaData:
+    """Footers are large, so those of a thousand files are not all kept."""
+    return read_footer(reader.file)
+
+
+class ParquetFile:
+    def __init__(self, file: File, request: Request) -> None:
+        self.name, self.file, self._layout = file.path, file, request.layout
+        footer = _recent_footer(self)
+        with file.reading():
+            found = footer.schema.to_arrow_schema()
+        self._selection = Selection.by_name(request, found.names, file.path)
+        self._names = [found.field(place).name for place in self._selection.places]
+        self.schema, self.kept_schema = self._selection.schemas(found, request.layout, file.path)
+        self._splits = list(_splits(footer))
+        self.split_count = len(self._splits)
+        self.estimated_rows = footer.num_rows
+
+    def pieces(self, split: int, seed: int | None) -> Iterator[Piece]:
+        part = self._splits[split]
+        if part.size <= _SLICE_BYTES:
+            yield Piece(part.size, part.rows, partial(self._load_whole, part))
+            return
+        first_row = part.first_row
+        for batch in self._batches(part, max(part.rows * _SLICE_BYTES // part.size, 1)):
+            size = part.size * len(batch) // part.rows
+            yield Piece(size, len(batch), partial(self._convert, batch, first_row))
+            first_row += len(batch)
+
+    def _batches(self, part: _Split, rows: int) -> Iterator[pa.RecordBatch]:
+        with self.file.reading(), self.file.open() as stream:
+            # Without a buffer size, or with pre-buffering, Arrow reads a row group whole.
+            parquet = pq.ParquetFile(
+                stream,
+                metadata=_recent_footer(self),
+                buffer_size=64 << 10,
+                pre_buffer=False,
+                page_checksum_verification=True,
+            )
+            for batch in parquet.iter_batches(rows, part.groups, self._names, use_threads=False):
+                yield batch.select(self._names)
+
+    def _load_whole(self, part: _Split) -> Rows:
+        first, *more = self._batches(part, part.rows)
+        return self._convert(pa.concat_batches([first, *more]) if more else first, part.first_row)
+
+    def _convert(self, batch: pa.RecordBatch, first_row: int) -> Rows:
+        name = self.name
+        return self._selection.rows(
+            batch, self._layout, lambda row: f"{name}, row {first_row + row + 1}"
+        )
+
+
+def _splits(footer: pq.FileMetaData) -> Iterator[_Split]:
+    start = first_row = rows = size = 0
+    for index in range(footer.num_row_groups):
+        group = footer.row_group(index)
+        rows += group.num_rows
+        # The recorded size is that of dictionary codes, far below that of the values.
+        size += max(group.total_byte_size, group.num_rows * footer.num_columns * _VALUE_BYTES)
+        if rows and (size >= PIECE_BYTES or index + 1 == footer.num_row_groups):
+            yield _Split(range(start, index + 1), first_row, rows, size)
+            start, first_row, rows, size = index + 1, first_row + rows, 0, 0

@@ -1,0 +1,139 @@
+"""A set of files, opened by their formats and seen as one list of splits."""
+
+import hashlib
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, groupby
+from typing import Any
+
+from shardrec.errors import ConfigError, DataError, suggest
+from shardrec.sources.csv_file import open_csv
+from shardrec.sources.files import File, find_files
+from shardrec.sources.layout import Layout
+from shardrec.sources.parquet_file import open_parquet
+from shardrec.sources.reader import Piece, Reader, Request
+
+POSITION_VERSION = 1  # Raise it whenever the same position would name other rows.
+_SAMPLED_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Format:
+    """A file's ending chooses its format; failing that, the config's input type does."""
+
+    open: Callable[[Sequence[File], Request], Sequence[Reader]]
+    input_types: tuple[str, ...]
+    endings: tuple[str, ...]
+
+
+FORMATS = [
+    Format(open_csv, ("CSVInput", "CSVInputV2", "CSVInputEx"), (".csv", ".tsv", ".csv.gz")),
+    Format(open_parquet, ("ParquetInput", "ParquetInputV2", "ParquetInputV3"), (".parquet",)),
+]
+
+
+class Source:
+    """Open files, to be read through `windows`."""
+
+    def __init__(self, name: str, layout: Layout, files: list[File], readers: list[Reader]) -> None:
+        self.name = name
+        self.layout = layout
+        self.schema = readers[0].schema
+        self.kept_schema = readers[0].kept_schema
+        self._files = files
+        self._readers = readers
+        self._first_splits = [0, *accumulate(reader.split_count for reader in readers)]
+        self.split_count = self._first_splits[-1]
+
+    def estimated_rows(self) -> int | None:
+        """The rows of one epoch: exact where the format records it, else from the first lines."""
+        return sum(reader.estimated_rows for reader in self._readers) or None
+
+    def can_resume(self, position: Mapping[str, Any]) -> bool:
+        """Whether the position was taken on these same files, read in the same way."""
+        return (
+            position.get("version") == POSITION_VERSION
+            and position.get("files") == self.fingerprint
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Sizes and sampled bytes, but no names or times, so that data may be moved or copied."""
+        layout = self.layout
+        form = (layout.separator, layout.with_header, layout.skip_lines, layout.encoding)
+        digest = hashlib.sha256(repr((form, self.split_count)).encode())
+        for file in self._files:
+            digest.update(str(file.size).encode())
+            for start in (0, file.size // 2, max(file.size - _SAMPLED_BYTES, 0)):
+                digest.update(file.read(start, start + _SAMPLED_BYTES))
+        return digest.hexdigest()[:32]
+
+    def pieces(self, split: int, seed: int | None) -> Iterator[Piece]:
+        index = bisect_right(self._first_splits, split) - 1
+        return self._readers[index].pieces(split - self._first_splits[index], seed)
+
+
+def open_source(
+    layout: Layout, paths: str, columns: Collection[str], keep: Collection[str] | None = ()
+) -> Source:
+    """Open a comma-separated list of files, globs and folders.
+
+    `columns` are converted to their declared types. `keep` are passed through untouched; None
+    stands for all the columns of the first file.
+    """
+    declared = next((form for form in FORMATS if layout.input_type in form.input_types), None)
+    if declared is None:
+        readable = ", ".join(form.input_types[0] for form in FORMATS)
+        raise ConfigError(
+            f"data_config.input_type: this version cannot read {layout.input_type}. "
+            f"Export the rows to files, and set input_type to one of {readable}."
+        )
+    for name in columns:
+        if name not in layout.fields:
+            raise ConfigError(
+                f"data_config.input_fields: {name} is not declared. {suggest(name, layout.fields)}"
+            )
+
+    def format_of(file: File) -> Format:
+        return next((f for f in FORMATS if file.path.lower().endswith(f.endings)), declared)
+
+    files = [file for file in find_files(paths) if file.size]
+    request = Request(layout, tuple(dict.fromkeys(columns)), None if keep is None else tuple(keep))
+    readers = [
+        reader
+        for form, alike in groupby(files, format_of)
+        for reader in form.open(list(alike), request)
+        if reader.split_count
+    ]
+    if not readers:
+        raise no_rows(paths)
+    for reader in readers[1:]:
+        _check_alike(readers[0], reader)
+    return Source(paths, layout, files, readers)
+
+
+def no_rows(paths: str) -> DataError:
+    return DataError(
+        f"{paths}: there are no rows. Check the path, and the job that wrote the data."
+    )
+
+
+def _check_alike(first: Reader, other: Reader) -> None:
+    for ours, theirs in ((first.schema, other.schema), (first.kept_schema, other.kept_schema)):
+        if ours.equals(theirs):
+            continue
+        types = dict(zip(theirs.names, theirs.types, strict=True))
+        for field in ours:
+            if types.get(field.name) != field.type:
+                raise DataError(
+                    f"{other.name}: column {field.name} is {types.get(field.name, 'missing')} "
+                    f"here, but {field.type} in {first.name}. Read these files in separate runs, "
+                    "or write them alike."
+                )
+        if extra := [name for name in types if name not in ours.names]:
+            raise DataError(
+                f"{other.name}: column {extra[0]} is not in {first.name}. "
+                "Name the columns to keep, or write the files alike."
+            )
