@@ -1,0 +1,192 @@
+"""Replace several files of a folder as one step, whenever the process is killed.
+
+A writer fills a hidden folder, and commits by renaming it. Only then are the files moved into place.
+If those moves are cut short, whoever comes next finishes them or, where the folder is read-only,
+reads the new files where they lie.
+"""
+
+import errno
+import fcntl
+import json
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import IO
+
+from shardrec.errors import DataError, InputError, RetryableError
+
+MIN_FREE_BYTES = 10 << 20
+_VERSION = 1
+_WRITING, _COMMITTED = ".shardrec-writing-", ".shardrec-committed-"
+_PASSING = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM}
+
+
+class Folder:
+    """A folder's files as of its last commit."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._pending: dict[str, Path | None] = {}
+        for journal in path.glob(_COMMITTED + "*"):
+            staged, removed = _read_journal(journal)
+            self._pending |= dict.fromkeys(removed) | {file.name: file for file in staged}
+
+    def source(self, name: str) -> Path | None:
+        """Where the bytes of a file are, if it exists."""
+        source = self._pending.get(name, self.path / name)
+        return source if source and os.path.lexists(source) else None
+
+    def names(self) -> list[str]:
+        names = {file.name for file in self.path.iterdir()} | set(self._pending)
+        return sorted(name for name in names if self._pending.get(name, True))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Folder]:
+    """Keep commits out of a folder while its files are opened."""
+    if any(path.glob(_COMMITTED + "*")):
+        with suppress(OSError), _locked(path, fcntl.LOCK_EX):
+            _finish_abandoned(path)
+    with _locked(path, fcntl.LOCK_SH):
+        yield Folder(path)
+
+
+class Staging:
+    """Where the new files of the set `path` are written. One writer at a time can hold it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._key = sha256(os.fsencode(path.name)).hexdigest()[:16]
+        self.scratch = path.with_name(_WRITING + self._key)
+        self.files = self.scratch / "files"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _locked(path.parent, fcntl.LOCK_EX):
+            _finish_abandoned(path.parent)
+            if self.scratch.exists():
+                with self._claim():
+                    shutil.rmtree(self.scratch)  # Left by a writer that was killed.
+            self.check_free_space()
+            self.files.mkdir(parents=True)
+            self._lock = self._claim()
+
+    def _claim(self) -> IO[bytes]:
+        if lock := _try_lock(self.scratch):
+            return lock
+        raise RetryableError(f"{self.path}: another writer has this set. Wait until it is done.")
+
+    def check_free_space(self) -> None:
+        if shutil.disk_usage(self.path.parent).free < MIN_FREE_BYTES:
+            raise OSError(errno.ENOSPC, f"less than {MIN_FREE_BYTES >> 20} MB of disk is free")
+
+    def commit(self, remove: Iterable[str] = ()) -> None:
+        """Put everything in `files` into place, and remove the named files."""
+        manifest = self.scratch / "manifest.json"
+        manifest.write_text(json.dumps({"version": _VERSION, "remove": sorted(remove)}))
+        for path in (*self.files.iterdir(), self.files, manifest, self.scratch):
+            sync(path)
+        folder = self.path.parent
+        with _locked(folder, fcntl.LOCK_EX), self._lock:
+            _finish_abandoned(folder)
+            journal = self.scratch.rename(folder / (_COMMITTED + self._key))
+            try:
+                sync(folder)
+                _finish(journal)
+            except OSError as error:
+                raise RetryableError(
+                    f"{self.path}: the new set is stored and shardrec reads it, but its files could "
+                    f"not all be moved into place: {error.strerror}. Mend that and open the set."
+                ) from error
+
+    def discard(self) -> None:
+        if not self._lock.closed:
+            with self._lock:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+@contextmanager
+def writing_errors(path: Path) -> Iterator[None]:
+    """Report what the disk refuses in the user's terms."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "strerror", None) or error
+        message = f"{path}: cannot be written: {cause}. Nothing was changed."
+        if isinstance(error, OSError) and error.errno not in _PASSING:
+            raise InputError(f"{message} Use a folder that you can write to.") from error
+        raise RetryableError(f"{message} Make room, and try again.") from error
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _locked(folder: Path, mode: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some shared file systems have no locks.
+            fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        with suppress(OSError):  # Closing would not do if a fork has copied the descriptor.
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
+
+
+def _try_lock(folder: Path) -> IO[bytes] | None:
+    """The lock that a live writer holds on its hidden folder, unless one does."""
+    lock = (folder / "lock").open("ab")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    except OSError:  # No locks here.
+        pass
+    return lock
+
+
+def _read_journal(journal: Path) -> tuple[list[Path], list[str]]:
+    """The files still to be moved, and the names to be removed."""
+    try:
+        manifest = json.loads((journal / "manifest.json").read_bytes())
+        if manifest["version"] != _VERSION:
+            raise ValueError(f"its version is {manifest['version']}")
+        return sorted((journal / "files").iterdir()), [Path(n).name for n in manifest["remove"]]
+    except FileNotFoundError:  # All was done, and the journal was being deleted.
+        return [], []
+    except (ValueError, TypeError, KeyError) as error:
+        raise DataError(
+            f"{journal}: an unfinished write cannot be read: {error}. Upgrade shardrec."
+        ) from None
+
+
+def _finish_abandoned(folder: Path) -> None:
+    for journal in folder.glob(_COMMITTED + "*"):
+        if lock := _try_lock(journal):
+            with lock:
+                _finish(journal)
+
+
+def _finish(journal: Path) -> None:
+    """May be cut short and run again at any point."""
+    folder = journal.parent
+    staged, removed = _read_journal(journal)
+    # Old indexes go first and new ones last. MindSpore knows of no journal but needs the indexes,
+    # so it refuses a half-moved set, where it would otherwise mix old rows with new.
+    indexes = [file for file in staged if file.suffix == ".db"]
+    for name in [file.name for file in indexes] + removed:
+        (folder / name).unlink(missing_ok=True)
+    for file in sorted(staged, key=lambda file: file.suffix == ".db"):
+        file.replace(folder / file.name)
+    sync(folder)
+    (journal / "manifest.json").unlink(missing_ok=True)
+    shutil.rmtree(journal, ignore_errors=True)
