@@ -34,7 +34,7 @@ def split_cells(
         text = text.replace(source.separator, separator)
     quoted = source.quoting and b'"' in text
     table = csv.read_csv(
-        pa.BufferReader(text + b"\n" if not text else text),
+        pa.BufferReader(text or b"\n"),
         csv.ReadOptions(
             column_names=[str(place) for place in range(width)],
             use_threads=False,
@@ -127,7 +127,7 @@ class CsvParser:
         locate = partial(self._locate, span.find)
         faults = self._quote_faults(text, starts, lines)
         for row in sorted(faults):
-            if count_lines(lines[row].rstrip()) or len(lines[row]) > QUOTED_BYTES:
+            if count_lines(lines[row]):
                 # Where this row ends is unknown, so it cannot even be skipped.
                 raise DataError(f"{locate(row)}: {faults[row]}")
         for row in np.flatnonzero(widths != self._width).tolist():

@@ -120,7 +120,12 @@ class CsvText:
         if split not in self._cuts:
             cut = self._edge(split)
             if self.quoting and cut < self.file.size and self._is_inside(split):
-                cut = self._row_end(cut)
+                end, later = self._row_end(cut), split + 1
+                while self._edge(later) < end and self._is_inside(later):
+                    later += 1
+                # If a later split takes itself to be outside this cell, the cell is over the
+                # limit. Leaving the cut inside it makes the split before this one fail.
+                cut = end if self._edge(later) >= end else cut
             self._cuts[split] = cut
         return self._cuts[split]
 

@@ -55,7 +55,7 @@ class Layout:
         separator = data_config.separator
         if not separator or set(separator) & set('\r\n"'):
             raise data_config.error(
-                f"{separator!r} cannot separate cells: it is empty, or holds a quote or line break.",
+                f"{separator!r} is empty, or holds a quote or a line break. Choose another.",
                 "separator",
             )
         try:

@@ -140,5 +140,7 @@ class Selection:
         return Rows(table, kept, faults, locate)
 
 
-def take(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
+def take(batch: pa.RecordBatch, rows: np.ndarray | slice) -> pa.RecordBatch:
+    if isinstance(rows, slice):
+        return batch[rows]
     return batch.take(rows) if batch.num_columns else batch_of([], [], len(rows))

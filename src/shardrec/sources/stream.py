@@ -1,6 +1,5 @@
 """A source as a stream of windows, each good for a whole number of batches."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ import pyarrow as pa
 
 from shardrec.errors import DataError, InputError
 from shardrec.sources.blocks import Blocks, Cursor, Shuffle
-from shardrec.sources.reader import Locate, Rows, batch_of, take
+from shardrec.sources.reader import Rows, batch_of, take
 from shardrec.sources.skipping import Tally
 from shardrec.sources.source import POSITION_VERSION, Source
 
@@ -20,13 +19,13 @@ Position = dict[str, Any]
 
 
 class _Stretch(NamedTuple):
-    """`count` consecutive entries of an order, the first of which is at `start`."""
+    """`length` consecutive entries of an order, the first of which is at `start`."""
 
     start: Position
-    count_: int
+    length: int
 
     def after(self, used: int) -> "_Stretch":
-        return _Stretch({**self.start, "used": self.start["used"] + used}, self.count_ - used)
+        return _Stretch({**self.start, "used": self.start["used"] + used}, self.length - used)
 
 
 @dataclass(frozen=True)
@@ -36,51 +35,19 @@ class Window:
     table: pa.RecordBatch
     kept: pa.RecordBatch
     order: np.ndarray
-    _origins: "_Origins" = field(repr=False)
+    _locators: np.ndarray = field(repr=False)  # For each row, the locator of its piece,
+    _places: np.ndarray = field(repr=False)  # and its place in that piece.
     _stretches: list[_Stretch] = field(repr=False)
     _end: Position = field(repr=False)
 
     def locate(self, row: int) -> str:
         """The file and line of a row of `table`. Slow; meant for error messages."""
-        return self._origins.locate(int(row))
+        return self._locators[row](int(self._places[row]))
 
     def position(self, used: int) -> Position:
         """Where the stream stands once the first `used` entries of `order` are consumed."""
         rest = _after(self._stretches, int(used))
         return dict(rest[0].start if rest else self._end)
-
-
-@dataclass(frozen=True)
-class _Origins:
-    """Row i came from row rows[i] of the block whose pieces start at `starts`."""
-
-    starts: list[int]
-    locators: list[Locate]
-
-    def locate(self, row: int) -> str:
-        index = bisect_right(self.starts, row) - 1
-        return self.locators[index](row - self.starts[index])
-
-    def of(self, rows: np.ndarray) -> "_Origins":
-        """The origins of some rows, holding on to none of the others."""
-        starts, locators = [], []
-        for place, row in enumerate(rows.tolist()):
-            index = bisect_right(self.starts, row) - 1
-            starts.append(place)
-            locators.append(_Fixed.of(self.locators[index], row - self.starts[index]))
-        return _Origins(starts, locators)
-
-
-class _Fixed(NamedTuple):
-    locate: Locate
-    row: int
-
-    @classmethod
-    def of(cls, locate: Locate, row: int) -> "_Fixed":
-        return locate if isinstance(locate, cls) else cls(locate, row)
-
-    def __call__(self, _: int) -> str:
-        return self.locate(self.row)
 
 
 def windows(
@@ -108,8 +75,9 @@ def windows(
     with ThreadPoolExecutor(max(threads, 1), "shardrec-read") as pool:
         try:
             while not stream.ended:
-                # No name holds the window, so it is freed as soon as the caller lets go.
-                yield from stream.advance(pool)
+                ready = stream.advance(pool)
+                if ready:
+                    yield ready.pop()  # Nothing here holds it, so the caller decides when it goes.
         finally:
             stream.tally.report()
 
@@ -143,10 +111,10 @@ class _Stream:
         self._left = _tail(window, whole) if whole < count else None
         if not whole:
             return []
-        window = replace(window, order=window.order[:whole])
-        if self._shuffle.seed is None:
-            window = replace(window, table=window.table[:whole], kept=window.kept[:whole])
-        return [window]
+        if self._shuffle.seed is None:  # Then a window's table is exactly the rows to use.
+            first = int(window.order[0])
+            return [_narrow(window, slice(first, first + whole))]
+        return [replace(window, order=window.order[:whole])]
 
     def _join(self, pool: ThreadPoolExecutor) -> Window:
         """The rows left over, and then those of the next block."""
@@ -156,31 +124,19 @@ class _Stream:
         order, self._used = order[self._used :], 0
         stretches = [_Stretch(start, len(order))]
 
-        offset = len(left.order) if left else 0
-        bounds = np.cumsum([offset, *(len(part.table) for part in parts)])
-        origins = _Origins(bounds[:-1].tolist(), [part.locate for part in parts])
         tables, kept = [part.table for part in parts], [part.kept for part in parts]
+        counts = [len(table) for table in tables]
+        locators = np.repeat(np.array([part.locate for part in parts], object), counts)
+        places = np.concatenate([np.arange(count, dtype=np.int32) for count in [0, *counts]])
         if left:
             tables, kept = [left.table, *tables], [left.kept, *kept]
-            order = np.concatenate([left.order, order + offset])
+            order = np.concatenate([left.order, order + len(left.order)])
+            locators = np.concatenate([left._locators, locators])
+            places = np.concatenate([left._places, places])
             stretches = left._stretches + stretches
-            before = left._origins
-            origins = _Origins(before.starts + origins.starts, before.locators + origins.locators)
-        window = Window(
-            _concatenate(tables, self._source.schema),
-            _concatenate(kept, self._source.kept_schema),
-            order,
-            origins,
-            stretches,
-            self._position(),
-        )
-        if start["used"] and self._shuffle.seed is None:
-            # Unshuffled, a window's table is exactly its rows.
-            skip = start["used"]
-            shifted = _Origins([at - skip for at in origins.starts], origins.locators)
-            table, passed = window.table[skip:], window.kept[skip:]
-            return replace(window, table=table, kept=passed, order=order - skip, _origins=shifted)
-        return window
+        table = _concatenate(tables, self._source.schema)
+        passed = _concatenate(kept, self._source.kept_schema)
+        return Window(table, passed, order, locators, places, stretches, self._position())
 
     def _load(self, pool: ThreadPoolExecutor) -> list[Rows]:
         epoch = self._blocks.cursor.epoch
@@ -221,18 +177,27 @@ class _Stream:
 
 def _after(stretches: list[_Stretch], used: int) -> list[_Stretch]:
     for index, stretch in enumerate(stretches):
-        if used < stretch.count_:
+        if used < stretch.length:
             return [stretch.after(used), *stretches[index + 1 :]]
-        used -= stretch.count_
+        used -= stretch.length
     return []
 
 
 def _tail(window: Window, used: int) -> Window:
     """A copy of the rows after the first `used`, which lets the rest of the window be freed."""
-    rows = window.order[used:]
-    table, kept, order = take(window.table, rows), take(window.kept, rows), np.arange(len(rows))
-    stretches = _after(window._stretches, used)
-    return Window(table, kept, order, window._origins.of(rows), stretches, window._end)
+    return replace(_narrow(window, window.order[used:]), _stretches=_after(window._stretches, used))
+
+
+def _narrow(window: Window, rows: np.ndarray | slice) -> Window:
+    places = window._places[rows]
+    return replace(
+        window,
+        table=take(window.table, rows),
+        kept=take(window.kept, rows),
+        order=np.arange(len(places)),
+        _locators=window._locators[rows],
+        _places=places,
+    )
 
 
 def _concatenate(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatch:
