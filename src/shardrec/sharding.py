@@ -1,6 +1,6 @@
 """Rule tables, which say how finely a job is cut up for threads, and buckets of sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -33,9 +33,7 @@ class RuleTable:
             _check_fraction(rules, "The fraction")
             self._rows = [(rules,)]
         else:
-            self._rows = _checked_rows(rules, columns=(2, 3))
-            for number, row in enumerate(self._rows):
-                _check_fraction(row[-1], f"The fraction in row {number}, column {len(row) - 1}")
+            self._rows = _checked_rows(rules, (2, 3), _check_fraction)
         self.width: int = len(self._rows[0]) - 1
 
     def lookup(self, *sizes: float) -> float:
@@ -61,10 +59,7 @@ def validate_matrix_rules(rules: Rules) -> RuleTable:
 
 def lookup_integer(rules: Sequence[Sequence[int]], size: int) -> int:
     """First-match lookup in rows of `[min, value]`, where a value is any integer."""
-    rows = _checked_rows(_plain(rules), columns=(2,))
-    for number, (_, value) in enumerate(rows):
-        if not isinstance(value, Integral):
-            raise InputError(f"The value in row {number}, column 1 is {value}, not an integer.")
+    rows = _checked_rows(_plain(rules), (2,), _check_integer)
     return int(_first_match(rows, (size,)))
 
 
@@ -93,8 +88,10 @@ def _first_match(rows: Sequence[tuple[Any, ...]], sizes: Sequence[float]) -> Any
     return rows[-1][-1]
 
 
-def _checked_rows(rules: Any, columns: tuple[int, ...]) -> list[tuple[Any, ...]]:
-    """The rows, with their shape and minimums checked."""
+def _checked_rows(
+    rules: Any, columns: tuple[int, ...], check_value: Callable[[Any, str], None]
+) -> list[tuple[Any, ...]]:
+    """The rows as tuples. The first bad cell, in reading order, is the one reported."""
     if not isinstance(rules, list | tuple) or not rules:
         raise InputError(f"A rule table needs at least one row, but is {rules!r:.80}.")
     rows = []
@@ -109,6 +106,7 @@ def _checked_rows(rules: Any, columns: tuple[int, ...]) -> list[tuple[Any, ...]]
                     f"The minimum in row {number}, column {column} is {minimum!r:.80}. "
                     "It must be 0 or more."
                 )
+        check_value(row[-1], f"The value in row {number}, column {len(row) - 1}")
         rows.append(tuple(map(_plain, row)))
     return rows
 
@@ -116,6 +114,11 @@ def _checked_rows(rules: Any, columns: tuple[int, ...]) -> list[tuple[Any, ...]]
 def _check_fraction(value: Any, where: str) -> None:
     if not (_is_number(value) and 0 < value <= 1):
         raise InputError(f"{where} is {value!r:.80}. It must be above 0 and at most 1.")
+
+
+def _check_integer(value: Any, where: str) -> None:
+    if not isinstance(value, Integral):
+        raise InputError(f"{where} is {value!r:.80}, not an integer.")
 
 
 def _with_width(table: RuleTable, width: int, row: str) -> RuleTable:

@@ -25,7 +25,7 @@ def get_input_path(config: EasyRecConfig, role: Role) -> str:
 def set_input_path(config: EasyRecConfig, role: Role, path: StrPath | Sequence[StrPath]) -> None:
     """Point the role's input somewhere else, keeping its kind."""
     paths = [path] if isinstance(path, str | os.PathLike) else path
-    joined = ",".join(map(os.fspath, paths))
+    joined = ",".join(os.fspath(one) for one in paths)
     owner, name = _location(config, role)
     if name == "table_name" and ("," in joined or not joined):
         raise ConfigError(f'hive_{role}_input\n  Hive takes exactly one table, not "{joined}".')

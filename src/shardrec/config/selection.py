@@ -130,7 +130,8 @@ def _matching(lists: list[Place], condition: str, strict: bool) -> list[Place]:
     sign = next(sign for sign in _COMPARISONS if condition.startswith(sign, position))
     path, operand = condition[:position], condition[position + len(sign) :].strip().strip("\"'")
 
-    chosen, seen = [], {}
+    chosen = []
+    seen: dict[str, None] = {}
     for place in lists:
         for index, element in enumerate(place.value):
             found = list(_scalars(element, path))

@@ -17,7 +17,7 @@ MAX_NESTING = 64
 _UNKNOWN_FIELD = re.compile(r'Message type "(?P<type>[\w.]+)" has no field named "(?P<name>.*?)"')
 _UNKNOWN_ENUM_VALUES = (
     re.compile(r'Enum type "(?P<type>[\w.]+)" has no value (?:named|with number) (?P<name>.*)\.'),
-    re.compile(r"Invalid enum value (?P<name>.*) for enum type (?P<type>[\w.]+)"),
+    re.compile(r"Invalid enum value (?P<name>.*) for enum type (?P<type>[\w.]+\w)"),
 )
 _JSON_LOCATION = re.compile(r' at "?EasyRecConfig((?:\.\w+|\[\d+\])*)')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"]+')
@@ -63,11 +63,8 @@ def merge_text(text: str, message: Message) -> None:
         number = min(error.GetLine() or len(lines), len(lines))
         line = lines[number - 1]
         reason = re.sub(r"^\d+(:\d+)? : ", "", str(error)).removeprefix(f"'{line}': ")
-        if not line.strip() and number == len(lines):
-            raise ConfigError(
-                f"line {len(text.rstrip().splitlines())}\n  {_shorten(reason)}\n"
-                "  The text ends too early. Look for a brace or a quote that is not closed."
-            ) from None
+        if reason == 'Expected "}".':
+            reason = "The text ends here, and a brace is not closed."
         raise _error_at(number, line, reason) from None
 
 
@@ -108,6 +105,8 @@ def _merge_json(text: str, config: EasyRecConfig) -> None:
             path += f".{unknown['name']}"
         number = _json_line(text, path)
         reason = _JSON_LOCATION.sub("", reason).rstrip(".") + "."
+        if "is not iterable" in reason:
+            reason = "This field takes an object, in braces."
         if number is None:
             raise ConfigError(f"{path[1:]}\n  {_explain(reason)}".strip()) from None
         raise _error_at(number, text.split("\n")[number - 1], reason) from None
