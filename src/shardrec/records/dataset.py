@@ -94,9 +94,9 @@ class Records:
     def __getitem__(self, position: int) -> dict[str, Any]:
         """Numbers, strings and bytes are Python's own, and arrays are NumPy's."""
         position = operator.index(position)
-        return self.__getitems__(
-            [position + len(self) if -len(self) <= position < 0 else position]
-        )[0]
+        if -len(self) <= position < 0:
+            position += len(self)
+        return self.__getitems__([position])[0]
 
     def __getitems__(self, positions: Iterable[int]) -> list[dict[str, Any]]:
         """Many rows at once. PyTorch's DataLoader calls this."""

@@ -15,6 +15,10 @@ from shardrec.records.shard import Shard, open_shard
 StrPath = str | os.PathLike[str]
 
 
+class NotFound(DataError):
+    """The path that the user gave leads nowhere, as against a set that is damaged."""
+
+
 def find_set(path: StrPath) -> list[Shard]:
     """All shards of a set, given any of them or the name that the set was written under."""
     path = Path(path)
@@ -112,7 +116,7 @@ def _reading(path: Path) -> Iterator[Folder]:
         with reading(path.parent) as folder:
             yield folder
     except OSError as error:
-        raise DataError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+        raise NotFound(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
 
 
 def _identity(path: Path) -> Path:
@@ -127,7 +131,7 @@ def _open(folder: Folder, name: str) -> Shard:
     if source := folder.source(name):
         return open_shard(folder.path / name, source)
     others = (other for other in folder.names() if not other.endswith(".db"))
-    raise DataError(f"{folder.path / name}: no such file. {suggest(name, others)}")
+    raise NotFound(f"{folder.path / name}: no such file. {suggest(name, others)}")
 
 
 def _shards_among(folder: Folder, names: Iterable[str]) -> Iterator[Shard]:

@@ -164,9 +164,7 @@ class Writer:
         self._discard.detach()
 
     def _commit_append(self, last: Draft) -> None:
-        renamed = self._header.names != self._old[0].header.names or any(
-            shard.renamed for shard in self._old
-        )
+        renamed = any(shard.renamed for shard in self._old)  # Then every header changes.
         others = [
             redraft(self._staging, self._header, shard) if renamed else shard
             for shard in self._old[:-1]
