@@ -119,6 +119,13 @@ def test_fault_is_reported_with_file_line_and_cause(tmp_path, fault):
     assert len(message) < 1000
 
 
+@pytest.mark.parametrize("text", ["", "[]", "// note\n{}"])
+def test_json_file_must_hold_a_json_object(tmp_path, text):
+    (tmp_path / "a.json").write_text(text)
+    with pytest.raises(ConfigError, match="JSON"):
+        load_config(tmp_path / "a.json")
+
+
 def test_missing_file_is_named(tmp_path):
     with pytest.raises(ConfigError, match=r"absent\.config: No such file"):
         load_config(tmp_path / "absent.config")

@@ -33,7 +33,7 @@ def load_config(
     """
     file = find_config(path)
     with in_config_file(file):
-        config = parse_config(_read(file))
+        config = parse_config(_read(file), is_json=file.suffix.lower() == ".json")
         if edits:
             edit(config, edits)
         return expansion.expand(config) if expand else config

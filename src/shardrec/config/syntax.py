@@ -24,13 +24,13 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"]+')
 _TOO_DEEP = f"It is nested more than {MAX_NESTING} levels deep, which is the limit."
 
 
-def parse_config(text: str) -> EasyRecConfig:
+def parse_config(text: str, *, is_json: bool = False) -> EasyRecConfig:
     """Parse protobuf text or JSON, as it stands: nothing is expanded, and nothing is required."""
     if len(text) > MAX_CONFIG_BYTES:
         raise too_large()
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     config = EasyRecConfig()
-    if text.lstrip().startswith("{"):  # The text form starts with a field's name.
+    if is_json or text.lstrip().startswith("{"):  # The text form starts with a field's name.
         _merge_json(text, config)
     else:
         merge_text(text, config)
@@ -93,6 +93,8 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _merge_json(text: str, config: EasyRecConfig) -> None:
     fields = parse_json(text)
+    if not isinstance(fields, dict):
+        raise ConfigError("A JSON config is one object, in braces.")
     try:
         json_format.ParseDict(fields, config, max_recursion_depth=MAX_NESTING)
     except (json_format.ParseError, OverflowError) as error:
