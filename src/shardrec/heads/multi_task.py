@@ -46,13 +46,13 @@ class MultiTaskHead(Head):
             self.needs |= tower.needs
 
     def outputs(self, raw: TowerLogits) -> dict[str, Tensor]:
-        outputs = {}
+        outputs: dict[str, Tensor] = {}
         for name, tower in self.towers.items():
             outputs |= tower.outputs(raw[name])
         return outputs
 
     def losses(self, raw: TowerLogits, targets: Targets) -> dict[str, Tensor]:
-        losses = {}
+        losses: dict[str, Tensor] = {}
         for name, tower in self.towers.items():
             losses |= tower.losses(raw[name], targets)
         if self.random_weights:

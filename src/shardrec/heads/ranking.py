@@ -40,8 +40,9 @@ class RankingHead(Head):
         # Going through a ModuleList costs microseconds on every step.
         self._terms = list(terms)
         self.needs = Needs({label: None}, {measure.key for measure in measures if measure.key})
-        for part in (*terms, self.row_weights, *([distillation] if distillation else [])):
-            self.needs |= part.needs
+        self.needs |= self.row_weights.needs | (distillation.needs if distillation else Needs())
+        for term in terms:
+            self.needs |= term.needs
 
     def outputs(self, raw: Tensor) -> dict[str, Tensor]:
         logits = raw.float()

@@ -51,7 +51,7 @@ class _Listwise(nn.Module):
         self, logits: Tensor, labels: Tensor, weights: Tensor | None, keys: Tensor
     ) -> Tensor:
         sessions = _Sessions(keys)
-        if self.scale_w is not None:
+        if self.scale_w is not None and self.scale_b is not None:
             logits = logits * self.scale_w.abs() + self.scale_b
         shares = times(self.shares(labels, sessions), weights)
         total = -sessions.log_softmax(logits / self.temperature).dot(shares)

@@ -6,7 +6,7 @@ from functools import partial
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.heads.metrics import exact, means, thresholds
-from shardrec.heads.metrics.scoreboard import Measure
+from shardrec.heads.metrics.scoreboard import Measure, Metric
 from shardrec.heads.readouts import Score
 from shardrec.models.objectives.context import Context, number
 
@@ -17,7 +17,10 @@ _ERRORS = {
     "mean_squared_error": partial(means.Mean, means.squared_error),
     "root_mean_squared_error": partial(means.Mean, means.squared_error, root=True),
 }
-_AT_ONE_HALF = {"precision": thresholds.Precision, "recall": thresholds.Recall}
+_AT_ONE_HALF: dict[str, type[Metric]] = {
+    "precision": thresholds.Precision,
+    "recall": thresholds.Recall,
+}
 
 
 def build_measures(

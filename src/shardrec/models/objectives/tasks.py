@@ -46,7 +46,8 @@ def ranking_head(root: View, suffix: str = "") -> RankingHead:
 def multi_task_head(root: View, towers: Sequence[View]) -> MultiTaskHead:
     """`towers` are TaskTower or BayesTaskTower messages."""
     context, strategy = Context(root), root.model_config.loss_weight_strategy
-    heads, widths = {}, {}
+    heads: dict[str, RankingHead] = {}
+    widths: dict[str, int] = {}
     for position, (name, tower) in enumerate(_by_name(root, towers).items()):
         entries = [entry for entry in tower.losses if entry.loss_type != _ORDER]
         label, suffix = context.task_label(tower, position), f"_{name}"
@@ -56,6 +57,8 @@ def multi_task_head(root: View, towers: Sequence[View]) -> MultiTaskHead:
         if len({entry.weight for entry in entries}) > 1 and strategy != "Random":
             tower.remark("Each loss has its own weight. EasyRec gives all the first's.", "losses")
         width, readout, terms = _terms(context, tower, entries, label, suffix, strategy, weight)
+        if all(term.uncertainty is not None for term in terms):
+            tower.dismiss("The weight of each of its losses is learned.", "weight")
         heads[name] = _tower_head(context, tower, label, width, readout, terms)
         widths |= _widths(readout, width, suffix)
     return MultiTaskHead(
