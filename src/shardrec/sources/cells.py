@@ -25,7 +25,7 @@ EMPTY_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "
 _EMPTY_FOLDED = {word.lower() for word in EMPTY_WORDS} | {"-nan"}
 _TRUTHS = {"true": "1", "false": "0"}
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,9})?|inf|infinity)", re.ASCII)
-_EXACT_IN_FLOAT = 2**53
+EXACT_IN_FLOAT = 2**53
 
 Faults = dict[int, str]
 """For each row that cannot be read, the cause and the way out."""
@@ -52,9 +52,19 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
+def list_offsets(column: pa.Array) -> np.ndarray:
+    """Where each list starts in `column.flatten()`. A null list is empty."""
+    offsets = np.zeros(len(column) + 1, np.int32)
+    np.cumsum(pc.list_value_length(column).fill_null(0).to_numpy(), out=offsets[1:])
+    return offsets
+
+
 def typed_as(found: pa.DataType, field: Field) -> pa.DataType:
     """The type that `coerce` gives a column. Raises ValueError if no field can hold it."""
-    if pa.types.is_nested(found.value_type if is_list(found) else found):
+    item = found.value_type if is_list(found) else found
+    while pa.types.is_fixed_size_list(item):
+        item = item.value_type
+    if pa.types.is_nested(item):
         raise ValueError(
             f"field {field.name} holds {found}, but a field takes plain values or flat lists. "
             "Flatten the column."
@@ -111,10 +121,11 @@ def coerce(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
 
 
 def _coerce_lists(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
-    offsets = np.zeros(len(column) + 1, np.int32)
-    np.cumsum(pc.list_value_length(column).fill_null(0).to_numpy(), out=offsets[1:])
+    offsets, items = list_offsets(column), column.flatten()
+    while is_list(items.type):  # An array of fixed shape, read row by row.
+        offsets, items = list_offsets(items)[offsets], items.flatten()
     item_faults: Faults = {}
-    items = coerce(column.flatten(), field, item_faults)
+    items = coerce(items, field, item_faults)
     for item, cause in item_faults.items():
         faults.setdefault(int(np.searchsorted(offsets, item, side="right")) - 1, cause)
     return pa.ListArray.from_arrays(offsets, items)
@@ -124,6 +135,7 @@ def _convert(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_floating(column.type):
+        column = column.cast(pa.float32()) if column.type == pa.float16() else column
         column = pc.if_else(pc.is_nan(column), pa.scalar(None, column.type), column)
     if pa.types.is_string(field.type):
         return _as_text(column, field, faults)
@@ -135,15 +147,20 @@ def _convert(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
     return _parse(_as_text(column, field, faults), field, faults)
 
 
-def _as_text(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
+def as_text(column: pa.Array) -> pa.Array:
+    """Values as a text file would hold them. Raises ArrowInvalid at bytes that are not UTF-8."""
     if pa.types.is_floating(column.type):
         # pandas turns ids into floats when one is missing. Arrow would spell a long one 1e+15.
         small = pc.less(pc.abs(column.cast(pa.float64())), float(2**63))
         whole = pc.and_(small, pc.equal(pc.floor(column), column))
         digits = column.cast(pa.int64(), safe=False).cast(pa.string())
         return pc.if_else(whole, digits, column.cast(pa.string()))
+    return column.cast(pa.string())
+
+
+def _as_text(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
     try:
-        return column.cast(pa.string())
+        return as_text(column)
     except pa.ArrowInvalid:
         cells = column.to_pylist()
     for row, cell in enumerate(cells):
@@ -164,7 +181,7 @@ def _parse(text: pa.Array, field: Field, faults: Faults) -> pa.Array:
     if pa.types.is_integer(field.type):
         with suppress(pa.ArrowInvalid):
             numbers = trimmed.cast(pa.float64())  # Takes 3.0 and +7.
-            if (pc.max(pc.abs(numbers)).as_py() or 0) < _EXACT_IN_FLOAT:
+            if (pc.max(pc.abs(numbers)).as_py() or 0) < EXACT_IN_FLOAT:
                 return numbers.cast(field.type)
     with suppress(pa.ArrowInvalid):
         return trimmed.cast(field.type)

@@ -16,7 +16,7 @@ from shardrec.sources.files import File
 from shardrec.sources.layout import Layout
 from shardrec.sources.reader import Piece, Request, Selection
 
-_USUAL_SEPARATORS = [",", "\t", ";", "|", "\x01", "\x02", "::", " "]
+USUAL_SEPARATORS = [",", "\t", ";", "|", "\x01", "\x02", "::", " "]
 _ROWS_EXAMINED = 20
 
 
@@ -64,6 +64,7 @@ class CsvFile:
     def __init__(self, file: File, request: Request) -> None:
         layout = request.layout
         self.name = file.path
+        self.files: Sequence[File] = [file]
         self.split_count = self.estimated_rows = 0
         self._text = CsvText(file, layout)
         head = Head(self._text, layout)
@@ -123,7 +124,7 @@ def _why_no_header(head: Head, layout: Layout) -> str | None:
     cells, examined = head.cells(0), range(min(len(head), _ROWS_EXAMINED))
     known = _known(cells, layout.fields)
     line = head.row(0).decode(errors="replace")
-    for other in _USUAL_SEPARATORS:
+    for other in USUAL_SEPARATORS:
         if _known(line.replace('"', "").split(other), layout.fields) > max(known, 1):
             return f"the header's names are separated by {other!r}. Set {_setting(other)}."
     best = max(examined, key=lambda row: _known(head.cells(row), layout.fields))
@@ -154,7 +155,7 @@ def _why_no_data(head: Head, layout: Layout) -> str | None:
     fitting = next((row for row in examined if len(head.cells(row)) == width), None)
     if fitting is None:
         line = head.row(examined[-1]).decode(errors="replace")
-        for other in _USUAL_SEPARATORS:
+        for other in USUAL_SEPARATORS:
             if other != layout.separator and len(cells) == 1 and line.count(other) >= width - 1 > 0:
                 return f"the columns are separated by {other!r}. Set {_setting(other)}."
     elif len(cells) == 1 and not layout.ignore_error:

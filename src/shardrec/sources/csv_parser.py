@@ -13,6 +13,7 @@ from pyarrow import csv
 
 from shardrec.errors import DataError
 from shardrec.sources.cells import EMPTY_WORDS, Faults, show
+from shardrec.sources.csv_quotes import are_paired
 from shardrec.sources.csv_text import QUOTED_BYTES, CsvText, Span, count_lines
 from shardrec.sources.layout import Layout
 from shardrec.sources.reader import Rows, Selection, batch_of
@@ -94,11 +95,15 @@ class CsvParser:
         """Arrow forgives broken quotes, and would join rows without a word."""
         if not self._text.quoting or b'"' not in text:
             return True
+        if are_paired(text, self._text.separator):
+            return True
         quotes = self._text.quotes(text)
         return not quotes.ends_inside and not len(quotes.strays())
 
     def _may_hold_empty_row(self, batch: pa.RecordBatch) -> bool:
         if not self._drops_empty or not batch.num_columns:
+            return False
+        if any(not c.null_count and c.type != pa.string() for c in batch.columns):
             return False
         empty = True
         for column in sorted(batch.columns, key=lambda column: column.type == pa.string()):
@@ -158,6 +163,8 @@ class CsvParser:
     def _miscount(self, line: bytes, found: int) -> str:
         rule = "the header has" if self._layout.with_header else "input_fields declares"
         cure = "Quote any cell that holds the separator." if found > self._width else ""
+        if self._layout.with_header and self._width == 1:
+            cure += " If the first line is a title, set data_config.skip_lines."
         if not self._layout.with_header:
             cure += " With no header, input_fields must list every column."
         return (

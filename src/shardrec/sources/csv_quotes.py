@@ -12,6 +12,18 @@ _QUOTE, _LF, _CR = b'"\n\r'
 _MARK = 0xFF  # Stands in for each byte of a long separator; it is never part of UTF-8.
 
 
+def are_paired(text: bytes, separator: bytes) -> bool:
+    """Whether every quote opens a cell, closes one or is doubled. Far quicker than `Quotes`."""
+    if len(separator) > 1:
+        text, separator = text.replace(separator, bytes([_MARK])), bytes([_MARK])
+    data = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(data == _QUOTE)
+    quotes[::2] -= 1
+    quotes[1::2] += 1
+    outer = data.take(quotes, mode="clip").tobytes()
+    return len(quotes) % 2 == 0 and not outer.translate(None, separator + b'"\r\n')
+
+
 class Quotes:
     """The quotes of some text that starts at the start of a line, `inside` quotes or not."""
 
@@ -32,7 +44,6 @@ class Quotes:
         # Entry i is the state before run i; the last is the state at the end.
         self._inside = np.concatenate([[inside], since_settled & 1 == 1])
         self.settled = bool(settles.any())  # The end state holds whatever `inside` was.
-        self.inert = not odd.any()
         self.ends_inside = bool(self._inside[-1])
 
     def line_breaks(self) -> np.ndarray:

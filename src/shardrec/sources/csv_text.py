@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -20,8 +20,9 @@ _HEAD_BYTES = 16 << 10
 _LINE_BREAK = re.compile(rb"\r\n|\r|\n")
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _NOT_TEXT = {
-    b"PAR1\x15": "a Parquet file. Set data_config.input_type: ParquetInput.",
-    b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV.",
+    rb"PAR1\x15": "a Parquet file. Set data_config.input_type: ParquetInput.",
+    rb"(?s)...\0{5}\{\"": "MindRecord. Set data_config.input_type: MindRecordInput.",
+    rb"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV.",
 }
 
 
@@ -45,15 +46,16 @@ class CsvText:
         self.separator = layout.separator.encode()
         self.quoting = layout.input_type != "CSVInputEx"
         self._encoding = codecs.lookup(layout.encoding).name.removesuffix("-sig")
-        magic = file.read(0, 8)
+        magic = file.read(0, 10)
         for start, kind in _NOT_TEXT.items():
-            if magic.startswith(start):
+            if re.match(start, magic):
                 raise DataError(f"{file.path}: this is not text but {kind}")
         self._codec = next((c for start, c in _CODECS.items() if magic.startswith(start)), None)
         self._seekable = self._codec is None and self._encoding == "utf-8"
         self._start = 0
         self._inside = {0: False}
         self._cuts: dict[int, int] = {}
+        self._edge = cache(self._find_edge)
 
     def quotes(self, text: bytes, inside: bool = False) -> Quotes:
         return Quotes(text, self.separator, self.quoting, inside)
@@ -129,7 +131,7 @@ class CsvText:
             self._cuts[split] = cut
         return self._cuts[split]
 
-    def _edge(self, split: int) -> int:
+    def _find_edge(self, split: int) -> int:
         """The first start of a line in a split, which may be inside quotes."""
         start = self._start + split * PIECE_BYTES
         if split == 0:
@@ -146,18 +148,20 @@ class CsvText:
         raise self._endless(self._line_at(start))
 
     def _is_inside(self, split: int) -> bool:
-        """Look back from a split's edge as far as the nearest quote that settles the matter."""
+        """Look back from a split's edge to a quote that settles the matter, or a long gap."""
         flipped: list[tuple[int, bool]] = []
         while split not in self._inside:
-            text = self.file.read(self._edge(split - 1), self._edge(split))
-            near = self.quotes(text[text.rfind(b"\n", 0, -4096) + 1 :]) if b'"' in text else None
-            quotes = near if near is None or near.settled else self.quotes(text)
-            if quotes and quotes.settled:
-                self._inside[split] = quotes.ends_inside
-            elif (quotes is None or quotes.inert) and len(text) > QUOTED_BYTES:
+            edge = self._edge(split)
+            if b'"' not in self.file.read(max(edge - QUOTED_BYTES, self._start), edge):
                 self._inside[split] = False
+                break
+            text = self.file.read(self._edge(split - 1), edge)
+            quotes = self.quotes(text[text.rfind(b"\n", 0, -4096) + 1 :])
+            quotes = quotes if quotes.settled else self.quotes(text)
+            if quotes.settled:
+                self._inside[split] = quotes.ends_inside
             else:
-                flipped.append((split, quotes is not None and quotes.ends_inside))
+                flipped.append((split, quotes.ends_inside))
                 split -= 1
         inside = self._inside[split]
         for later, flips in reversed(flipped):

@@ -1,6 +1,7 @@
 """From a list of paths, globs and folders to the files that it names."""
 
 import glob
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,13 +49,20 @@ class File:
             ) from None
 
 
+def split_paths(paths: str) -> list[str]:
+    parts = [paths] if os.path.exists(paths) else paths.split(",")  # noqa: PTH110 (it never raises)
+    if named := [part.strip() for part in parts if part.strip()]:
+        return named
+    raise DataError("No input path is given. Name a file, a glob or a folder.")
+
+
 def find_files(paths: str) -> list[File]:
     """The files of a comma-separated list, in its order; matches of one part are sorted."""
-    parts = [paths] if paths and Path(paths).exists() else paths.split(",")
-    found = [path for part in parts if part.strip() for path in _matches(part.strip())]
-    if not found:
-        raise DataError("No input path is given. Name a file, a glob or a folder.")
-    return [File(str(path), path.stat().st_size) for path in found]
+    try:
+        found = [path for part in split_paths(paths) for path in _matches(part)]
+        return [File(str(path), path.stat().st_size) for path in found]
+    except OSError as error:
+        raise DataError(f"{error.filename}: cannot be opened: {error.strerror}.") from None
 
 
 def _matches(part: str) -> list[Path]:

@@ -52,32 +52,32 @@ class Layout:
             fields[field.name] = field
         _dismiss(data_config, _NO_EFFECT)
 
-        separator = data_config.separator
-        if not separator or set(separator) & set('\r\n"'):
-            raise data_config.error(
-                f"{separator!r} is empty, or holds a quote or a line break. Choose another.",
-                "separator",
-            )
-        try:
-            separator.encode(data_config.encoding)
-        except (LookupError, UnicodeError) as error:
-            raise data_config.error(
-                f"{error}. Use a name such as utf-8, utf-16, cp1252 or gbk.", "encoding"
-            ) from None
-        share = float(f"{data_config.max_skipped_share:.6g}")  # The config holds it as float32.
-        if not 0 <= share <= 1:
-            raise data_config.error(f"{share} is not between 0 and 1.", "max_skipped_share")
-        return cls(
+        layout = cls(
             fields,
             input_type=data_config.input_type,
-            separator=separator,
+            separator=data_config.separator,
             with_header=data_config.with_header,
             encoding=data_config.encoding,
             skip_lines=data_config.skip_lines,
             ignore_error=data_config.ignore_error,
-            max_skipped_share=share,
+            max_skipped_share=float(f"{data_config.max_skipped_share:.6g}"),  # It was a float32.
             labels=tuple(data_config.raw.label_fields),
         )
+        if fault := layout.fault():
+            raise data_config.error(fault[1], fault[0])
+        return layout
+
+    def fault(self) -> tuple[str, str] | None:
+        """A setting that cannot work, and why."""
+        if not self.separator or set(self.separator) & set('\r\n"'):
+            return "separator", f"{self.separator!r} is empty, or holds a quote or a line break."
+        try:
+            self.separator.encode(self.encoding)
+        except (LookupError, UnicodeError) as error:
+            return "encoding", f"{error}. Use a name such as utf-8, utf-16, cp1252 or gbk."
+        if not 0 <= self.max_skipped_share <= 1:
+            return "max_skipped_share", f"{self.max_skipped_share} is not between 0 and 1."
+        return None
 
 
 def _field(declared: View) -> Field:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,17 @@ import pyarrow as pa
 from shardrec.errors import DataError, InputError
 from shardrec.sources.cells import Faults, Field, coerce, typed_as
 from shardrec.sources.layout import Layout
-from shardrec.sources.reader import Request, Selection, batch_of
+from shardrec.sources.reader import Locate, Request, Selection, batch_of
 
 _LISTS = (list, tuple, np.ndarray)
+_PLAIN: dict[int, set[type]] = {
+    pa.string().id: {NoneType, str},
+    pa.int32().id: {NoneType, int},
+    pa.int64().id: {NoneType, int},
+    pa.float32().id: {NoneType, int, float},
+    pa.float64().id: {NoneType, int, float},
+    pa.bool_().id: {NoneType, bool},
+}
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
@@ -27,7 +36,9 @@ def conform(layout: Layout, data: Any, columns: Collection[str]) -> pa.RecordBat
     typed = []
     for name, values in zip(names, found, strict=True):
         field = layout.fields[name]
-        column = _as_arrow(values, field)
+        column = _as_plain(values, field)
+        if column is None:
+            column = as_arrow(values, name, _locate)
         if len(column) != count:
             raise DataError(
                 f"column {name} has {len(column)} rows, but column {names[0]} has {count}."
@@ -39,7 +50,7 @@ def conform(layout: Layout, data: Any, columns: Collection[str]) -> pa.RecordBat
                 raise DataError(str(error)) from None
         typed.append(coerce(column, field, faults))
     if faults:
-        raise DataError(f"row {min(faults) + 1}: {faults[min(faults)]}")
+        raise DataError(f"{_locate(min(faults))}: {faults[min(faults)]}")
     return batch_of(typed, names, count)
 
 
@@ -78,22 +89,37 @@ def _columns(layout: Layout, data: Any, names: list[str]) -> tuple[list[Any], in
     )
 
 
-def _as_arrow(values: Any, field: Field) -> pa.Array:
+def _locate(row: int) -> str:
+    return f"row {row + 1}"
+
+
+def _as_plain(values: Any, field: Field) -> pa.Array | None:
+    """A list of values of the declared type. Arrow takes far longer if it has to infer that."""
+    if type(values) is list and set(map(type, values)) <= _PLAIN[field.type.id]:
+        try:
+            return pa.array(values, field.type)
+        except _UNCONVERTIBLE:
+            return None
+    return None
+
+
+def as_arrow(values: Any, name: str, locate: Locate) -> pa.Array:
+    """A column in whatever type holds all of its values."""
     if isinstance(values, np.ndarray) and values.ndim > 1:
         values = list(values)
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         try:
             values = pa.array(values, from_pandas=True)
         except _UNCONVERTIBLE:
-            return _mixed(list(values), field)
+            return _mixed(list(values), name, locate)
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
-def _mixed(values: list[Any], field: Field) -> pa.Array:
+def _mixed(values: list[Any], name: str, locate: Locate) -> pa.Array:
     """Values of several types, as the text that a file would hold."""
     has_lists = any(isinstance(value, _LISTS) for value in values)
     cells: list[Any] = []
-    for number, value in enumerate(values, 1):
+    for row, value in enumerate(values):
         try:
             if isinstance(value, _LISTS):
                 cells.append([_text(item) for item in value])
@@ -104,7 +130,7 @@ def _mixed(values: list[Any], field: Field) -> pa.Array:
             else:
                 cells.append(None)
         except ValueError as error:
-            raise DataError(f"row {number}: field {field.name}: {error}.") from None
+            raise DataError(f"{locate(row)}: field {name}: {error}.") from None
     return pa.array(cells, pa.list_(pa.string()) if has_lists else pa.string())
 
 

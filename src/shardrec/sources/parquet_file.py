@@ -46,6 +46,7 @@ def _recent_footer(reader: "ParquetFile") -> pq.FileMetaData:
 class ParquetFile:
     def __init__(self, file: File, request: Request) -> None:
         self.name, self.file, self._layout = file.path, file, request.layout
+        self.files: Sequence[File] = [file]
         footer = _recent_footer(self)
         with file.reading():
             found = footer.schema.to_arrow_schema()

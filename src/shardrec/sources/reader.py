@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from shardrec.errors import DataError, suggest
 from shardrec.sources.cells import Faults, coerce, typed_as
+from shardrec.sources.files import File
 from shardrec.sources.layout import Layout
 
 PIECE_BYTES = 1 << 20
@@ -50,6 +51,7 @@ class Reader(Protocol):
     """One file of some format. Making it checks whatever is cheap to check."""
 
     name: str
+    files: Sequence[File]
     schema: pa.Schema
     kept_schema: pa.Schema
     split_count: int

@@ -10,6 +10,7 @@ from shardrec.sources.source import Source, no_rows
 
 _log = logging.getLogger("shardrec")
 _EXAMPLES = 5
+HOW_TO_SKIP = " To skip bad rows, set data_config.ignore_error."
 
 
 class Tally:
@@ -34,7 +35,7 @@ class Tally:
         if not self._first:
             self._first = f"{locate(bad[0])}: {rows.faults[bad[0]]}"
             if not self._source.layout.ignore_error:
-                raise DataError(f"{self._first} To skip bad rows, set data_config.ignore_error.")
+                raise DataError(self._first + HOW_TO_SKIP)
             if self._loud:
                 _log.warning("Skipping bad rows, as ignore_error is set. %s", self._first)
         self._places += map(locate, bad[: _EXAMPLES - len(self._places)])

@@ -12,6 +12,7 @@ from shardrec.errors import ConfigError, DataError, suggest
 from shardrec.sources.csv_file import open_csv
 from shardrec.sources.files import File, find_files
 from shardrec.sources.layout import Layout
+from shardrec.sources.mindrecord_set import find_shards, open_mindrecord
 from shardrec.sources.parquet_file import open_parquet
 from shardrec.sources.reader import Piece, Reader, Request
 
@@ -26,23 +27,24 @@ class Format:
     open: Callable[[Sequence[File], Request], Sequence[Reader]]
     input_types: tuple[str, ...]
     endings: tuple[str, ...]
+    find: Callable[[str], list[File]] = find_files
 
 
 FORMATS = [
     Format(open_csv, ("CSVInput", "CSVInputV2", "CSVInputEx"), (".csv", ".tsv", ".csv.gz")),
     Format(open_parquet, ("ParquetInput", "ParquetInputV2", "ParquetInputV3"), (".parquet",)),
+    Format(open_mindrecord, ("MindRecordInput",), (".mindrecord",), find_shards),
 ]
 
 
 class Source:
     """Open files, to be read through `windows`."""
 
-    def __init__(self, name: str, layout: Layout, files: list[File], readers: list[Reader]) -> None:
+    def __init__(self, name: str, layout: Layout, readers: list[Reader]) -> None:
         self.name = name
         self.layout = layout
         self.schema = readers[0].schema
         self.kept_schema = readers[0].kept_schema
-        self._files = files
         self._readers = readers
         self._first_splits = [0, *accumulate(reader.split_count for reader in readers)]
         self.split_count = self._first_splits[-1]
@@ -64,7 +66,7 @@ class Source:
         layout = self.layout
         form = (layout.separator, layout.with_header, layout.skip_lines, layout.encoding)
         digest = hashlib.sha256(repr((form, self.split_count)).encode())
-        for file in self._files:
+        for file in (file for reader in self._readers for file in reader.files):
             digest.update(str(file.size).encode())
             for start in (0, file.size // 2, max(file.size - _SAMPLED_BYTES, 0)):
                 digest.update(file.read(start, start + _SAMPLED_BYTES))
@@ -83,13 +85,28 @@ def open_source(
     `columns` are converted to their declared types. `keep` are passed through untouched; None
     stands for all the columns of the first file.
     """
-    declared = next((form for form in FORMATS if layout.input_type in form.input_types), None)
-    if declared is None:
-        readable = ", ".join(form.input_types[0] for form in FORMATS)
-        raise ConfigError(
-            f"data_config.input_type: this version cannot read {layout.input_type}. "
-            f"Export the rows to files, and set input_type to one of {readable}."
-        )
+    return open_files(layout, paths, _declared_format(layout).find(paths), columns, keep)
+
+
+def _declared_format(layout: Layout) -> Format:
+    for form in FORMATS:
+        if layout.input_type in form.input_types:
+            return form
+    readable = ", ".join(form.input_types[0] for form in FORMATS)
+    raise ConfigError(
+        f"data_config.input_type: this version cannot read {layout.input_type}. "
+        f"Export the rows to files, and set input_type to one of {readable}."
+    )
+
+
+def open_files(
+    layout: Layout,
+    paths: str,
+    files: Sequence[File],
+    columns: Collection[str],
+    keep: Collection[str] | None,
+) -> Source:
+    declared = _declared_format(layout)
     for name in columns:
         if name not in layout.fields:
             raise ConfigError(
@@ -99,7 +116,7 @@ def open_source(
     def format_of(file: File) -> Format:
         return next((f for f in FORMATS if file.path.lower().endswith(f.endings)), declared)
 
-    files = [file for file in find_files(paths) if file.size]
+    files = [file for file in files if file.size]
     request = Request(layout, tuple(dict.fromkeys(columns)), None if keep is None else tuple(keep))
     readers = [
         reader
@@ -111,7 +128,7 @@ def open_source(
         raise no_rows(paths)
     for reader in readers[1:]:
         _check_alike(readers[0], reader)
-    return Source(paths, layout, files, readers)
+    return Source(paths, layout, readers)
 
 
 def no_rows(paths: str) -> DataError:

@@ -134,8 +134,8 @@ class _Stream:
             locators = np.concatenate([left._locators, locators])
             places = np.concatenate([left._places, places])
             stretches = left._stretches + stretches
-        table = _concatenate(tables, self._source.schema)
-        passed = _concatenate(kept, self._source.kept_schema)
+        table = _concatenate(tables, self._source.schema, pool)
+        passed = _concatenate(kept, self._source.kept_schema, pool)
         return Window(table, passed, order, locators, places, stretches, self._position())
 
     def _load(self, pool: ThreadPoolExecutor) -> list[Rows]:
@@ -200,9 +200,12 @@ def _narrow(window: Window, rows: np.ndarray | slice) -> Window:
     )
 
 
-def _concatenate(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatch:
+def _concatenate(
+    batches: list[pa.RecordBatch], schema: pa.Schema, pool: ThreadPoolExecutor
+) -> pa.RecordBatch:
     if not schema.names:
         return batch_of([], [], sum(map(len, batches)))
     if not batches:
         return pa.RecordBatch.from_pylist([], schema)
-    return pa.concat_batches([batch.select(schema.names) for batch in batches])
+    chunks = zip(*(batch.select(schema.names).columns for batch in batches), strict=True)
+    return pa.RecordBatch.from_arrays(list(pool.map(pa.concat_arrays, chunks)), schema.names)

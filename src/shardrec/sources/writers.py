@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shardrec.errors import DataError, InputError, RetryableError
-from shardrec.sources.cells import is_list
+from shardrec.sources.cells import is_list, list_offsets
 
 _ROW_GROUP_BYTES = 32 << 20
 _PASSING = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EFBIG)
@@ -182,9 +182,8 @@ def _write_lines(stream: BinaryIO, lines: pa.Array) -> None:
 
 def _join_items(column: pa.Array, spell: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """The items of each list, spelled and joined by commas."""
-    offsets = np.zeros(len(column) + 1, np.int32)
-    np.cumsum(pc.list_value_length(column).fill_null(0).to_numpy(), out=offsets[1:])
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, spell(column.flatten())), ",")
+    items = spell(column.flatten())
+    return pc.binary_join(pa.ListArray.from_arrays(list_offsets(column), items), ",")
 
 
 def _plain(column: pa.Array) -> pa.Array:
