@@ -96,6 +96,13 @@ def test_quotes_are_text_for_csv_input_ex(tmp_path, layout, read):
     assert read(layout("x y", "input_type: CSVInputEx"), path) == [('"a', '"b" c')]
 
 
+def test_a_space_after_each_separator_is_kept_with_a_warning(tmp_path, layout, read, caplog):
+    path = saved(tmp_path, CLEAN.replace(",", ", "))
+    assert read(layout(FIELDS, HEADER), path)[0] == (1, " 007", 2.5)
+    assert 'separator: ", "' in caplog.text
+    assert read(layout(FIELDS, HEADER + "separator: ', '"), path) == ROWS
+
+
 def test_long_integers_are_exact_however_spelled(tmp_path, layout, read):
     path = saved(tmp_path, "9007199254740993.0\n+9223372036854775807\n")
     assert read(layout("x:INT64"), path) == [(9007199254740993,), (2**63 - 1,)]

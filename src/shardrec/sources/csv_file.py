@@ -1,5 +1,6 @@
 """CSV and TSV files: the header, and the checks that tell a wrong setting from a bad row."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -79,6 +80,7 @@ class CsvFile:
                 if cause := _why_no_header(head, layout):
                     raise DataError(f"{where}: {cause}") from None
                 raise
+            _warn_of_padding(head, layout, where)
         else:
             names = list(layout.fields)
             if cause := _why_no_data(head, layout):
@@ -117,6 +119,17 @@ def _title(head: Head, row: int, what: str) -> str:
         f"{show(head.row(0).decode(errors='replace'))} looks like a title above the {what}. "
         f"Set data_config.skip_lines: {head.line(row) - 1}."
     )
+
+
+def _warn_of_padding(head: Head, layout: Layout, where: str) -> None:
+    """Spaces in text are kept, as in EasyRec, so `a, b` gives other ids than `a,b`."""
+    cells = [cell for row in range(min(len(head), 2)) for cell in head.cells(row)[1:]]
+    if cells and all(cell.startswith(" ") for cell in cells):
+        logging.getLogger("shardrec").warning(
+            "%s: a space follows each separator, and stays part of the text. To drop it, set %s.",
+            where,
+            _setting(layout.separator + " "),
+        )
 
 
 def _why_no_header(head: Head, layout: Layout) -> str | None:
