@@ -18,7 +18,7 @@ from shardrec.kernels.record_memory import (
     store64,
     swap_bytes,
 )
-from shardrec.kernels.record_scalars import FLOAT32, FLOAT64, INT32, INT64, KEY, KEY_SIZE, KIND
+from shardrec.kernels.record_scalars import FLOAT32, FLOAT64, INT64, KEY, KEY_SIZE, KIND
 
 _NO_SCALARS = 0x006469A281  # The five bytes of {"id": 0}.
 
@@ -31,6 +31,11 @@ def _put_tagged(at: int, tag: int, value: int, width: int) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
+def _integer(values: int, item: int, wide: bool) -> int:
+    return load64(values + 8 * item) if wide else load32(values + 4 * item) << 32 >> 32
+
+
+@numba.njit(cache=True, nogil=True)
 def _signed_code(value: int) -> int:
     """The least c for which the value fits a signed integer of 2**c bytes."""
     size = value ^ (value >> 63)
@@ -38,19 +43,19 @@ def _signed_code(value: int) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
-def _put_integer(at: int, value: int) -> int:
-    if -32 <= value < 128:
-        store8(at, value)
-        return at + 1
-    code = _signed_code(value if value < 0 else value >> 1)
-    return _put_tagged(at, (0xD0 if value < 0 else 0xCC) + code, value, 1 << code)
-
-
-@numba.njit(cache=True, nogil=True)
 def encode_scalars(
-    fields: np.ndarray, columns: np.ndarray, out: np.ndarray, ends: np.ndarray, sums: np.ndarray
+    fields: np.ndarray,
+    codes: np.ndarray,
+    columns: np.ndarray,
+    out: np.ndarray,
+    ends: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """A row takes at most 13 bytes, and for each field its key, its text and 9 more."""
+    """A row takes at most 13 bytes, and for each field its key, its text and 9 more.
+
+    An integer is as wide as its field's widest so far, which `codes` remembers from call to call.
+    So nearly all rows have one layout, and they decode twice as fast.
+    """
     at = base = np.int64(out.ctypes.data)
     ends[0] = 0
     for row in range(len(sums)):
@@ -69,10 +74,10 @@ def encode_scalars(
                 store64(at + word, load64(fields[f, KEY] + word))
             at += fields[f, KEY_SIZE]
             kind, values = fields[f, KIND], columns[f, 0]
-            if kind == INT32:
-                at = _put_integer(at, load32(values + 4 * row) << 32 >> 32)
-            elif kind == INT64:
-                at = _put_integer(at, load64(values + 8 * row))
+            if kind <= INT64:
+                value = _integer(values, row, kind == INT64)
+                codes[f] = max(codes[f], _signed_code(value))
+                at = _put_tagged(at, 0xD0 + codes[f], value, 1 << codes[f])
             elif kind == FLOAT32:
                 at = _put_tagged(at, 0xCA, load32(values + 4 * row), 4)
             elif kind == FLOAT64:
@@ -99,7 +104,7 @@ def _pack(at: int, source: int, items: int, wide: bool) -> int:
     at = codes + ((items + 3) >> 2)
     byte = 0
     for item in range(items):
-        value = load64(source + 8 * item) if wide else load32(source + 4 * item) << 32 >> 32
+        value = _integer(source, item, wide)
         code = _signed_code(value)
         store64(at, value)
         at += 1 << code

@@ -67,10 +67,22 @@ def locate(
     for i in range(count):
         prefetch(spans[ADDRESS, min(i + _AHEAD, count - 1)])
         g, entry = found[i], spans[ADDRESS, i]
-        spans[ADDRESS, i] = groups[g, PAGE] + load32(entry)
-        row = positions[i] - starts[g] + groups[g, FIRST_ROW]
-        spans[CHECKSUM, i] = (load32(entry + 4) ^ row) & 0xFFFFFFFF if groups[g, CHECKED] else -1
+        offset = load32(entry)
+        spans[ADDRESS, i], spans[CHECKSUM, i] = groups[g, PAGE] + offset, -1
+        if groups[g, CHECKED]:
+            # The next entry gives the size without a visit to the record. The checksum covers
+            # the record's own length.
+            end = load32(entry + 16) if positions[i] + 1 < starts[g + 1] else groups[g, END]
+            if not offset + 8 <= end <= groups[g, END]:
+                return BAD_LENGTH, i, -1
+            row = positions[i] - starts[g] + groups[g, FIRST_ROW]
+            spans[SIZE, i], spans[CHECKSUM, i] = (
+                end - offset,
+                (load32(entry + 4) ^ row) & 0xFFFFFFFF,
+            )
     for i in range(count):
+        if spans[CHECKSUM, i] >= 0:
+            continue
         prefetch(spans[ADDRESS, min(i + _AHEAD, count - 1)])
         g, address, size = found[i], spans[ADDRESS, i], 0
         end = groups[g, PAGE] + groups[g, END]

@@ -52,6 +52,15 @@ load8, load32, load64 = _loader(I8), _loader(I32), _loader(I64)  # Zero-extended
 store8, store32, store64 = _storer(I8), _storer(I32), _storer(I64)
 
 
+@operation(types.int64, types.int64)
+def load_address(builder: Any, address: Any) -> Any:
+    """Load an aligned address to read from, and keep the loop around it scalar.
+
+    LLVM would use vector gathers, which took three times as long. It leaves atomic loads alone.
+    """
+    return builder.load_atomic(builder.inttoptr(address, I64.as_pointer()), "unordered", 8)
+
+
 @operation(types.void, types.int64, types.int64, types.int64)
 def copy(builder: Any, target: Any, source: Any, size: Any) -> None:
     pointers = (builder.inttoptr(address, I8.as_pointer()) for address in (target, source))

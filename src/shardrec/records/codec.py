@@ -1,6 +1,7 @@
 """Columns to records and back: lays out the kernels' arguments and owns their outputs."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from shardrec.kernels import record_blobs, record_encode, record_scalars
 from shardrec.kernels.record_locate import BAD_VALUE, OK, SIZE, TOO_LARGE, Outcome, gather
 from shardrec.records.columns import Column, allocate, to_arrow
-from shardrec.records.schema import TYPES, Field, Schema
+from shardrec.records.schema import NUMBER_TYPES, TYPES, Field, Schema
 
 
 class Encoded(NamedTuple):
@@ -52,6 +53,7 @@ class ScalarCodec:
         keys = [_pack_name(field.name) for field in self._fields]
         self._keys = np.frombuffer(b"".join(keys) + bytes(8), np.uint8)
         self._plan = np.empty((len(keys), 4), np.int64)
+        self._width_codes = np.zeros(len(keys), np.int64)
         address = self._keys.ctypes.data
         for line, field, key in zip(self._plan, self._fields, keys, strict=True):
             line[:] = TYPES.index(field.type), address, len(key), slots.get(field.name, -1)
@@ -64,18 +66,19 @@ class ScalarCodec:
         total = int(spans[SIZE].sum()) if self._strings else 0
         if total >= 1 << 31:
             raise Fault(TOO_LARGE, 0)
-        pieces = allocate(total + 16)
-        check(record_scalars.decode_scalars(spans, self._plan, out, pieces), self._fields)
+        scratch = allocate(total + record_scalars.SPARE_SCRATCH)
+        offsets = out[: len(self._strings)].view(np.int32)
+        offsets[:, 0] = 0
+        check(record_scalars.decode_scalars(spans, self._plan, out, scratch), self._fields)
+        typed = {kind: out.view(kind)[:, :count] for kind in NUMBER_TYPES}
         columns = {
-            field.name: Column(np.frombuffer(out, field.dtype, count, slot * line_size))
+            field.name: Column(typed[field.type][slot])
             for slot, field in enumerate(self._numbers, len(self._strings))
         }
         if self._strings:
-            offsets = out[: len(self._strings)].view(np.int32)
-            offsets[:, 0] = 0
             sizes = offsets[:, count].tolist()
             text, start = allocate(sum(sizes)), 0
-            record_scalars.join_text(pieces, offsets, count, text)
+            record_scalars.join_text(scratch, offsets, count, text)
             for field, line, size in zip(self._strings, offsets, sizes, strict=True):
                 columns[field.name] = Column(text[start : start + size], line[: count + 1])
                 start += size
@@ -87,7 +90,8 @@ class ScalarCodec:
     def encode(self, columns: Mapping[str, Column], count: int) -> Encoded:
         chosen = [columns[field.name] for field in self._fields]
         room = count * (13 + len(self._keys) + 9 * len(chosen)) + _ragged_bytes(chosen)
-        return _encode(record_encode.encode_scalars, self._plan, chosen, count, room)
+        kernel = partial(record_encode.encode_scalars, self._plan, self._width_codes)
+        return _encode(kernel, chosen, count, room)
 
 
 class BlobCodec:
@@ -122,7 +126,7 @@ class BlobCodec:
     def encode(self, columns: Mapping[str, Column], count: int) -> Encoded:
         chosen = [columns[field.name] for field in self._fields]
         room = count * (13 + 13 * len(chosen)) + _ragged_bytes(chosen) * 17 // 16
-        return _encode(record_encode.encode_blobs, self._plan, chosen, count, room)
+        return _encode(partial(record_encode.encode_blobs, self._plan), chosen, count, room)
 
 
 def _pack_name(name: str) -> bytes:
@@ -152,10 +156,8 @@ def _ragged_bytes(columns: list[Column]) -> int:
     )
 
 
-def _encode(
-    kernel: Callable[..., None], plan: np.ndarray, columns: list[Column], count: int, room: int
-) -> Encoded:
+def _encode(kernel: Callable[..., None], columns: list[Column], count: int, room: int) -> Encoded:
     addresses = [[0 if part is None else part.ctypes.data for part in column] for column in columns]
     records = Encoded(allocate(room + 8), np.empty(count + 1, np.int64), np.empty(count, np.uint32))
-    kernel(plan, np.array(addresses, np.int64).reshape(-1, 2), *records)
+    kernel(np.array(addresses, np.int64).reshape(-1, 2), *records)
     return records

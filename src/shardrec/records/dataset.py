@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from shardrec.records.store import Store
 
 LAZY_ROWS, SLOW_ROWS = 5_000_000, 100_000_000
-_BATCH_ROWS, _BATCH_BYTES = 8192, 8 << 20
+_BATCH_ROWS, _BATCH_BYTES = 16_384, 8 << 20
 _NAN = math.nan  # One object, so that a dict takes all NaNs for one key.
 
 
@@ -50,7 +50,7 @@ class Records:
 
     def __init__(self, shards: list[Shard], columns: Iterable[str] | None) -> None:
         self._files = _Files(shards)
-        self._fields = self._lookup(columns)
+        self._choose(columns)
         self._steps: tuple[Step, ...] = ()
         self._padding: Mapping[str, Any] | None = None
 
@@ -72,7 +72,7 @@ class Records:
 
     @property
     def arrow_schema(self) -> pa.Schema:
-        return self._files.arrow_schema(self._fields)
+        return self._arrow_schema
 
     def info(self) -> dict[str, Any]:
         """What the headers say of the files, whatever this view selects."""
@@ -102,10 +102,9 @@ class Records:
         """Many rows at once. PyTorch's DataLoader calls this."""
         stored = self.positions(positions)
         real = stored != PADDING
-        names = tuple(field.name for field in self._fields)
-        columns = self._files.store.read(stored[real], names)
+        columns = self._files.store.read(stored[real], self._names)
         values = [to_python(field, columns[field.name]) for field in self._fields]
-        rows = [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+        rows = [dict(zip(self._names, row, strict=True)) for row in zip(*values, strict=True)]
         if len(rows) == len(stored):
             return rows
         padding, found = self._padding_row(), iter(rows)
@@ -120,8 +119,7 @@ class Records:
         """The rows at these positions, in that order."""
         stored = self.positions(positions)
         real = None if self._padding is None else stored != PADDING
-        names = tuple(field.name for field in self._fields)
-        columns = self._files.store.read(stored if real is None else stored[real], names)
+        columns = self._files.store.read(stored if real is None else stored[real], self._names)
         arrays = [to_arrow(field, columns[field.name]) for field in self._fields]
         if real is not None and not real.all():
             places = np.where(real, real.cumsum() - 1, real.sum())
@@ -134,24 +132,25 @@ class Records:
     def batches(
         self, batch_size: int | None = None, start: int = 0, threads: int | None = None
     ) -> Iterator[pa.RecordBatch]:
-        """The rows from `start` on, in order, with `threads` batches being decoded ahead.
+        """The rows from `start` on, in order. Threads decode ahead: by default a core each, up to 4.
 
-        By default a batch has 8,192 rows, or as many as make 8 MiB, and there is a thread for
-        each core, up to 4.
+        By default a batch has 16,384 rows, or as many as make 8 MiB if that is fewer.
         """
         size = self._batch_size() if batch_size is None else batch_size
         threads = min(pa.cpu_count(), 4) if threads is None else threads
         if size < 1 or threads < 1 or start < 0:
             raise InputError("batch_size and threads must be at least 1, and start at least 0.")
-        runs = (np.arange(at, min(at + size, len(self))) for at in range(start, len(self), size))
-        return map(self.take, runs) if threads == 1 else self._take_ahead(runs, threads)
+        step = size * max(1, self._batch_size() // size)  # Small batches are cut from a large one.
+        runs = (np.arange(at, min(at + step, len(self))) for at in range(start, len(self), step))
+        decoded = map(self.take, runs) if threads == 1 else self._take_ahead(runs, threads)
+        return (run.slice(at, size) for run in decoded for at in range(0, len(run), size))
 
     def _take_ahead(self, runs: Iterable[np.ndarray], threads: int) -> Iterator[pa.RecordBatch]:
         with ThreadPoolExecutor(threads) as pool:
             ahead: deque[Future[pa.RecordBatch]] = deque()
             for run in runs:
                 ahead.append(pool.submit(self.take, run))
-                if len(ahead) > 2 * threads:
+                if len(ahead) > threads:
                     yield ahead.popleft().result()
             while ahead:
                 yield ahead.popleft().result()
@@ -169,7 +168,7 @@ class Records:
 
     def select(self, columns: Iterable[str]) -> "Records":
         view = copy.copy(self)
-        view._fields = self._lookup(columns)
+        view._choose(columns)
         return view
 
     def sample(self, *samplers: Sampler, epoch: int = 0) -> "Records":
@@ -226,6 +225,11 @@ class Records:
         view._steps = (*self._steps, step)
         return view
 
+    def _choose(self, columns: Iterable[str] | None) -> None:
+        self._fields = self._lookup(columns)
+        self._names = tuple(field.name for field in self._fields)
+        self._arrow_schema = pa.schema([(field.name, field.arrow_type) for field in self._fields])
+
     def _lookup(self, columns: Iterable[str] | None) -> tuple[Field, ...]:
         try:
             if fields := self._files.schema.select(columns):
@@ -281,19 +285,12 @@ class _Files:
             sum(g.blob.end for g in groups),
         )
         self._absolute_paths = [shard.path.absolute() for shard in shards]
-        self._arrow_schemas: dict[tuple[str, ...], pa.Schema] = {}
 
     @cached_property
     def store(self) -> "Store":
         from shardrec.records.store import Store  # Loads Numba, which opening does not need.
 
         return Store(self.shards, self.mode)
-
-    def arrow_schema(self, fields: tuple[Field, ...]) -> pa.Schema:
-        names = tuple(field.name for field in fields)
-        if names not in self._arrow_schemas:
-            self._arrow_schemas[names] = pa.schema([(f.name, f.arrow_type) for f in fields])
-        return self._arrow_schemas[names]
 
     def __getstate__(self) -> tuple[list[Path], list[Any]]:
         return self._absolute_paths, [shard.header for shard in self.shards]

@@ -14,10 +14,46 @@ from shardrec.records.shard import Shard, map_file
 from shardrec.records.store import BLOB, RAW, Store
 
 
+_HUGE_PAGE = 2 << 20
+
+
+class _Appender:
+    """Writes consecutive bytes in aligned blocks of 2 MiB.
+
+    Linux then caches the file in huge pages, which are much quicker to map and to read at random.
+    """
+
+    def __init__(self, path: Path, lasting: bool) -> None:
+        self._path, self._lasting = path, lasting and hasattr(os, "posix_fadvise")
+        self._offset, self._held = 0, bytearray()
+
+    def write(self, offset: int, data: memoryview) -> None:
+        if offset != self._offset + len(self._held):
+            self.flush()
+            self._offset = offset
+        whole = max(0, len(data) - (offset + len(data)) % _HUGE_PAGE)
+        if whole:
+            self._held += data[:whole]
+            self.flush()
+        self._held += data[whole:]
+
+    def flush(self) -> None:
+        if not self._held:
+            return
+        with self._path.open("r+b") as file:
+            file.seek(self._offset)
+            file.write(self._held)
+            if self._lasting:  # On pages that are not yet written, this only starts the writing.
+                os.posix_fadvise(
+                    file.fileno(), self._offset, len(self._held), os.POSIX_FADV_DONTNEED
+                )
+        self._offset, self._held = self._offset + len(self._held), bytearray()
+
+
 class Draft:
     """Pages depend only on the records, not on how they were cut into calls.
 
-    A group ends when either of its pages is full, so nothing is buffered or moved. `lasting` says
+    A group ends when either of its pages is full, so no record is ever moved. `lasting` says
     that the file will be committed, so that the disk may as well start on it at once.
     """
 
@@ -26,7 +62,8 @@ class Draft:
         self._data, self.table = self._folder / "data", self._folder / "table"
         self._data.touch()
         self.table.touch()
-        self._template, self._lasting = header, lasting and hasattr(os, "posix_fadvise")
+        self._template = header
+        self._appenders = _Appender(self._data, lasting), _Appender(self._data, lasting)
         self.groups: list[Group] = []
         self.rows = self._pages = 0
 
@@ -38,21 +75,19 @@ class Draft:
         """Add rows whose records are each known to fit a page."""
         count, done = len(raw.checksums), 0
         entries = np.empty((count, 2, 2), np.uint32)
-        with self._data.open("r+b") as file:
-            while done < count:
-                stop = self._make_room(raw, blob, done)
-                group, extents = self.groups[-1], []
-                for side, records, extent in ((RAW, raw, group.raw), (BLOB, blob, group.blob)):
-                    data = records.data[records.ends[done] : records.ends[stop]]
-                    offset = file.seek(self._template.page_offset(extent.page) + extent.end)
-                    file.write(data.data)
-                    if self._lasting and len(data) >= 1 << 20:  # Starts writing back.
-                        os.posix_fadvise(file.fileno(), offset, len(data), os.POSIX_FADV_DONTNEED)
-                    starts = records.ends[done:stop]
-                    entries[done:stop, side, 0] = starts - starts[0] + extent.end
-                    extents.append(extent._replace(end=extent.end + len(data)))
-                self.groups[-1] = Group(*extents, group.first_row, group.rows + stop - done)
-                done = stop
+        while done < count:
+            stop = self._make_room(raw, blob, done)
+            group, extents = self.groups[-1], []
+            for side, records, extent in ((RAW, raw, group.raw), (BLOB, blob, group.blob)):
+                data = records.data[records.ends[done] : records.ends[stop]]
+                offset = self._template.page_offset(extent.page) + extent.end
+                self._appenders[side].write(offset, data.data)
+                starts = records.ends[done:stop]
+                entries[done:stop, side, 0] = starts - starts[0] + extent.end
+                extents.append(extent._replace(end=extent.end + len(data)))
+            rows = group.rows + stop - done
+            self.groups[-1] = Group(extents[RAW], extents[BLOB], group.first_row, rows)
+            done = stop
         numbers = np.arange(self.rows, self.rows + count)
         entries[:, RAW, 1], entries[:, BLOB, 1] = raw.checksums ^ numbers, blob.checksums ^ numbers
         with self.table.open("ab") as file:
@@ -85,9 +120,15 @@ class Draft:
     def copy(self, source: Store, start: int, stop: int) -> "Draft":
         for positions in source.runs(start, stop):
             self.add(source.records(RAW, positions), source.records(BLOB, positions))
+        self._flush()
         return self
 
+    def _flush(self) -> None:
+        for appender in self._appenders:
+            appender.flush()
+
     def read_back(self) -> Shard:
+        self._flush()
         return Shard(self._data, self.header, map_file(self._data), map_file(self.table))
 
     def free_from(self, row: int) -> None:
@@ -97,6 +138,7 @@ class Draft:
         os.truncate(self._data, min(end, self._data.stat().st_size))
 
     def finish(self, header: Header, target: Path) -> None:
+        self._flush()
         with self._data.open("r+b") as file, self.table.open("rb") as table:
             file.write(header.encode())
             if header.groups:
