@@ -1,0 +1,52 @@
+"""Where a table's rows live: a hash map from (table, id) to a slot.
+
+The map is an int64 array [cells, 2] with open addressing; `cells` is a power of two, and the
+caller keeps it at most half full. A cell holds the id, then `(table + 1) << SLOT_BITS | slot`,
+which is 0 while the cell is free.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+U64 = np.uint64
+SLOT_BITS = 40
+SLOT_MASK = (1 << SLOT_BITS) - 1
+GOLDEN = U64(0x9E3779B97F4A7C15)
+
+
+@numba.njit(cache=True)
+def scramble(value: Any) -> Any:
+    """SplitMix64's finaliser. Stored models depend on it, through the first values of rows."""
+    value = (value ^ (value >> U64(30))) * U64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> U64(27))) * U64(0x94D049BB133111EB)
+    return value ^ (value >> U64(31))
+
+
+@numba.njit(cache=True, _nrt=False, forceinline=True)
+def _cell_of(cells: np.ndarray, table: int, key: int) -> Any:
+    """The cell that holds the id, or the free one where it belongs."""
+    mask = len(cells) - 1
+    at = np.int64(scramble(U64(key) + U64(table) * GOLDEN) >> U64(1)) & mask
+    while cells[at, 1] != 0 and (cells[at, 0] != key or cells[at, 1] >> SLOT_BITS != table + 1):
+        at = (at + 1) & mask
+    return at
+
+
+@numba.njit(cache=True, nogil=True, _nrt=False)
+def find_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> None:
+    """Set slots[i] to the slot of ids[i] in tables[i], or to -1 where it has none."""
+    for i in range(len(ids)):
+        found = cells[_cell_of(cells, np.int64(tables[i]), ids[i]), 1]
+        slots[i] = found & SLOT_MASK if found else -1
+
+
+@numba.njit(cache=True, nogil=True, _nrt=False)
+def add_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> None:
+    """Record the given slots for ids that the map does not hold yet."""
+    for i in range(len(ids)):
+        table = np.int64(tables[i])
+        at = _cell_of(cells, table, ids[i])
+        cells[at, 0] = ids[i]
+        cells[at, 1] = (table + 1) << SLOT_BITS | slots[i]

@@ -1,0 +1,43 @@
+"""How finely each threaded kernel cuts its work, by rule table."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from shardrec.sharding import RuleTable
+
+# Every job is keyed by two sizes; an N x 2 table looks at the first alone. Small jobs stay on one
+# thread, since waking another costs more than it saves.
+DEFAULT_RULES = {
+    # Rows in the window, features.
+    "transform": RuleTable([[4096, 1 / 64], [0, 1.0]]),
+    # Ids in the batch, embedding width.
+    "dedupe": RuleTable([[16384, 1 / 32], [0, 1.0]]),
+    "pool": RuleTable([[16384, 0, 1 / 32], [4096, 8, 1 / 8], [0, 0, 1.0]]),
+    "merge": RuleTable([[16384, 0, 1 / 32], [4096, 8, 1 / 8], [0, 0, 1.0]]),
+    # Distinct ids in the batch, embedding width.
+    "read": RuleTable([[8192, 1 / 32], [1024, 1 / 8], [0, 1.0]]),
+    "update": RuleTable([[8192, 1 / 32], [1024, 1 / 8], [0, 1.0]]),
+}
+MAX_TASKS = 4096
+
+
+class Sharding:
+    """The rule tables in force. Results never depend on them."""
+
+    def __init__(self, rules: Mapping[str, RuleTable] | None = None) -> None:
+        self._rules = {**DEFAULT_RULES, **(rules or {})}
+
+    def tasks(self, kernel: str, size: int, second_size: int) -> int:
+        """The number of tasks to cut a job into."""
+        table = self._rules[kernel]
+        fraction = table.lookup(*(size, second_size)[: table.width or 1])
+        return max(1, math.ceil(1 / max(fraction, 1 / MAX_TASKS) - 1e-9))
+
+
+def cut_by_cost(totals: np.ndarray, tasks: int) -> np.ndarray:
+    """Item numbers that cut items into tasks of about equal cost; `totals` runs up from 0."""
+    cuts = np.searchsorted(totals, np.arange(tasks + 1) * totals[-1] // tasks)
+    cuts[-1] = len(totals) - 1
+    return cuts
