@@ -1,0 +1,53 @@
+"""Label and sample-weight columns, checked to be what the loss expects."""
+
+import numpy as np
+import pyarrow as pa
+
+from shardrec.config.ledger import View
+from shardrec.errors import suggest
+from shardrec.features import cells
+from shardrec.features.base import Columns, Inputs
+from shardrec.features.formula import function_of_one
+
+
+class Label:
+    """`classes` is n where each value must be a whole number in range(n), and None otherwise."""
+
+    def __init__(self, data: View, inputs: Inputs, name: str, classes: int | None) -> None:
+        if name not in inputs.fields:
+            cause = f'The label "{name}" is not in input_fields. {suggest(name, inputs.fields)}'
+            raise data.error(cause, "label_fields")
+        self.name, self._classes = name, classes
+        self._width = dict(zip(data.label_fields, data.label_dim, strict=False)).get(name, 1)
+        self._separators = dict(zip(data.label_fields, data.label_sep, strict=False)).get(name, "")
+        declared = next(field for field in data.input_fields if field.raw.input_name == name)
+        self._function = None
+        if not declared.has("user_define_fn_path"):
+            self._function = function_of_one(declared, "user_define_fn")
+
+    def values(self, columns: Columns) -> np.ndarray:
+        column = columns[self.name]
+        if self._width > 1 or pa.types.is_list(column.type):
+            values = cells.to_vectors(column, self._separators, self._width, "label_dim")
+            values = values if self._width > 1 else values[:, 0]
+        else:
+            values = cells.to_floats(column)
+        if self._function:
+            with np.errstate(all="ignore"):
+                values = self._function(values)
+        if self._classes is None:
+            faulty, rule = ~np.isfinite(values), "a finite number. Correct the cell."
+        else:
+            faulty = (values != np.floor(values)) | (values < 0) | (values >= self._classes)
+            rule = "0 or 1" if self._classes == 2 else f"a whole number below {self._classes}"
+            rule += ". Correct the cell, or set num_class, or loss_type: L2_LOSS for an amount."
+        cells.refuse_any(faulty, lambda row: f"It is {cells.shown(column, row)}, not {rule}")
+        return values
+
+
+def sample_weights(column: pa.Array) -> np.ndarray:
+    values = cells.to_floats(column)
+    cells.refuse_any(
+        ~np.isfinite(values), lambda row: f"It is {values[row]}. Give a finite number."
+    )
+    return values

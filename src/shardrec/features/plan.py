@@ -1,0 +1,222 @@
+"""The transform from a table of columns to a `Batch`, made to a model's requests."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardrec.config.ledger import View, features_of
+from shardrec.errors import DataError, suggest
+from shardrec.features import cells
+from shardrec.features.base import Columns, Feature, Inputs, NumberFeature, name_of
+from shardrec.features.batch import Bags, Batch, Entries
+from shardrec.features.combo import ComboFeature
+from shardrec.features.expr import ExprFeature
+from shardrec.features.id import IdFeature
+from shardrec.features.labels import Label, sample_weights
+from shardrec.features.lookup import LookupFeature
+from shardrec.features.pass_through import PassThroughFeature
+from shardrec.features.raw import RawFeature
+from shardrec.features.sequence import sequence_feature
+from shardrec.features.tag import TagFeature
+from shardrec.kernels.threads import Sharding
+from shardrec.sources import Layout
+
+_TYPES: dict[str, Callable[[View, Inputs], Feature]] = {
+    "IdFeature": IdFeature,
+    "RawFeature": RawFeature,
+    "TagFeature": TagFeature,
+    "ComboFeature": ComboFeature,
+    "LookupFeature": LookupFeature,
+    "SequenceFeature": sequence_feature,
+    "ExprFeature": ExprFeature,
+    "PassThroughFeature": PassThroughFeature,
+}
+
+
+class _Job(NamedTuple):
+    """One array or `Bags` to compute, and what to call it in an error."""
+
+    subject: str
+    compute: Callable[[Columns], Any]
+
+
+def _in_table(row: int) -> str:
+    return f"row {row}"
+
+
+class FeaturePlan:
+    """Builds each feature when it is first asked for, and computes only what was requested."""
+
+    def __init__(
+        self,
+        root: View,
+        layout: Layout,
+        vocabularies: Mapping[str, list[str]] | None = None,
+        sharding: Sharding | None = None,
+    ) -> None:
+        self._data: View = root.data_config
+        self._inputs = Inputs(layout.fields, dict(vocabularies or {}))
+        self._sharding = sharding or Sharding()
+        self.configs: dict[str, View] = {}
+        for config in features_of(root):
+            # EasyRec keeps the last of several features of one name.
+            if earlier := self.configs.get(name_of(config)):
+                earlier.dismiss("a later feature has the same name; set feature_name to keep both")
+            self.configs[name_of(config)] = config
+        self._features: dict[str, Feature] = {}
+        self._id_requests: dict[tuple[Feature, str], int] = {}
+        self._number_requests: dict[tuple[NumberFeature, ...], int] = {}
+        self._labels: list[Label] = []
+        self._weight_column: str | None = None
+        self._keys: dict[str, str] = {}
+        self._flags: dict[tuple[str, str], str] = {}
+
+    @property
+    def vocabularies(self) -> dict[str, list[str]]:
+        return self._inputs.vocabularies
+
+    def feature(self, name: str) -> Feature:
+        """The feature of that name, which must be in `configs`."""
+        if name not in self._features:
+            config = self.configs[name]
+            self._features[name] = _TYPES[config.feature_type](config, self._inputs)
+        return self._features[name]
+
+    def dismiss_unused(self) -> None:
+        for name in self.configs.keys() - self._features.keys():
+            self.configs[name].dismiss("no feature group of the model uses this feature")
+
+    def request_ids(self, feature: Feature, combiner: str = "sum") -> int:
+        """Have batches carry a feature's ids, and return their number in `Batch.entries`."""
+        return self._id_requests.setdefault((feature, combiner), len(self._id_requests))
+
+    def request_numbers(self, features: Sequence[NumberFeature]) -> int:
+        """Have batches carry these features side by side; return their key in `Batch.numbers`."""
+        return self._number_requests.setdefault(tuple(features), len(self._number_requests))
+
+    def request_targets(
+        self,
+        labels: Mapping[str, int | None],
+        keys: Collection[str],
+        flags: Collection[tuple[str, str]],
+    ) -> None:
+        """Have labelled batches carry what a head needs, and the sample weights."""
+        self._labels = [Label(self._data, self._inputs, *label) for label in labels.items()]
+        self._keys = {name: self._column_behind(name) for name in sorted(keys)}
+        self._flags = {flag: self._column_behind(flag[0]) for flag in sorted(flags)}
+        if name := self._data.sample_weight:
+            self._weight_column = self._column_behind(name)
+
+    def _column_behind(self, name: str) -> str:
+        """EasyRec's settings name a feature here; a plain column does as well."""
+        if name in self.configs:
+            name = self.configs[name].input_names[0]
+        if name not in self._inputs.fields:
+            cause = (
+                f'A loss, metric or sample_weight needs the column "{name}", which is not here. '
+            )
+            raise self._data.error(cause + suggest(name, self._inputs.fields), "input_fields")
+        return name
+
+    def columns(self, *, labelled: bool) -> list[str]:
+        """The input fields that `transform` reads, in declared order."""
+        features: list[Feature] = [feature for feature, _ in self._id_requests]
+        features += [feature for run in self._number_requests for feature in run]
+        used = {name for feature in features for name in feature.input_names}
+        if labelled:
+            used |= {label.name for label in self._labels} | {self._weight_column or ""}
+            used |= {*self._keys.values(), *self._flags.values()}
+        return [name for name in self._inputs.fields if name in used]
+
+    def transform(
+        self,
+        table: pa.RecordBatch,
+        *,
+        labelled: bool,
+        order: np.ndarray | None = None,
+        locate: Callable[[int], str] = _in_table,
+        threads: int = 1,
+    ) -> Batch:
+        """The rows of a typed table, all or those in `order`. `locate` names a row in errors."""
+        columns = dict(zip(table.schema.names, table.columns, strict=True))
+
+        def run(jobs: Iterable[tuple[Any, _Job]]) -> dict[Any, Any]:
+            return {key: _computed(job, columns, order, locate) for key, job in jobs}
+
+        jobs = list(self._jobs(labelled).items())
+        tasks = min(len(jobs), self._sharding.tasks("transform", len(table), len(jobs)))
+        if threads == 1 or tasks <= 1:
+            done = run(jobs)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                shares = pool.map(run, [jobs[task::tasks] for task in range(tasks)])
+                done = {key: value for share in shares for key, value in share.items()}
+        return self._assembled(done, len(table) if order is None else len(order), labelled)
+
+    def _jobs(self, labelled: bool) -> dict[Any, _Job]:
+        jobs: dict[Any, _Job] = {}
+        for feature, _ in self._id_requests:
+            jobs["ids", feature] = _Job(f'feature "{feature.name}"', feature.ids)
+        for run in self._number_requests:
+            for feature in run:
+                jobs["numbers", feature] = _Job(f'feature "{feature.name}"', feature.numbers)
+        if not labelled:
+            return jobs
+        for label in self._labels:
+            jobs["label", label.name] = _Job(f'label "{label.name}"', label.values)
+        if name := self._weight_column:
+            jobs["weights"] = _Job(f'sample weight "{name}"', lambda c: sample_weights(c[name]))
+        for key, column in self._keys.items():
+            jobs["key", key] = _Job(f'column "{column}"', partial(_keys, column))
+        for flag, column in self._flags.items():
+            jobs["flag", flag] = _Job(f'column "{column}"', partial(_flags, column, flag[1]))
+        return jobs
+
+    def _assembled(self, done: Mapping[Any, Any], size: int, labelled: bool) -> Batch:
+        bags: list[Bags] = [done["ids", f].weighted_for(how) for f, how in self._id_requests]
+        lengths = {
+            index: bags[index].lengths()
+            for (feature, _), index in self._id_requests.items()
+            if feature.is_sequence
+        }
+        numbers = {
+            index: np.concatenate([done["numbers", feature] for feature in run], axis=1)
+            for run, index in self._number_requests.items()
+        }
+        if not labelled:
+            return Batch(size, Entries.pack(bags), lengths, numbers)
+        return Batch(
+            size,
+            Entries.pack(bags),
+            lengths,
+            numbers,
+            labels={label.name: np.array(done["label", label.name]) for label in self._labels},
+            weights=np.array(done["weights"]) if self._weight_column else None,
+            keys={key: done["key", key] for key in self._keys},
+            flags={flag: done["flag", flag] for flag in self._flags},
+        )
+
+
+def _computed(
+    job: _Job, columns: Columns, order: np.ndarray | None, locate: Callable[[int], str]
+) -> Any:
+    try:
+        result = job.compute(columns)
+    except cells.CellError as error:
+        raise DataError(f"{locate(error.row)}: {job.subject}\n  {error}") from None
+    if order is None:
+        return result
+    return result.take(order) if isinstance(result, Bags) else result.take(order, axis=0)
+
+
+def _keys(name: str, columns: Columns) -> np.ndarray:
+    return cells.fingerprints(cells.to_text(columns[name])).view(np.int64)
+
+
+def _flags(name: str, text: str, columns: Columns) -> np.ndarray:
+    return pc.equal(cells.to_text(columns[name]), text).to_numpy(zero_copy_only=False)
