@@ -1,0 +1,1 @@
+"""Embedding tables, kept outside autograd, and their fused optimizers."""

@@ -1,0 +1,96 @@
+"""One store's share of a lookup: a few kernel calls, however many features there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shardrec.embedding.spec import Output
+from shardrec.embedding.store import Store
+from shardrec.features import Entries
+from shardrec.kernels import pooling
+from shardrec.kernels.threads import Sharding, cut_by_cost
+
+
+@dataclass
+class Gathered:
+    """A batch's distinct rows of one store, and how its entries refer to them."""
+
+    store: Store
+    columns: np.ndarray
+    starts: np.ndarray
+    inverse: np.ndarray
+    bounds: np.ndarray
+    """The rows of table t are those in bounds[t]:bounds[t + 1]."""
+    tables: np.ndarray
+    ids: np.ndarray
+    slots: np.ndarray
+    rows: np.ndarray
+
+
+class Gather:
+    """`tensors` below is int64 [outputs, 4]: the fields VALUES to STRIDE of `kernels.pooling`."""
+
+    def __init__(self, store: Store, outputs: Sequence[Output], sharding: Sharding) -> None:
+        self.store, self._sharding = store, sharding
+        numbers = {table: index for index, table in enumerate(store.tables)}
+        described = sorted(
+            (numbers[column.table], index, column.entries, column.place, column.penalty)
+            for index, output in enumerate(outputs)
+            for column in output.columns
+            if column.table in numbers
+        )
+        *counts, penalties = zip(*described, strict=True)
+        tables, self._outputs, self._entries, self._places = np.array(counts)
+        self._penalties = np.array(penalties, np.float32)
+        self._table_columns = np.searchsorted(tables, np.arange(len(store.tables) + 1))
+
+    def _cuts(self, kernel: str, starts: np.ndarray) -> np.ndarray:
+        tasks = self._sharding.tasks(kernel, int(starts[-1]), self.store.width)
+        return cut_by_cost(starts[self._table_columns], tasks)
+
+    def pool(self, entries: Entries, tensors: np.ndarray, step: int) -> Gathered:
+        """Write this store's columns into the outputs."""
+        columns = np.empty((len(self._entries), pooling.FIELDS), np.int64)
+        columns[:, : pooling.VALUES] = entries.layout[self._entries]
+        columns[:, pooling.VALUES : pooling.PLACE] = tensors[self._outputs]
+        columns[:, pooling.PLACE] = self._places
+        starts = np.empty(len(columns) + 1, np.int64)
+        pooling.place_entries(columns, entries.offsets, starts)
+
+        total = int(starts[-1])
+        inverse, ids = np.empty(total, np.int32), np.empty(total, np.int64)
+        bounds = np.zeros(len(self._table_columns), np.int64)
+        cuts = self._cuts("dedupe", starts)
+        pooling.dedupe(
+            cuts, self._table_columns, columns, starts, entries.ids, inverse, ids, bounds[1:]
+        )
+        bounds = bounds.cumsum()
+        tables = np.empty(bounds[-1], np.int32)
+        pooling.pack_distinct(starts[self._table_columns[:-1]], bounds, ids, tables)
+        ids = ids[: len(tables)]
+
+        slots, rows = self.store.read(tables, ids, step)
+        tasks = self._sharding.tasks("pool", total, self.store.width)
+        ragged = entries.weights, entries.offsets, entries.steps
+        pooling.pool(tasks, self._table_columns, columns, *ragged, inverse, bounds, rows)
+        return Gathered(self.store, columns, starts, inverse, bounds, tables, ids, slots, rows)
+
+    def merge(self, gathered: Gathered, entries: Entries, addresses: np.ndarray) -> np.ndarray:
+        """The gradient of each distinct row, from the addresses of the outputs' gradients."""
+        gathered.columns[:, pooling.GRADIENT] = addresses[self._outputs]
+        merged = np.zeros_like(gathered.rows)
+        pooling.merge(
+            self._cuts("merge", gathered.starts),
+            self._table_columns,
+            gathered.columns,
+            self._penalties,
+            entries.weights,
+            entries.offsets,
+            entries.steps,
+            gathered.inverse,
+            gathered.bounds,
+            gathered.rows,
+            merged,
+        )
+        return merged

@@ -1,0 +1,171 @@
+"""The rows of all tables that share a width and an optimizer. A row exists once it is updated."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from shardrec.embedding.optimizers import Adam, Optimizer
+from shardrec.embedding.spec import Table
+from shardrec.embedding.state import Coasting, TableState
+from shardrec.kernels import rows as row_kernels
+from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, add_slots
+from shardrec.kernels.threads import Sharding
+
+_KINDS = {
+    "truncated_normal": row_kernels.TRUNCATED_NORMAL,
+    "normal": row_kernels.NORMAL,
+    "constant": row_kernels.CONSTANT,
+}
+_FIRST_CAPACITY = 1024
+_NO_COASTING = np.empty(0, np.float32)
+_quantiles = cache(row_kernels.normal_quantiles)
+
+
+def _initializers(tables: Sequence[Table], seed: int) -> tuple[np.ndarray, np.ndarray]:
+    described, constants = [], list[float]()
+    for table in tables:
+        digest = hashlib.blake2b(f"{seed}/{table.name}".encode(), digest_size=8).digest()
+        how, own_seed = table.initializer, int.from_bytes(digest, "little")
+        place = len(constants), len(how.constants)
+        described.append((_KINDS[how.kind], own_seed, how.mean, how.deviation, *place))
+        constants += how.constants
+    return np.array(described, row_kernels.INITIALIZER), np.array(constants, np.float32)
+
+
+class Store:
+    """Rows are named by two arrays: `tables`, int32 positions in `self.tables`, and int64 `ids`."""
+
+    def __init__(
+        self, tables: Sequence[Table], optimizer: Optimizer | None, seed: int, sharding: Sharding
+    ) -> None:
+        self.tables, self.optimizer, self.width = list(tables), optimizer, tables[0].width
+        self._sharding = sharding
+        self._initializers, self._constants = _initializers(tables, seed)
+        self._adam = optimizer if isinstance(optimizer, Adam) else None
+        self._state = optimizer.state if optimizer else {}
+        self._clock = self.width * (1 + len(self._state))  # Adam's two cells follow its moments.
+        self._records = np.empty((_FIRST_CAPACITY, self._clock + 2 * bool(self._adam)), np.float32)
+        self._cells = np.zeros((2 * _FIRST_CAPACITY, 2), np.int64)
+        self.size = 0
+
+    def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """The slots (-1 for none) and the values of rows after `step` updates. Changes nothing."""
+        slots, rows = np.empty(len(ids), np.int64), np.empty((len(ids), self.width), np.float32)
+        row_kernels.read_rows(
+            self._sharding.tasks("read", len(ids), self.width),
+            self._cells,
+            tables,
+            ids,
+            self._records,
+            self._records.view(np.uint32),
+            step,
+            self._adam.coasting_left(step) if self._adam else _NO_COASTING,
+            self._initializers,
+            _quantiles(),
+            self._constants,
+            slots,
+            rows,
+        )
+        return slots, rows
+
+    def update(
+        self,
+        tables: np.ndarray,
+        ids: np.ndarray,
+        slots: np.ndarray,
+        rows: np.ndarray,
+        gradients: np.ndarray,
+        step: int,
+    ) -> None:
+        """Make the update that follows `step` others, to distinct rows as `read` gave them."""
+        assert self.optimizer is not None
+        if len(new := np.flatnonzero(slots < 0)):
+            slots[new] = self._create(tables[new], ids[new], step)
+        if self._adam and self._adam.moves_every_row:
+            self._coast_all_but(slots, step)
+        tasks = self._sharding.tasks("update", len(slots), self.width)
+        self.optimizer.update_rows(tasks, self._records, step, slots, rows, gradients)
+
+    def _coast_all_but(self, slots: np.ndarray, step: int) -> None:
+        assert self._adam is not None
+        idle = np.delete(np.arange(self.size), slots)
+        rows = self._records[idle, : self.width]
+        # Weight decay is for the rows of the batch alone.
+        undecayed = Adam(self._adam.schedule, self._adam.beta1, self._adam.beta2, lazy=True)
+        tasks = self._sharding.tasks("update", len(idle), self.width)
+        undecayed.update_rows(tasks, self._records, step, idle, rows, np.zeros_like(rows))
+
+    def _create(self, tables: np.ndarray, ids: np.ndarray, step: int) -> np.ndarray:
+        """Give slots to new rows, with fresh optimizer state. The caller writes the weights."""
+        first, last = self.size, self.size + len(ids)
+        if last > len(self._records):
+            self._grow(1 << (last - 1).bit_length())
+        slots = np.arange(first, last)
+        add_slots(self._cells, tables, ids, slots)
+        for name, value in self._state.items():
+            self._records[first:last, self._place_of(name)] = value
+        if self._adam:
+            self._records[first:last, self._clock] = self._adam.coasting(step)
+            self._records.view(np.uint32)[first:last, self._clock + 1] = step
+        self.size = last
+        return slots
+
+    def _grow(self, capacity: int) -> None:
+        # The part of a new array that is not yet written takes no memory.
+        records = np.empty((capacity, self._records.shape[1]), np.float32)
+        records[: self.size] = self._records[: self.size]
+        self._records = records
+        tables, ids, slots = self._contents()
+        self._cells = np.zeros((2 * capacity, 2), np.int64)
+        add_slots(self._cells, tables, ids, slots)
+
+    def _contents(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        used = np.flatnonzero(self._cells[:, 1])
+        ids, places = self._cells[:, 0][used], self._cells[:, 1][used]
+        return ((places >> SLOT_BITS) - 1).astype(np.int32), ids, places & SLOT_MASK
+
+    def _place_of(self, name: str) -> slice:
+        start = self.width * (1 + list(self._state).index(name))
+        return slice(start, start + self.width)
+
+    def _coasting(self, step: int) -> Coasting | None:
+        if not (adam := self._adam) or not adam.coasts:
+            return None
+        return Coasting(step, adam.coasting(step), adam.beta1, adam.beta2)
+
+    def states(self, step: int) -> dict[str, TableState]:
+        """A copy of each table's contents."""
+        tables, ids, slots = self._contents()
+        order = np.argsort(tables, kind="stable")
+        bounds = np.searchsorted(tables[order], np.arange(len(self.tables) + 1))
+        optimizer, coasting = self.optimizer.name if self.optimizer else None, self._coasting(step)
+        states = {}
+        for index, table in enumerate(self.tables):
+            own = order[bounds[index] : bounds[index + 1]]
+            own = own[np.argsort(ids[own])]
+            records = self._records.take(slots[own], axis=0)
+            state: dict[str, np.ndarray]
+            state = {name: records[:, self._place_of(name)].copy() for name in self._state}
+            if coasting:
+                state["coasting"] = records[:, self._clock].copy()
+                state["updated"] = records[:, self._clock + 1].view(np.uint32).copy()
+            rows = records[:, : self.width].copy()
+            states[table.name] = TableState(ids[own], rows, optimizer, state, coasting)
+        return states
+
+    def load(self, index: int, stored: TableState, step: int) -> None:
+        """Fill a table that is still empty. State from another kind of optimizer is left out."""
+        if stored.coasting != self._coasting(step):
+            stored = stored.settled()
+        first = self.size
+        self._create(np.full(len(stored.ids), index, np.int32), np.array(stored.ids), step)
+        records = self._records[first : self.size]
+        records[:, : self.width] = stored.rows
+        if self.optimizer and stored.optimizer == self.optimizer.name:
+            for name in self._state:
+                records[:, self._place_of(name)] = stored.state[name]
+            if stored.coasting:
+                records[:, self._clock] = stored.state["coasting"]
+                records.view(np.uint32)[:, self._clock + 1] = stored.state["updated"]

@@ -1,0 +1,163 @@
+"""All of a model's tables: look a batch up, merge its gradients per row, apply them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shardrec.embedding.gather import Gather, Gathered
+from shardrec.embedding.optimizers import Optimizer
+from shardrec.embedding.spec import Output, Table
+from shardrec.embedding.state import TableState
+from shardrec.embedding.store import Store
+from shardrec.features import Batch
+from shardrec.kernels.pooling import ROWS
+from shardrec.kernels.threads import Sharding
+
+
+@dataclass
+class Lookup:
+    """The outputs for one batch. While gradients are on, each is a leaf of autograd's graph."""
+
+    batch: Batch
+    values: list[Tensor]
+    lengths: list[Tensor | None]
+    """For a sequence, int64 [batch]: the steps of its first feature."""
+    gathered: list[Gathered]
+
+
+class RowGradients(NamedTuple):
+    rows: Gathered
+    values: Tensor
+    """[distinct rows, width]. It may be scaled in place before it is applied."""
+
+
+def _rows_of(output: Output, batch: Batch) -> int:
+    if output.columns:
+        return int(batch.entries.layout[output.columns[0].entries, ROWS])
+    return len(batch.numbers[output.numbers[0].key])
+
+
+def _lengths_of(output: Output, batch: Batch) -> list[np.ndarray]:
+    """Each feature's steps per row, in order of place."""
+    by_place = {column.place: batch.lengths[column.entries] for column in output.columns}
+    for key, place, width in output.numbers:
+        rows, size = batch.numbers[key].shape
+        by_place[place] = np.full(rows, size // width)
+    limit = output.max_steps or np.iinfo(np.int64).max
+    return [np.minimum(by_place[place], limit) for place in sorted(by_place)]
+
+
+def _allocate(output: Output, batch: Batch) -> tuple[Tensor, Tensor | None]:
+    """The output's tensor, with its plain numbers in place, and its lengths."""
+    rows = _rows_of(output, batch)
+    if not output.is_sequence:
+        values = torch.empty(rows, output.width)
+        for key, place, width in output.numbers:
+            values.numpy()[:, place : place + width] = batch.numbers[key]
+        return values, None
+    lengths = _lengths_of(output, batch)
+    steps = max(int(own.max(initial=1)) for own in lengths)
+    values = (torch.zeros if output.numbers else torch.empty)(rows, steps, output.width)
+    for key, place, width in output.numbers:
+        own = batch.numbers[key].reshape(rows, -1, width)[:, :steps]
+        values.numpy()[:, : own.shape[1], place : place + width] = own
+    return values, torch.from_numpy(lengths[0])
+
+
+class Tables:
+    """`optimizer_of` gives each table's optimizer, or None for one that is not trained."""
+
+    def __init__(
+        self,
+        outputs: Sequence[Output],
+        optimizer_of: Callable[[Table], Optimizer | None],
+        seed: int,
+        sharding: Sharding,
+    ) -> None:
+        self.step = 0
+        """The number of updates so far."""
+        self._outputs = outputs
+        self.tables = {c.table.name: c.table for output in outputs for c in output.columns}
+        alike = defaultdict(list)
+        for table in self.tables.values():
+            alike[table.width, optimizer_of(table)].append(table)
+        stores = [Store(tables, key[1], seed, sharding) for key, tables in alike.items()]
+        self._gathers = [Gather(store, outputs, sharding) for store in stores]
+        self._homes = {t.name: (store, i) for store in stores for i, t in enumerate(store.tables)}
+        self._trained = [
+            any(self._homes[column.table.name][0].optimizer for column in output.columns)
+            for output in outputs
+        ]
+
+    def lookup(self, batch: Batch) -> Lookup:
+        """Changes nothing, so several threads may call it at once."""
+        lookup = Lookup(batch, [], [], [])
+        tensors = np.empty((len(self._outputs), 4), np.int64)
+        for index, output in enumerate(self._outputs):
+            values, lengths = _allocate(output, batch)
+            steps = values.shape[1] if output.is_sequence else 0
+            tensors[index] = values.data_ptr(), 0, steps, output.width
+            lookup.values.append(
+                values.requires_grad_(self._trained[index] and torch.is_grad_enabled())
+            )
+            lookup.lengths.append(lengths)
+        lookup.gathered = [
+            gather.pool(batch.entries, tensors, self.step) for gather in self._gathers
+        ]
+        return lookup
+
+    def penalty(self, lookup: Lookup) -> float:
+        """The loss term whose gradient `gradients` adds. Only reports need its value."""
+        total = 0.0
+        for output, values in zip(self._outputs, lookup.values, strict=True):
+            factors = np.zeros(output.width, np.float32)
+            for column in output.columns:
+                factors[column.place : column.place + column.table.width] = column.penalty
+            if factors.any():
+                squares = values.detach().flatten(0, -2).square().sum(0)
+                total += float(squares @ torch.from_numpy(factors)) / 2
+        return total
+
+    def gradients(self, lookup: Lookup) -> list[RowGradients]:
+        """After the backward pass: each trained store's gradients, merged per distinct row."""
+        # The kernels get addresses, so this list keeps the tensors alive until they return.
+        held = [
+            torch.zeros_like(values) if values.grad is None and trained else values.grad
+            for values, trained in zip(lookup.values, self._trained, strict=True)
+        ]
+        held = [None if gradient is None else gradient.contiguous() for gradient in held]
+        addresses = np.array([0 if g is None else g.data_ptr() for g in held], np.int64)
+        return [
+            RowGradients(
+                rows, torch.from_numpy(gather.merge(rows, lookup.batch.entries, addresses))
+            )
+            for gather, rows in zip(self._gathers, lookup.gathered, strict=True)
+            if gather.store.optimizer
+        ]
+
+    def apply(self, gradients: Sequence[RowGradients]) -> None:
+        """Make one update."""
+        for rows, values in gradients:
+            rows.store.update(
+                rows.tables, rows.ids, rows.slots, rows.rows, values.numpy(), self.step
+            )
+        self.step += 1
+
+    def rows(self, name: str, ids: np.ndarray) -> np.ndarray:
+        """The present values of some rows of one table."""
+        store, index = self._homes[name]
+        return store.read(np.full(len(ids), index, np.int32), ids.astype(np.int64), self.step)[1]
+
+    def states(self) -> dict[str, TableState]:
+        stored = [gather.store.states(self.step) for gather in self._gathers]
+        return {name: state for states in stored for name, state in states.items()}
+
+    def load(self, name: str, state: TableState) -> None:
+        """Fill a table that is still empty, once `step` is set."""
+        store, index = self._homes[name]
+        store.load(index, state, self.step)
