@@ -59,6 +59,24 @@ _NO_EFFECT = {
         "EasyRecModel.restore_filters"
     ),
     "The tables are in host memory already.": "FeatureConfigV2.embedding_on_cpu",
+    "This feature, as it is set up and used, has no use for it.": (
+        "FeatureConfig.embedding_name embedding_dim hash_bucket_size num_buckets boundaries "
+        "separator kv_separator seq_multi_sep vocab_file vocab_list lookup_max_sel_elem_num "
+        "combiner initializer precision min_val max_val normalizer_fn raw_input_dim "
+        "sequence_combiner sub_feature_type sequence_length expression combo_join_sep "
+        "combo_input_seps"
+    ),
+    "As in EasyRec, it cuts only sequences that a backbone block or MIND takes step by step.": (
+        "FeatureConfig.max_seq_len"
+    ),
+    "A key that is not in the group always gets a table of its own.": (
+        "SeqAttGroupConfig.allow_key_search"
+    ),
+    "It is for a group's sequence_features, and not for seq_att_groups.": (
+        "SeqAttGroupConfig.seq_dnn need_key_feature allow_key_transform transform_dnn"
+    ),
+    "No layer of this network has one.": "DNN.activation use_bn dropout_ratio",
+    "It is for Parquet input.": "DatasetConfig.drop_remainder",
     "It is a label for people.": (
         "EasyRecModel.model_name DSSMTower.id DSSM_SENet_Tower.id DATTower.id "
         "ExpertTower.expert_name"

@@ -2,12 +2,12 @@
 
 import math
 
-from shardrec.layers.naming import named
 from torch import nn
 
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.heads.terms import TaskSpace
+from shardrec.layers.naming import named
 
 
 class Context:

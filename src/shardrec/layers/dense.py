@@ -1,0 +1,70 @@
+"""Linear layers, and stacks of them."""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch import Tensor, nn
+
+from shardrec.layers.initializers import parameter
+from shardrec.layers.normalization import BatchNorm
+
+
+class Dense(nn.Module):
+    """x @ kernel + bias, over the last axis."""
+
+    def __init__(
+        self, in_width: int, width: int, bias: bool = True, initializer: str = "glorot_uniform"
+    ) -> None:
+        super().__init__()
+        self.width = width
+        self.kernel = parameter(in_width, width, initializer=initializer)
+        self.bias = nn.Parameter(torch.zeros(width)) if bias else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x, self.kernel.T, self.bias)
+
+
+class DenseBlock(nn.Module):
+    """Linear, batch norm, activation, dropout; `norm_last` swaps the middle two."""
+
+    def __init__(
+        self,
+        dense: Dense,
+        norm: BatchNorm | None = None,
+        activation: nn.Module | None = None,
+        dropout: float = 0.0,
+        norm_last: bool = False,
+    ) -> None:
+        super().__init__()
+        self.dense, self.norm, self.activation = dense, norm, activation or nn.Identity()
+        self.dropout, self.norm_last = dropout, norm_last
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.norm is None:
+            x = self.activation(self.dense(x))
+        elif self.norm_last:
+            x = self.norm(self.activation(self.dense(x)))
+        else:
+            x = self.activation(self.norm(x @ self.dense.kernel, self.dense.bias))
+        return nn.functional.dropout(x, self.dropout) if self.training and self.dropout else x
+
+
+class MLP(nn.Module):
+    """Dense blocks in a row. With none it is the identity."""
+
+    def __init__(self, in_width: int, blocks: Iterable[DenseBlock]) -> None:
+        super().__init__()
+        blocks = list(blocks)
+        self.blocks = nn.ModuleList(blocks)
+        self.width = blocks[-1].dense.width if blocks else in_width
+
+    def hidden(self, x: Tensor) -> Iterator[Tensor]:
+        """Each block's output in turn."""
+        for block in self.blocks:
+            x = block(x)
+            yield x
+
+    def forward(self, x: Tensor) -> Tensor:
+        for block in self.blocks:
+            x = block(x)
+        return x

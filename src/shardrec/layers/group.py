@@ -1,0 +1,66 @@
+"""The tensors that a model gets for its feature groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+@dataclass
+class Group:
+    """Features side by side. EasyRec joins them in one order and lists them in another."""
+
+    joined: Tensor
+    """[batch, width]."""
+    widths: Sequence[int]
+    """Of the features, as joined."""
+    listing: Sequence[int] | None = None
+    """Where each listed feature is among the joined ones, if the orders differ."""
+
+    def features(self) -> list[Tensor]:
+        """[batch, its width] for each feature, as listed."""
+        parts = self.joined.split(list(self.widths), dim=-1)
+        return [parts[index] for index in self.listing or range(len(parts))]
+
+    def listed(self) -> Tensor:
+        """[batch, width], joined as listed."""
+        return torch.cat(self.features(), dim=-1) if self.listing else self.joined
+
+    def stacked(self, *, ordered: bool = True) -> Tensor:
+        """[batch, features, width] for features of one width; as listed if `ordered`."""
+        return (self.listed() if ordered else self.joined).unflatten(-1, (len(self.widths), -1))
+
+
+class Steps(NamedTuple):
+    """A sequence, padded on the right with zeros."""
+
+    values: Tensor
+    """[batch, steps, width]."""
+    lengths: Tensor
+    """int64 [batch]."""
+
+    def mask(self) -> Tensor:
+        """bool [batch, steps]: true at the real steps."""
+        return (
+            torch.arange(self.values.shape[1], device=self.lengths.device) < self.lengths[:, None]
+        )
+
+    def resized(self, steps: int) -> "Steps":
+        """Cut or padded on the right to that many steps."""
+        missing = steps - self.values.shape[1]
+        values = (
+            torch.nn.functional.pad(self.values, (0, 0, 0, missing)) if missing else self.values
+        )
+        return Steps(values, self.lengths.clamp(max=steps))
+
+
+class History(NamedTuple):
+    """A key and the sequence that it attends to."""
+
+    key: Tensor
+    """[batch, key width]."""
+    steps: Steps
+    auxiliary: Sequence[Tensor] = ()
+    """Further sequences [batch, steps, width], pooled by the same weights."""

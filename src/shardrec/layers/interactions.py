@@ -1,0 +1,57 @@
+"""Products between features."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from shardrec.layers.initializers import parameter
+from shardrec.layers.naming import named
+
+
+class _PairwiseSum(torch.autograd.Function):
+    """By hand, the backward pass takes two sweeps over the fields where autograd takes five."""
+
+    @staticmethod
+    def forward(context: Any, fields: Tensor) -> Tensor:
+        total = fields.sum(1)
+        context.save_for_backward(fields, total)
+        # Squaring the sum yields every pair twice plus the self-products: no loop over pairs.
+        return 0.5 * (total.square() - fields.square().sum(1))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        fields, total = context.saved_tensors
+        gradient = gradient.unsqueeze(1)
+        return torch.addcmul(gradient * total.unsqueeze(1), gradient, fields, value=-1)
+
+
+def factorization_machine(fields: Tensor) -> Tensor:
+    """Map [batch, fields, width] to the sum over pairs of their products, [batch, width]."""
+    return _PairwiseSum.apply(fields)
+
+
+def pairwise_dots(fields: Tensor, with_self: bool = False) -> Tensor:
+    """Map [batch, fields, width] to the upper triangle of their dot products, row by row."""
+    count = fields.shape[1]
+    rows, columns = torch.triu_indices(count, count, 0 if with_self else 1, device=fields.device)
+    return (fields @ fields.mT).flatten(1).index_select(1, rows * count + columns)
+
+
+class CrossNetwork(nn.Module):
+    """x <- x0 * (x . w) + b + x, once per layer (Wang et al., 2017)."""
+
+    def __init__(self, width: int, layers: int) -> None:
+        super().__init__()
+        self.weights, self.biases = (
+            nn.ParameterList(
+                named(parameter(width), f"cross_layer_{i}_{kind}") for i in range(layers)
+            )
+            for kind in "wb"
+        )
+
+    def forward(self, x0: Tensor) -> Tensor:
+        x = x0
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            x = torch.addcmul(x + bias, x0, x @ weight.unsqueeze(1))
+        return x

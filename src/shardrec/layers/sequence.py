@@ -1,0 +1,94 @@
+"""Layers that pool a sequence into one vector."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from shardrec.layers.dense import MLP, Dense
+from shardrec.layers.group import History, Steps
+from shardrec.layers.initializers import parameter
+
+# TensorFlow's filler. Unlike -inf, it gives an empty sequence even weights and no NaN.
+MASKED_SCORE = -(2.0**32)
+
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    return scores.masked_fill(~mask, MASKED_SCORE).softmax(-1)
+
+
+def weighted_sum(weights: Tensor, values: Tensor) -> Tensor:
+    """Map weights [..., steps] and values [..., steps, width] to [..., width]."""
+    return (weights.unsqueeze(-1) * values).sum(-2)
+
+
+class AttentionPooling(nn.Module):
+    """A softmax over the real steps, of a linear score."""
+
+    def __init__(self, score: Dense, width: int) -> None:
+        super().__init__()
+        self.score, self.width = score, width
+
+    def forward(self, steps: Steps) -> Tensor:
+        weights = masked_softmax(self.score(steps.values).squeeze(-1), steps.mask())
+        return weighted_sum(weights, steps.values)
+
+
+class Convolution(nn.Module):
+    """The weights of a 1-d convolution with no padding."""
+
+    def __init__(self, size: int, in_width: int, filters: int) -> None:
+        super().__init__()
+        self.size, self.filters = size, filters
+        self.kernel = parameter(size, in_width, filters)
+        self.bias = nn.Parameter(torch.zeros(filters))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Map [batch, steps, in_width] to [batch, steps - size + 1, filters]."""
+        positions = x.shape[1] - self.size + 1
+        windows = torch.cat([x[:, at : at + positions] for at in range(self.size)], dim=-1)
+        return nn.functional.linear(windows, self.kernel.flatten(0, 1).T, self.bias)
+
+
+class TextCNN(nn.Module):
+    """Each filter's maximum over all positions, padded ones included (Kim, 2014)."""
+
+    def __init__(
+        self, convolutions: Sequence[Convolution], activation: nn.Module, steps: int, mlp: MLP
+    ) -> None:
+        super().__init__()
+        self.convolutions = nn.ModuleList(convolutions)
+        self.activation, self.steps, self.mlp, self.width = activation, steps, mlp, mlp.width
+        self.longest_filter = max(convolution.size for convolution in convolutions)
+
+    def forward(self, steps: Steps) -> Tensor:
+        x = steps.resized(max(self.steps or steps.values.shape[1], self.longest_filter)).values
+        pooled = [self.activation(convolve(x)).amax(1) for convolve in self.convolutions]
+        return self.mlp(torch.cat(pooled, dim=-1))
+
+
+class TargetAttention(nn.Module):
+    """Pools a history by each step's relevance to a key, as in DIN (Zhou et al., 2018).
+
+    The result is the pooled history, the pooled auxiliary sequences and, if asked, the key.
+    """
+
+    def __init__(
+        self,
+        score: MLP,
+        with_key: bool = True,
+        key_transform: nn.Module | None = None,
+        step_transform: nn.Module | None = None,
+    ) -> None:
+        super().__init__()
+        self.score, self.with_key = score, with_key
+        self.key_transform = key_transform or nn.Identity()
+        self.step_transform = step_transform or nn.Identity()
+
+    def forward(self, history: History) -> Tensor:
+        key, steps = self.key_transform(history.key), self.step_transform(history.steps.values)
+        keys = key.unsqueeze(1).expand_as(steps)
+        scores = self.score(torch.cat([keys, steps, keys - steps, keys * steps], dim=-1))
+        weights = masked_softmax(scores.squeeze(-1), history.steps.mask())
+        pooled = [weighted_sum(weights, values) for values in (steps, *history.auxiliary)]
+        return torch.cat([*pooled, key] if self.with_key else pooled, dim=-1)

@@ -1,0 +1,1 @@
+"""Models built from a config: one small file per family."""

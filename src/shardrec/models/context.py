@@ -1,0 +1,58 @@
+"""What a model's builder works with, and what it returns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import nn
+
+from shardrec.config.ledger import View
+from shardrec.embedding.tables import Lookup
+from shardrec.features import FeaturePlan
+from shardrec.heads.base import Head
+from shardrec.layers.dense import MLP, Dense
+from shardrec.layers.extras import penalised
+from shardrec.layers.naming import named
+from shardrec.models.dense import build_dnn
+from shardrec.models.groups import Groups
+
+
+class Network(nn.Module):
+    """All the dense weights. `body` is called with what each of the `readers` gives."""
+
+    def __init__(self, readers: Sequence[nn.Module], body: nn.Module, head: Head) -> None:
+        super().__init__()
+        self.readers, self.body, self.head = nn.ModuleList(readers), body, head
+
+    def forward(self, lookup: Lookup) -> Any:
+        return self.body(*(read(lookup) for read in self.readers))
+
+
+def _kernel_penalty(settings: View) -> float:
+    known = settings.raw.DESCRIPTOR.fields_by_name
+    if "dense_regularization" in known and settings.has("dense_regularization"):
+        settings.dismiss("dense_regularization is set, and replaces it", "l2_regularization")
+        return settings.dense_regularization
+    return settings.l2_regularization if "l2_regularization" in known else 0.0
+
+
+class Context:
+    def __init__(self, root: View, settings: View, plan: FeaturePlan, sort_columns: bool) -> None:
+        self.root, self.plan = root, plan
+        self.model: View = root.model_config
+        self.settings = settings
+        """The model's own message, such as `model_config.deepfm`."""
+        self.l2 = _kernel_penalty(settings)
+        self.groups = Groups(self.model, plan, self.l2, sort_columns)
+
+    def dnn(self, config: View, in_width: int, name: str, bare_last: bool = False) -> MLP:
+        return build_dnn(config, in_width, name, self.l2, bare_last)
+
+    def dense(self, in_width: int, width: int, name: str, penalty: bool = True) -> Dense:
+        return penalised(named(Dense(in_width, width), name), self.l2 if penalty else 0.0)
+
+    def top(
+        self, config: View, in_width: int, name: str, width: int, penalty: bool = True
+    ) -> nn.Module:
+        """The usual end of a ranking model: a DNN, and the layer `output` that gives logits."""
+        hidden = self.dnn(config, in_width, name)
+        return nn.Sequential(hidden, self.dense(hidden.width, width, "output", penalty))

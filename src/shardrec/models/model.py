@@ -1,0 +1,113 @@
+"""A whole model: the feature transform, the tables and the dense network."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shardrec.config.ledger import View
+from shardrec.embedding.optimizers import Optimizer
+from shardrec.embedding.spec import Table
+from shardrec.embedding.tables import Lookup, Tables
+from shardrec.errors import suggest
+from shardrec.features import Batch, FeaturePlan
+from shardrec.heads.base import Targets
+from shardrec.kernels.threads import DEFAULT_RULES, Sharding
+from shardrec.layers.extras import Extras, collecting_extras
+from shardrec.layers.naming import variables
+from shardrec.models.context import Context, Network
+from shardrec.models.registry import find_builder
+from shardrec.sharding import RuleTable
+from shardrec.sources import Layout
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What shapes a model besides its config. A checkpoint keeps it."""
+
+    seed: int
+    sort_columns: bool
+    vocabularies: Mapping[str, list[str]]
+
+
+class Pass(NamedTuple):
+    """One batch on its way through the network."""
+
+    lookup: Lookup
+    raw: Any
+    extras: Extras
+
+
+def _untrained(_: Table) -> None:
+    return None
+
+
+def _sharding(train: View) -> Sharding:
+    tables = {}
+    for config in train.sharding:
+        if config.kernel not in DEFAULT_RULES:
+            raise config.error(suggest(config.kernel, DEFAULT_RULES), "kernel")
+        if config.has("fraction") == config.has("rules"):
+            raise config.error("Set either fraction or rules.")
+        rows = [[*rule.min_sizes, rule.fraction] for rule in config.rules]
+        try:
+            tables[config.kernel] = RuleTable(rows or config.fraction)
+        except ValueError as error:
+            raise config.error(str(error)) from None
+    return Sharding(tables)
+
+
+def targets_of(batch: Batch) -> Targets:
+    def tensors(arrays: Mapping[Any, np.ndarray]) -> dict[Any, Tensor]:
+        return {key: torch.from_numpy(array) for key, array in arrays.items()}
+
+    weights = None if batch.weights is None else torch.from_numpy(batch.weights)
+    return Targets(tensors(batch.labels), weights, tensors(batch.keys), tensors(batch.flags))
+
+
+class Model:
+    """Built with first values. Without `optimizer_of`, the tables can be read but not trained."""
+
+    def __init__(
+        self,
+        root: View,
+        origin: Origin | None = None,
+        optimizer_of: Callable[[Table], Optimizer | None] = _untrained,
+    ) -> None:
+        self.root = root
+        origin = origin or Origin(root.train_config.seed, "SORT_COL_BY_NAME" in os.environ, {})
+        settings, build = find_builder(root.require("model_config"))
+        sharding = _sharding(root.train_config)
+        self.layout = Layout.from_config(root.require("data_config"))
+        self.plan = FeaturePlan(root, self.layout, origin.vocabularies, sharding)
+        context = Context(root, settings, self.plan, origin.sort_columns)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(origin.seed)
+            self.network: Network = build(context).eval()
+        needs = self.network.head.needs
+        self.plan.request_targets(needs.labels, needs.keys, needs.flags)
+        self.plan.dismiss_unused()
+        context.groups.dismiss_unused()
+        self.origin = Origin(origin.seed, origin.sort_columns, self.plan.vocabularies)
+        self.tables = Tables(context.groups.placement.outputs, optimizer_of, origin.seed, sharding)
+        try:
+            self.variables = variables(self.network)
+        except NameError as error:
+            cause = f'Two parts of the model are named "{error}". Rename a tower, group or block.'
+            raise root.model_config.error(cause) from None
+
+    def forward(self, batch: Batch) -> Pass:
+        lookup = self.tables.lookup(batch)
+        with collecting_extras() as extras:
+            return Pass(lookup, self.network(lookup), extras)
+
+    def outputs(self, result: Pass) -> dict[str, Tensor]:
+        return self.network.head.outputs(result.raw) | result.extras.outputs
+
+    def losses(self, result: Pass, targets: Targets) -> dict[str, Tensor]:
+        """The terms that autograd follows: all but the penalties on kernels and lookups."""
+        return self.network.head.losses(result.raw, targets) | result.extras.losses

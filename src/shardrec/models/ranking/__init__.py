@@ -1,0 +1,1 @@
+"""Models that score one row with one head."""
