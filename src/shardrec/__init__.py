@@ -1,1 +1,40 @@
 """Train recommenders from one config file."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shardrec.config import load_config
+    from shardrec.features.inspection import feature_ids
+    from shardrec.serving.predictor import Predictor, load
+    from shardrec.training.evaluation import evaluate
+    from shardrec.training.train import TrainResult, train
+
+__all__ = ["Predictor", "TrainResult", "evaluate", "feature_ids", "load", "load_config", "train"]
+
+# OpenMP's long default spin makes steps several times slower on a busy machine. It reads this
+# when torch is first imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+# Imported on first use, so that the light commands never wait for torch.
+_HOMES = {
+    "Predictor": "serving.predictor",
+    "TrainResult": "training.train",
+    "evaluate": "training.evaluation",
+    "feature_ids": "features.inspection",
+    "load": "serving.predictor",
+    "load_config": "config",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'shardrec' has no attribute {name!r}")
+    return getattr(import_module(f"shardrec.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,184 @@
+"""A checkpoint: one folder of safetensors and JSON, which appears whole or not at all."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save_file
+
+from shardrec.config import parse_config, to_text
+from shardrec.config.schema import EasyRecConfig
+from shardrec.embedding.state import Coasting, TableState
+from shardrec.errors import DataError, RetryableError, in_config_file
+from shardrec.models.model import Model, Origin
+
+FORMAT_VERSION = 1
+MANIFEST = "checkpoint.json"
+_CONFIG = "pipeline.pbtxt"
+_VOCABULARIES = "vocabularies.json"
+_DENSE = "dense.safetensors"
+_TRAINING = "training.safetensors"
+_TABLES = "tables-00000.safetensors"
+_FILES = (_CONFIG, _VOCABULARIES, _DENSE, _TRAINING, _TABLES)
+
+
+class DamagedCheckpointError(DataError):
+    """A checkpoint's files are not those that were written."""
+
+
+@dataclass
+class TrainingState:
+    """What resuming needs besides the weights."""
+
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    """Plain JSON."""
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _manifest_checksum(manifest: Mapping[str, Any]) -> int:
+    rest = {key: value for key, value in manifest.items() if key != "checksum"}
+    return zlib.crc32(json.dumps(rest, sort_keys=True).encode())
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
+    (folder / _CONFIG).write_text(to_text(model.root.raw), encoding="utf-8")
+    (folder / _VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), encoding="utf-8")
+    dense = {name: value.detach().contiguous().numpy() for name, value in model.variables.items()}
+    save_file(dense, folder / _DENSE)
+    save_file(dict(training.arrays), folder / _TRAINING)
+    arrays, tables = dict[str, np.ndarray](), {}
+    for name, state in model.tables.states().items():
+        own = {"ids": state.ids, "rows": state.rows, **state.state}
+        arrays |= {f"{name}/{part}": array for part, array in own.items()}
+        tables[name] = {
+            "shape": [model.tables.tables[name].buckets, model.tables.tables[name].width],
+            "optimizer": state.optimizer,
+            "state": list(state.state),
+            "coasting": state.coasting,
+        }
+    save_file(arrays, folder / _TABLES)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "step": model.tables.step,
+        "seed": model.origin.seed,
+        "sort_columns": model.origin.sort_columns,
+        "tables": tables,
+        "training": dict(training.notes),
+        "files": {name: _checksum(folder / name) for name in _FILES},
+    }
+    manifest["checksum"] = _manifest_checksum(manifest)
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+
+
+def write_checkpoint(path: Path, model: Model, training: TrainingState) -> None:
+    """Write to a hidden name, sync, and rename to `path`, which must not exist."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        _write_files(partial, model, training)
+        for written in (*partial.iterdir(), partial):
+            _sync(written)
+        partial.rename(path)
+        _sync(path.parent)
+    except (OSError, SafetensorError) as error:
+        shutil.rmtree(partial, ignore_errors=True)
+        raise RetryableError(
+            f"{path}: cannot be written: {error}\n"
+            "  Earlier checkpoints are whole. Free some space, then add --continue_train."
+        ) from None
+
+
+class Checkpoint:
+    """An open checkpoint, its checksums verified."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._manifest = manifest = json.loads((path / MANIFEST).read_bytes())
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise DataError(
+                    f"{path}: has format version {manifest['format_version']}, and this shardrec "
+                    f"reads up to {FORMAT_VERSION}. Upgrade shardrec."
+                )
+            faulty = [MANIFEST] * (manifest["checksum"] != _manifest_checksum(manifest))
+            faulty += [name for name in _FILES if _checksum(path / name) != manifest["files"][name]]
+        except (
+            FileNotFoundError,
+            json.JSONDecodeError,
+            UnicodeError,
+            KeyError,
+            TypeError,
+        ) as error:
+            faulty = [Path(getattr(error, "filename", MANIFEST)).name]
+        if faulty:
+            raise DamagedCheckpointError(
+                f"{path / faulty[0]}: is missing or damaged. Restore it, or use another checkpoint."
+            )
+        self.step: int = manifest["step"]
+        self.table_shapes = {name: tuple(t["shape"]) for name, t in manifest["tables"].items()}
+
+    def config(self) -> EasyRecConfig:
+        with in_config_file(self.path / _CONFIG):
+            return parse_config((self.path / _CONFIG).read_text(encoding="utf-8"))
+
+    def origin(self) -> Origin:
+        vocabularies = json.loads((self.path / _VOCABULARIES).read_bytes())
+        return Origin(self._manifest["seed"], self._manifest["sort_columns"], vocabularies)
+
+    def dense(self) -> dict[str, np.ndarray]:
+        return load_file(self.path / _DENSE)
+
+    def training(self) -> TrainingState:
+        return TrainingState(load_file(self.path / _TRAINING), self._manifest["training"])
+
+    def table(self, name: str) -> TableState:
+        about = self._manifest["tables"][name]
+        with safe_open(self.path / _TABLES, "numpy") as file:
+            ids, rows = file.get_tensor(f"{name}/ids"), file.get_tensor(f"{name}/rows")
+            state = {part: file.get_tensor(f"{name}/{part}") for part in about["state"]}
+        coasting = Coasting(*about["coasting"]) if about["coasting"] else None
+        return TableState(ids, rows, about["optimizer"], state, coasting)
+
+    def restore(self, model: Model) -> None:
+        """Put every variable into a model that was just built with this checkpoint's origin."""
+        dense = self.dense()
+        stored = {name: array.shape for name, array in dense.items()} | self.table_shapes
+        wanted = {name: tuple(value.shape) for name, value in model.variables.items()}
+        wanted |= {name: (t.buckets, t.width) for name, t in model.tables.tables.items()}
+        for name in sorted(stored.keys() | wanted.keys()):
+            if stored.get(name) != wanted.get(name):
+                raise DataError(
+                    f"{self.path}: was saved from another model.\n"
+                    f"  {name} is {stored.get(name, 'absent')} there, and "
+                    f"{wanted.get(name, 'absent')} in the config.\n"
+                    "  Restore the config, or start a new model_dir with --fine_tune_checkpoint."
+                )
+        for name, value in model.variables.items():
+            value.detach().numpy()[...] = dense[name]
+        model.tables.step = self.step
+        for name in model.tables.tables:
+            model.tables.load(name, self.table(name))

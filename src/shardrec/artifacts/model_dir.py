@@ -1,0 +1,125 @@
+"""A `model_dir`: a run's checkpoints, config, events and results."""
+
+import fcntl
+import logging
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from shardrec.artifacts.checkpoint import (
+    MANIFEST,
+    Checkpoint,
+    DamagedCheckpointError,
+    TrainingState,
+    write_checkpoint,
+)
+from shardrec.config import save
+from shardrec.config.ledger import Ledger
+from shardrec.config.schema import EasyRecConfig
+from shardrec.errors import DataError, InputError, RetryableError
+from shardrec.models.model import Model
+
+logger = logging.getLogger("shardrec")
+
+_STEP = re.compile(r"step-(\d+)")
+_IMPORT = "Convert it into a new folder with `shardrec import-checkpoint`."
+
+
+class ModelDir:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if "://" in str(path):
+            raise InputError(f"{path}: a model_dir is a local folder. Set --model_dir.")
+        self.path = Path(path)
+        self.eval_events = self.path / "eval_val"
+        self._folder = self.path / "checkpoints"
+
+    def checkpoints(self) -> list[Path]:
+        """From the oldest to the newest."""
+        found = [(_STEP.fullmatch(path.name), path) for path in self._folder.glob("step-*")]
+        return [path for _, path in sorted((int(match[1]), path) for match, path in found if match)]
+
+    def latest(self) -> Checkpoint | None:
+        """The newest checkpoint that is whole."""
+        paths = self.checkpoints()
+        for path in reversed(paths):
+            try:
+                return Checkpoint(path)
+            except DamagedCheckpointError as error:
+                if path == paths[0]:
+                    raise
+                logger.warning("%s Trying the one before it.", error)
+        return None
+
+    @property
+    def is_from_tensorflow(self) -> bool:
+        return (self.path / "checkpoint").is_file() or (self.path / "saved_model.pb").is_file()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out. The system releases the lock when its process dies."""
+        if self.is_from_tensorflow:
+            raise InputError(f"{self.path}: holds a TensorFlow model. {_IMPORT}")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            cause = f"cannot be made a folder: {error.strerror}. Set another model_dir."
+            raise InputError(f"{self.path}: {cause}") from None
+        with (self.path / ".lock").open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                cause = "another run is using it. Wait for that one, or set another model_dir."
+                raise RetryableError(f"{self.path}: {cause}") from None
+            yield
+
+    def clear(self) -> None:
+        """Delete what a run wrote, and nothing else."""
+        if not (checkpoints := self.checkpoints()):
+            return
+        for path in checkpoints:
+            self._remove(path)
+        events = [*self.path.glob("events.out.*"), *self.eval_events.glob("events.out.*")]
+        for file in (*events, self.path / "pipeline.config", self.path / "eval_result.txt"):
+            file.unlink(missing_ok=True)
+
+    def save(self, model: Model, training: TrainingState, keep: int = 0) -> None:
+        """Add a checkpoint, and delete all but the newest `keep` if that is not 0."""
+        path, earlier = self._folder / f"step-{model.tables.step:09}", self.checkpoints()
+        # Any from this step on was found damaged when the run resumed.
+        for stale in [other for other in earlier if other.name >= path.name]:
+            self._remove(stale)
+        write_checkpoint(path, model, training)
+        # In a folder with no run, a pipeline.config is the user's own.
+        if earlier or not (self.path / "pipeline.config").exists():
+            save(model.root.raw, self.path / "pipeline.config")
+        for old in self.checkpoints()[:-keep]:
+            self._remove(old)
+
+    def _remove(self, checkpoint: Path) -> None:
+        """By way of a hidden name, so that no reader finds half of it."""
+        doomed = self._folder / ".deleted"
+        shutil.rmtree(doomed, ignore_errors=True)
+        shutil.rmtree(checkpoint.rename(doomed))
+
+
+def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
+    """A checkpoint by its own folder, or the latest one of a `model_dir`."""
+    folder = ModelDir(path)
+    if (folder.path / MANIFEST).exists() or _STEP.fullmatch(folder.path.name):
+        return Checkpoint(folder.path)
+    if checkpoint := folder.latest():
+        return checkpoint
+    if folder.is_from_tensorflow:
+        raise DataError(f"{path}: holds a TensorFlow model. {_IMPORT}")
+    cause = "holds no checkpoint" if folder.path.exists() else "does not exist"
+    raise DataError(f"{path}: {cause}. Give the model_dir of a run of `shardrec train`.")
+
+
+def load_model(checkpoint: Checkpoint, config: EasyRecConfig | None = None) -> Model:
+    """The model to score with, from the checkpoint's own config unless one is given."""
+    model = Model(Ledger(config or checkpoint.config()).root, checkpoint.origin())
+    checkpoint.restore(model)
+    return model

@@ -1,0 +1,87 @@
+"""The command's table of subcommands, and how a failure ends it."""
+
+import errno
+import json
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from shardrec.cli import config, records, scoring, training
+from shardrec.cli.arguments import split_arguments
+from shardrec.errors import RetryableError, ShardrecError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("train")(training.train)
+app.command("eval")(scoring.evaluate)
+app.command("predict")(scoring.predict)
+app.add_typer(config.app, name="config")
+app.add_typer(records.app, name="records")
+
+_PASSING_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENOMEM)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Train, evaluate and use recommenders from one EasyRec config file."""
+    if version:
+        from importlib import metadata
+
+        print(metadata.version("shardrec"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+class _Log(logging.Handler):
+    """Looks up sys.stderr each time, since a progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def _fail(message: str, status: int, arguments: Sequence[str]) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    if "--json" in arguments:
+        print(json.dumps({"error": message}))
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    logger, handler = logging.getLogger("shardrec"), _Log()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        flags, overrides = split_arguments(arguments)
+        status = app(flags, prog_name="shardrec", standalone_mode=False, obj=overrides)
+        sys.stdout.flush()
+        sys.exit(status or 0)
+    except ShardrecError as error:
+        _fail(str(error), error.exit_status, arguments)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()}\n  --help lists the flags.", 2, arguments)
+    except (KeyboardInterrupt, typer.Abort):
+        _fail("Interrupted.", 128 + signal.SIGINT, arguments)
+    except BrokenPipeError:  # The reader has seen enough. Python must not flush to it at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        status = RetryableError.exit_status if error.errno in _PASSING_FAULTS else 2
+        _fail(
+            f"{error.filename}: {error.strerror}." if error.filename else str(error),
+            status,
+            arguments,
+        )
+    except MemoryError:
+        _fail("Out of memory. Lower batch_size or the model's size.", 3, arguments)
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,89 @@
+"""`shardrec config`, and the flags by which any command takes a config."""
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shardrec.cli.arguments import Json, option
+from shardrec.errors import InputError, in_config_file
+
+if TYPE_CHECKING:
+    from shardrec.config.schema import EasyRecConfig
+
+app = typer.Typer(help="Look at configs.", rich_markup_mode=None)
+
+Config = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="CONFIG",
+        help="A pipeline config. Flags such as --train_config.num_steps=100 override its fields.",
+        show_default=False,
+    ),
+]
+ConfigPath = Annotated[str | None, option("pipeline_config_path", "The same as CONFIG.")]
+Edits = Annotated[str | None, option("edit_config_json", "Edits: a JSON file, or inline JSON.")]
+ModelDirPath = Annotated[str | None, option("model_dir", "In place of the config's model_dir.")]
+TrainPaths = Annotated[str | None, option("train_input_path", "Files or globs to train on.")]
+EvalPaths = Annotated[str | None, option("eval_input_path", "Files or globs to evaluate on.")]
+
+
+def config_path(positional: str | None, flag: str | None) -> str:
+    if (positional is None) == (flag is None):
+        raise InputError("Give one config: CONFIG or --pipeline_config_path.")
+    return positional or flag or ""
+
+
+def edits_of(context: typer.Context, *sources: str | None) -> dict[str, object]:
+    """The edits in files or inline JSON, and then the overrides among the flags."""
+    from shardrec.config import edits_from_flags, read_edits
+
+    edits: dict[str, object] = {}
+    for source in filter(None, sources):
+        edits |= read_edits(source)
+    return edits | edits_from_flags(context.obj or [])
+
+
+def read_config(
+    path: str,
+    edits: Mapping[str, object],
+    model_dir: str | None = None,
+    train_paths: str | None = None,
+    eval_paths: str | None = None,
+    expanded: bool = True,
+) -> "EasyRecConfig":
+    """In EasyRec's order: path flags, then edits, then expansion."""
+    from shardrec.config import edit, expand, load_config, set_input_path
+
+    config = load_config(path, expand=False)
+    with in_config_file(path):
+        if model_dir is not None:
+            config.model_dir = model_dir
+        if train_paths is not None:
+            set_input_path(config, "train", train_paths)
+        if eval_paths is not None:
+            set_input_path(config, "eval", eval_paths)
+        edit(config, edits)
+        return expand(config) if expanded else config
+
+
+@app.command()
+def show(
+    context: typer.Context,
+    config: Config = None,
+    pipeline_config_path: ConfigPath = None,
+    edit_config_json: Edits = None,
+    model_dir: ModelDirPath = None,
+    train_input_path: TrainPaths = None,
+    eval_input_path: EvalPaths = None,
+    no_expand: Annotated[bool, option("no_expand", "Keep name ranges and shared_names.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print a config after edits and expansion."""
+    from shardrec.config import to_json, to_text
+
+    path, edits = config_path(config, pipeline_config_path), edits_of(context, edit_config_json)
+    loaded = read_config(path, edits, model_dir, train_input_path, eval_input_path, not no_expand)
+    # A config is UTF-8, whatever the terminal's locale.
+    sys.stdout.buffer.write((to_json(loaded) + "\n" if as_json else to_text(loaded)).encode())

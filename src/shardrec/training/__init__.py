@@ -1,0 +1,1 @@
+"""The training loop, dense optimizers, schedules and evaluation."""

@@ -1,0 +1,69 @@
+"""Metrics over the evaluation data."""
+
+import json
+import logging
+import math
+import os
+from collections import defaultdict
+from itertools import islice
+
+import torch
+
+from shardrec.artifacts.model_dir import find_checkpoint, load_model
+from shardrec.config.schema import EasyRecConfig
+from shardrec.errors import DataError, InputError
+from shardrec.models.model import Model, targets_of
+from shardrec.runtime import use_threads
+from shardrec.training.feed import Feed, input_path
+
+logger = logging.getLogger("shardrec")
+
+
+def measure(model: Model, feed: Feed) -> dict[str, float]:
+    """As in EasyRec, a loss is the plain mean of its batches' values, with no penalties."""
+    limit = math.ceil(model.root.eval_config.num_examples / feed.batch_size)
+    metrics, sums, batches = model.network.eval().head.metrics(), defaultdict[str, float](float), 0
+    with torch.no_grad():
+        for batch in islice(feed, limit or None):
+            result, targets = model.forward(batch), targets_of(batch)
+            for name, value in model.losses(result, targets).items():
+                sums[name] += value.item()
+            if not math.isfinite(sum(sums.values())):
+                raise DataError(
+                    f"{feed.source.name}: the loss is not finite in batch {batches + 1}.\n"
+                    "  Scale large numbers with min_val and max_val, or lower the learning_rate."
+                )
+            metrics.update(result.raw, targets)
+            batches += 1
+    loss = sum(sums.values()) / batches
+    terms = {f"loss/loss/{name}": total / batches for name, total in sums.items()}
+    return {**metrics.result(), "loss": loss, **terms, "loss/loss/total_loss": loss}
+
+
+def evaluate(
+    model: str | os.PathLike[str],
+    eval_input_path: str | os.PathLike[str] | None = None,
+    *,
+    config: EasyRecConfig | None = None,
+    threads: int | None = None,
+    result_path: str | None = None,
+) -> dict[str, float]:
+    """The metrics of a `model_dir` or checkpoint, by EasyRec's names, with its `global_step`.
+
+    `config` takes the place of the config that the model was trained with. `result_path` is a file
+    to save the metrics in as JSON, relative to the `model_dir`.
+    """
+    checkpoint = find_checkpoint(model)
+    loaded = load_model(checkpoint, config)
+    if not (path := os.fspath(eval_input_path or input_path(loaded.root, "eval"))):
+        raise InputError(f"{model}: its config names no evaluation files. Give --eval_input_path.")
+    metrics = measure(loaded, Feed(loaded, path, use_threads(threads)))
+    metrics["global_step"] = checkpoint.step
+    if result_path:
+        folder = checkpoint.path.parent
+        file = (folder.parent if folder.name == "checkpoints" else folder) / result_path
+        try:
+            file.write_text(json.dumps(metrics, indent=1) + "\n", encoding="utf-8")
+        except OSError as error:  # A model may well be read-only.
+            logger.warning("The metrics were not saved in %s: %s.", file, error.strerror)
+    return metrics

@@ -1,0 +1,86 @@
+"""Labelled batches from a config's training or evaluation input."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal
+
+from shardrec.config import get_input_path
+from shardrec.config.ledger import View
+from shardrec.errors import DataError
+from shardrec.features import Batch
+from shardrec.models.model import Model
+from shardrec.sources import Position, open_source, windows
+
+
+def input_path(root: View, role: Literal["train", "eval"]) -> str:
+    """The role's files, or "" if it has none. A service's settings stay unread."""
+    member = root.which(f"{role}_path")
+    if member in (f"{role}_input_path", f"parquet_{role}_input"):
+        getattr(root, member)
+        return get_input_path(root.raw, role)
+    return ""
+
+
+def batch_size_of(root: View) -> int:
+    if not (size := root.data_config.batch_size):
+        raise root.data_config.error("Set it to 1 or more.", "batch_size")
+    return size
+
+
+class Order:
+    """How training rows are ordered and batched."""
+
+    def __init__(self, root: View) -> None:
+        data = root.data_config
+        self.epochs: int = data.num_epochs
+        self.shuffle: bool = data.shuffle
+        # EasyRec's default buffer of 32 rows hardly shuffles, so only a size that is set counts.
+        self.shuffle_rows: int | None = data.get("shuffle_buffer_size")
+        self.drop_remainder = data.input_type.startswith("Parquet") and data.drop_remainder
+
+
+class Feed:
+    """One pass in file order, or with an `order`, the stream that training sees."""
+
+    def __init__(self, model: Model, path: str, threads: int, order: Order | None = None) -> None:
+        self._model, self._threads, self._order = model, threads, order
+        self.batch_size = batch_size_of(model.root)
+        self.source = open_source(model.layout, path, model.plan.columns(labelled=True))
+        self._path = path
+        self.position: Position | None = None
+        """Where the stream stands after the last batch given out."""
+
+    def resume(self, position: Position | None) -> None:
+        if position and not self.source.can_resume(position):
+            raise DataError(
+                f"{self._path}: these are not the files that the run was reading.\n"
+                "  Restore those, or start a new model_dir with --fine_tune_checkpoint."
+            )
+        self.position = position
+
+    def __iter__(self) -> Iterator[Batch]:
+        size, order = self.batch_size, self._order
+        read = partial(windows, self.source, batch_size=size, threads=self._threads)
+        if order:
+            read = partial(
+                read,
+                epochs=order.epochs,
+                shuffle=order.shuffle,
+                shuffle_rows=order.shuffle_rows,
+                seed=self._model.origin.seed,
+                start=self.position,
+            )
+        for window in read():
+            rows = self._model.plan.transform(
+                window.table,
+                labelled=True,
+                order=window.order,
+                locate=window.locate,
+                threads=self._threads,
+            )
+            for start in range(0, rows.size, size):
+                if order and order.drop_remainder and start + size > rows.size:
+                    return
+                self.position = window.position(min(start + size, rows.size))
+                yield rows.slice(start, start + size)
+            del window, rows  # Free them before the next window is read.

@@ -1,0 +1,108 @@
+"""A model with its optimizers: one step of training."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shardrec.config.ledger import View
+from shardrec.errors import ConfigError
+from shardrec.features import Batch
+from shardrec.layers.extras import REGULARIZATION
+from shardrec.models.model import Model, Origin, targets_of
+from shardrec.training.dense import DenseUpdater
+from shardrec.training.optimizers import Assignment
+
+PRECISIONS = ("fp32", "bf16")
+
+
+class DivergedError(ConfigError):
+    """The loss or its gradient is no longer a number."""
+
+
+class Learner:
+    def __init__(self, root: View, origin: Origin | None = None) -> None:
+        train = root.require("train_config")
+        self.assignment = assignment = Assignment(root)
+        self.model = Model(root, origin, lambda table: assignment.optimizer_of(table.name))
+        by_optimizer = defaultdict[object, dict[str, Tensor]](dict)
+        for name, value in self.model.variables.items():
+            if value.requires_grad:
+                optimizer = assignment.optimizer_of(name)
+                by_optimizer[optimizer][name] = value.requires_grad_(optimizer is not None)
+        self._updaters = [
+            DenseUpdater(by_optimizer[optimizer], optimizer)
+            for optimizer in assignment.optimizers
+            if optimizer in by_optimizer
+        ]
+        assignment.check_patterns()
+        self._max_norm: float = train.gradient_clipping_by_norm
+        if train.precision not in PRECISIONS:
+            raise train.error(f"Choose from: {', '.join(PRECISIONS)}.", "precision")
+        self._autocast = torch.autocast("cpu", torch.bfloat16, enabled=train.precision == "bf16")
+
+    @property
+    def steps(self) -> int:
+        return self.model.tables.step
+
+    def step(self, batch: Batch, *, report: bool = False) -> dict[str, float]:
+        """Train on one batch. With `report`, return each loss term and the gradient's norm."""
+        model, tables = self.model, self.model.tables
+        if not model.network.training:
+            model.network.train()
+        # Keyed by seed and step, so that a resumed run draws what an unbroken one would.
+        torch.default_generator.manual_seed(hash((model.origin.seed, self.steps)) % 2**32)
+        with self._autocast:
+            result = model.forward(batch)
+        losses = model.losses(result, targets_of(batch))
+        first, *others = losses.values()
+        if not (total := sum(others, first)).requires_grad:
+            raise model.root.train_config.error("It leaves nothing to train.", "freeze_gradient")
+        total.backward()
+
+        row_gradients = tables.gradients(result.lookup)
+        if (scale := self.assignment.table_gradient_scale) != 1:
+            for rows in row_gradients:
+                rows.values.mul_(scale)
+        for updater in self._updaters:
+            updater.collect()
+        gradients = [rows.values.view(-1) for rows in row_gradients]
+        gradients += [updater.gradient for updater in self._updaters]
+        norm = math.sqrt(sum(float(gradient @ gradient) for gradient in gradients))
+        if not math.isfinite(norm + total.item()):
+            raise DivergedError(self._divergence(losses))
+        if 0 < self._max_norm < norm:
+            torch._foreach_mul_(gradients, self._max_norm / norm)
+
+        terms = {}
+        if report:
+            terms = {name: value.item() for name, value in losses.items()}
+            penalties = tables.penalty(result.lookup) + sum(u.penalty() for u in self._updaters)
+            terms[REGULARIZATION] = terms.get(REGULARIZATION, 0.0) + penalties
+            terms |= {"total_loss": sum(terms.values()), "gradient_norm": norm}
+        for updater in self._updaters:
+            updater.apply(self.steps)
+        tables.apply(row_gradients)
+        return terms
+
+    def _divergence(self, losses: Mapping[str, Tensor]) -> str:
+        faulty = [f"{name} is {v.item()}" for name, v in losses.items() if not v.isfinite()]
+        return (
+            f"train_config.optimizer_config\n  The loss diverged at step {self.steps + 1}: "
+            f"{faulty[0] if faulty else 'its gradient is NaN or infinite'}.\n"
+            "  Lower the learning_rate, set gradient_clipping_by_norm, or scale large numbers with "
+            "min_val and max_val.\n  Nothing from this step was saved."
+        )
+
+    def optimizer_state(self) -> dict[str, np.ndarray]:
+        """Views of the dense optimizers' state. The tables hold their own."""
+        return {name: view for updater in self._updaters for name, view in updater.state().items()}
+
+    def load_optimizer_state(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Take what belongs to the same variable and kind of optimizer; the rest starts afresh."""
+        for name, view in self.optimizer_state().items():
+            if name in arrays:
+                view[...] = arrays[name]

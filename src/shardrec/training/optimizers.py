@@ -1,0 +1,88 @@
+"""The config's optimizers, and which variables each one trains."""
+
+import re
+from collections.abc import Callable
+
+from shardrec.config.ledger import View
+from shardrec.embedding.optimizers import Adagrad, Adam, Ftrl, Momentum, Optimizer, RmsProp
+from shardrec.training.schedules import build_schedule
+
+_RANGES: dict[str, Callable[[float], bool]] = {
+    "from 0 to below 1": lambda value: 0 <= value < 1,
+    "above 0": lambda value: 0 < value < float("inf"),
+    "0 or more": lambda value: 0 <= value < float("inf"),
+    "0 or less": lambda value: value <= 0,
+}
+
+
+def _setting(config: View, field: str, allowed: str = "from 0 to below 1") -> float:
+    if not _RANGES[allowed](value := getattr(config, field)):
+        raise config.error(f"It is {value:g}. Set it {allowed}.", field)
+    return value
+
+
+def build_optimizer(choice: View) -> Optimizer:
+    if (kind := choice.which("optimizer")) is None:
+        raise choice.error("Choose an optimizer, such as adam_optimizer.")
+    config, kind = getattr(choice, kind), kind.removesuffix("_optimizer")
+    schedule = build_schedule(config.require("learning_rate"))
+    weight_decay = _setting(config, "weight_decay") if kind.endswith("w") else 0.0
+    if kind.startswith("momentum"):
+        return Momentum(schedule, _setting(config, "momentum_optimizer_value"), weight_decay)
+    if kind == "adagrad":
+        return Adagrad(schedule, _setting(config, "initial_accumulator_value", "above 0"))
+    if kind == "rms_prop":
+        inertia, decay = _setting(config, "momentum_optimizer_value"), _setting(config, "decay")
+        return RmsProp(schedule, inertia, decay, _setting(config, "epsilon", "above 0"))
+    if kind == "ftrl":
+        return Ftrl(
+            schedule,
+            _setting(config, "initial_accumulator_value", "above 0"),
+            _setting(config, "learning_rate_power", "0 or less"),
+            *(
+                _setting(config, f"{name}_reg", "0 or more")
+                for name in ("l1", "l2", "l2_shrinkage")
+            ),
+        )
+    if "async" in kind:
+        config.remark("Only Alibaba's TensorFlow has it. Lazy Adam takes its place.")
+    lazy = kind not in ("adam", "adamw")
+    return Adam(schedule, _setting(config, "beta1"), _setting(config, "beta2"), lazy, weight_decay)
+
+
+class Assignment:
+    """Gives each variable its optimizer by its name, or None if it is frozen."""
+
+    def __init__(self, root: View) -> None:
+        self._train = train = root.require("train_config")
+        choices = train.require("optimizer_config")
+        self._is_wide_and_deep = root.model_config.model_class == "WideAndDeep"
+        if len(choices) > 2 + self._is_wide_and_deep:
+            cause = "Give one, or two: for the tables and for the rest. WideAndDeep takes three."
+            raise train.error(cause, "optimizer_config")
+        self.optimizers = [build_optimizer(choice) for choice in choices]
+        self.table_gradient_scale = 1.0
+        if choices[0].has("embedding_learning_rate_multiplier"):
+            self.table_gradient_scale = choices[0].embedding_learning_rate_multiplier
+        try:
+            self._frozen = [re.compile(pattern) for pattern in train.freeze_gradient]
+        except re.error as error:
+            cause = f"{error.pattern!r} is not a regular expression: {error}."
+            raise train.error(cause, "freeze_gradient") from None
+        self._unmatched = set(self._frozen)
+
+    def optimizer_of(self, name: str) -> Optimizer | None:
+        # TensorFlow's names end in ":0", and a pattern may count on that.
+        if matching := {pattern for pattern in self._frozen if pattern.search(f"{name}:0")}:
+            self._unmatched -= matching
+            return None
+        if not name.endswith("/embedding_weights"):
+            return self.optimizers[-1]
+        is_deep = self._is_wide_and_deep and not name.startswith("input_layer/")
+        return self.optimizers[min(is_deep, len(self.optimizers) - 1)]
+
+    def check_patterns(self) -> None:
+        """Once every variable is assigned: report the patterns that froze nothing."""
+        for pattern in self._frozen:
+            if pattern in self._unmatched:
+                self._train.remark(f'"{pattern.pattern}" matches no variable.', "freeze_gradient")

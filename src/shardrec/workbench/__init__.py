@@ -1,0 +1,1 @@
+"""What a person does around training: check a config, import a checkpoint."""
