@@ -1,0 +1,1 @@
+"""Models that learn several labels at once."""
