@@ -7,26 +7,22 @@ import os
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from shardrec.errors import DataError, InputError
-from shardrec.records.columns import to_arrow, to_python
-from shardrec.records.discovery import StrPath, check_readable, find_listed, find_matched, find_set
-from shardrec.records.inputs import BadValue, Piece, to_columns
+from shardrec.errors import InputError
+from shardrec.records.columns import Column, to_arrow, to_python
+from shardrec.records.discovery import StrPath, find_listed, find_matched, find_set
+from shardrec.records.files import Files
 from shardrec.records.permutation import as_positions
 from shardrec.records.samplers import PADDING, Pad, Sampler, Step, value_order
 from shardrec.records.schema import Field, Schema
 from shardrec.records.shard import Shard
+from shardrec.records.values import single_row
 
-if TYPE_CHECKING:
-    from shardrec.records.store import Store
-
-LAZY_ROWS, SLOW_ROWS = 5_000_000, 100_000_000
 _BATCH_ROWS, _BATCH_BYTES = 16_384, 8 << 20
 _NAN = math.nan  # One object, so that a dict takes all NaNs for one key.
 
@@ -49,7 +45,7 @@ class Records:
     """
 
     def __init__(self, shards: list[Shard], columns: Iterable[str] | None) -> None:
-        self._files = _Files(shards)
+        self._files = Files(shards)
         self._choose(columns)
         self._steps: tuple[Step, ...] = ()
         self._padding: Mapping[str, Any] | None = None
@@ -107,7 +103,10 @@ class Records:
         rows = [dict(zip(self._names, row, strict=True)) for row in zip(*values, strict=True)]
         if len(rows) == len(stored):
             return rows
-        padding, found = self._padding_row(), iter(rows)
+        found, padding = (
+            iter(rows),
+            {f.name: to_python(f, c)[0] for f, c in self._padding_columns()},
+        )
         return [next(found) if is_real else copy.deepcopy(padding) for is_real in real]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -124,15 +123,15 @@ class Records:
         if real is not None and not real.all():
             places = np.where(real, real.cumsum() - 1, real.sum())
             arrays = [
-                pa.concat_arrays([array, padding]).take(places)
-                for array, padding in zip(arrays, self._padding_arrays(), strict=True)
+                pa.concat_arrays([array, to_arrow(*padding)]).take(places)
+                for array, padding in zip(arrays, self._padding_columns(), strict=True)
             ]
         return pa.RecordBatch.from_arrays(arrays, schema=self.arrow_schema)
 
     def batches(
         self, batch_size: int | None = None, start: int = 0, threads: int | None = None
     ) -> Iterator[pa.RecordBatch]:
-        """The rows from `start` on, in order. Threads decode ahead: by default a core each, up to 4.
+        """The rows from `start` on, in order. Up to 4 threads decode ahead by default.
 
         By default a batch has 16,384 rows, or as many as make 8 MiB if that is fewer.
         """
@@ -180,7 +179,7 @@ class Records:
                 if view._padding is not None:
                     raise InputError("These rows are padded already. Use Pad once.")
                 view._padding = sampler.row
-                view._padding_arrays()
+                view._padding_columns()  # A bad row is refused now.
         return view
 
     def where(self, field: str, value: Any) -> "Records":
@@ -244,64 +243,14 @@ class Records:
             raise InputError(f"Field {name} is {field}. Look rows up by a number or a string.")
         return field
 
+    def _padding_columns(self) -> list[tuple[Field, Column]]:
+        columns = single_row(self._padding or {}, Schema(self.schema), "The padding row")
+        return [(field, columns[field.name]) for field in self._fields]
+
     def _batch_size(self) -> int:
         sides = {field.is_blob for field in self._fields}
         size = sum(self._files.stored_bytes[side] for side in sides)
         return max(1, min(_BATCH_ROWS, _BATCH_BYTES * self._files.rows // max(size, 1)))
-
-    def _padding_columns(self) -> Iterator[tuple[Field, Any]]:
-        row = self._padding or {}
-        piece = Piece({field.name: [row.get(field.name)] for field in self._fields}, 1)
-        try:
-            columns = to_columns(piece, Schema(self.schema))
-        except BadValue as fault:
-            raise InputError(f"The padding row, field {fault.field}: {fault.cause}.") from None
-        for field in self._fields:
-            column = columns[field.name]
-            if column.offsets is not None:
-                column = column._replace(offsets=column.offsets.astype(np.int32))
-            yield field, column
-
-    def _padding_arrays(self) -> list[pa.Array]:
-        return [to_arrow(field, column) for field, column in self._padding_columns()]
-
-    def _padding_row(self) -> dict[str, Any]:
-        return {
-            field.name: to_python(field, column)[0] for field, column in self._padding_columns()
-        }
-
-
-class _Files:
-    """The mapped shards behind all views. Another process gets their paths, and maps them anew."""
-
-    def __init__(self, shards: list[Shard]) -> None:
-        check_readable(shards)
-        self.shards, self.schema = shards, shards[0].header.schema
-        self.rows = sum(shard.header.rows for shard in shards)
-        self.mode = "slow" if self.rows > SLOW_ROWS else "lazy" if self.rows > LAZY_ROWS else "fast"
-        groups = [group for shard in shards for group in shard.header.groups]
-        self.stored_bytes = (
-            sum(g.raw.end - g.raw.begin for g in groups),
-            sum(g.blob.end for g in groups),
-        )
-        self._absolute_paths = [shard.path.absolute() for shard in shards]
-
-    @cached_property
-    def store(self) -> "Store":
-        from shardrec.records.store import Store  # Loads Numba, which opening does not need.
-
-        return Store(self.shards, self.mode)
-
-    def __getstate__(self) -> tuple[list[Path], list[Any]]:
-        return self._absolute_paths, [shard.header for shard in self.shards]
-
-    def __setstate__(self, state: tuple[list[Path], list[Any]]) -> None:
-        paths, headers = state
-        shards = find_listed(paths)
-        for shard, header in zip(shards, headers, strict=True):
-            if shard.header != header:
-                raise DataError(f"{shard.path}: has changed since it was opened. Open it again.")
-        _Files.__init__(self, shards)
 
 
 def _as_scalar(field: Field, value: Any) -> pa.Scalar:

@@ -68,7 +68,7 @@ def set_path(shards: list[Shard]) -> Path:
 
 
 def taken_names(path: Path, names: tuple[str, ...], overwrite: bool) -> set[str]:
-    """Check that a set may be written to `names`. Returns the old files that it does not replace."""
+    """Check that a set may be written to `names`. Returns the old files to be removed."""
     with _reading(path) as folder:
         old = {shard.path.name for shard in shards_named(folder, path.name)}
         for shard in _shards_among(folder, set(names) - old):
@@ -157,7 +157,7 @@ def _whole_set(folder: Folder, given: Shard) -> list[Shard]:
         if shards[header.shard_id].path != given.path:
             raise DataError(
                 f"{given.path}: was renamed from {header.names[header.shard_id]}, and it is not "
-                "clear which files belong with it. Give them as a list, or in a folder of their own."
+                "clear which files belong with it. Give them as a list, or move them apart."
             )
     except DataError:
         others = _shards_among(folder, folder.names())

@@ -8,46 +8,12 @@ from tempfile import mkdtemp
 
 import numpy as np
 
+from shardrec.records.appender import Appender
 from shardrec.records.codec import Encoded
-from shardrec.records.header import Extent, Group, Header
+from shardrec.records.header import ENTRY_SIZE, Extent, Group, Header
+from shardrec.records.journal import Staging
 from shardrec.records.shard import Shard, map_file
 from shardrec.records.store import BLOB, RAW, Store
-
-
-_HUGE_PAGE = 2 << 20
-
-
-class _Appender:
-    """Writes consecutive bytes in aligned blocks of 2 MiB.
-
-    Linux then caches the file in huge pages, which are much quicker to map and to read at random.
-    """
-
-    def __init__(self, path: Path, lasting: bool) -> None:
-        self._path, self._lasting = path, lasting and hasattr(os, "posix_fadvise")
-        self._offset, self._held = 0, bytearray()
-
-    def write(self, offset: int, data: memoryview) -> None:
-        if offset != self._offset + len(self._held):
-            self.flush()
-            self._offset = offset
-        whole = max(0, len(data) - (offset + len(data)) % _HUGE_PAGE)
-        if whole:
-            self._held += data[:whole]
-            self.flush()
-        self._held += data[whole:]
-
-    def flush(self) -> None:
-        if not self._held:
-            return
-        with self._path.open("r+b") as file:
-            file.seek(self._offset)
-            file.write(self._held)
-            if self._lasting:  # On pages that are not yet written, this only starts the writing.
-                os.posix_fadvise(
-                    file.fileno(), self._offset, len(self._held), os.POSIX_FADV_DONTNEED
-                )
-        self._offset, self._held = self._offset + len(self._held), bytearray()
 
 
 class Draft:
@@ -57,13 +23,13 @@ class Draft:
     that the file will be committed, so that the disk may as well start on it at once.
     """
 
-    def __init__(self, scratch: Path, header: Header, lasting: bool = True) -> None:
-        self._folder = Path(mkdtemp(dir=scratch))
+    def __init__(self, staging: Staging, header: Header, lasting: bool = True) -> None:
+        self._folder = Path(mkdtemp(dir=staging.scratch))
         self._data, self.table = self._folder / "data", self._folder / "table"
         self._data.touch()
         self.table.touch()
         self._template = header
-        self._appenders = _Appender(self._data, lasting), _Appender(self._data, lasting)
+        self._appenders = [Appender(self._data, staging.disk, lasting) for _ in (RAW, BLOB)]
         self.groups: list[Group] = []
         self.rows = self._pages = 0
 
@@ -117,6 +83,15 @@ class Draft:
         self._pages += 1
         return Extent(self._pages - 1, 0, 0)
 
+    def go_back(self, group_count: int, last: Group | None) -> None:
+        """Forget the rows added since there were so many groups, and this was the last."""
+        self._flush()
+        self.groups[max(group_count - 1, 0) :] = [last] if last else []
+        self.rows = last.first_row + last.rows if last else 0
+        self._pages = max(last.raw.page, last.blob.page) + 1 if last else 0
+        os.truncate(self.table, ENTRY_SIZE * self.rows)
+        os.truncate(self._data, self.header.table_offset() if last else 0)
+
     def copy(self, source: Store, start: int, stop: int) -> "Draft":
         for positions in source.runs(start, stop):
             self.add(source.records(RAW, positions), source.records(BLOB, positions))
@@ -138,7 +113,7 @@ class Draft:
         os.truncate(self._data, min(end, self._data.stat().st_size))
 
     def finish(self, header: Header, target: Path) -> None:
-        self._flush()
+        self._close()
         with self._data.open("r+b") as file, self.table.open("rb") as table:
             file.write(header.encode())
             if header.groups:
@@ -147,5 +122,10 @@ class Draft:
         self._data.rename(target)
         self.discard()
 
+    def _close(self) -> None:
+        for appender in self._appenders:
+            appender.close()
+
     def discard(self) -> None:
+        self._close()
         shutil.rmtree(self._folder)

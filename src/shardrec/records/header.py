@@ -214,7 +214,7 @@ def _groups(pages: list[dict[str, Any]], page_size: int) -> tuple[Group, ...]:
             continue
         _require(page["page_type"] == "RAW_DATA", wrong)
         starts = [(group["offset"], group["id"]) for group in page["row_group_ids"] or ()]
-        for (begin, group_id), (end, _) in pairwise([*starts, (used, None)]):
+        for (begin, group_id), (end, _) in pairwise([*starts, (used, -1)]):
             _require(type(begin) is int and 0 <= begin <= end and group_id not in raws, wrong)
             raws[group_id] = Extent(number, begin, end)
     groups, first_row = [], 0

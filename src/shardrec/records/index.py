@@ -1,4 +1,4 @@
-"""The SQLite file beside each shard. MindSpore needs it; we write and check it, but never trust it."""
+"""The SQLite file beside each shard. MindSpore needs it; our reader goes by the data alone."""
 
 import sqlite3
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 """Replace several files of a folder as one step, whenever the process is killed.
 
-A writer fills a hidden folder, and commits by renaming it. Only then are the files moved into place.
+A writer fills a hidden folder, and commits by renaming it. Only then are the files put in place.
 If those moves are cut short, whoever comes next finishes them or, where the folder is read-only,
 reads the new files where they lie.
 """
@@ -12,6 +12,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -59,10 +60,11 @@ class Staging:
     """Where the new files of the set `path` are written. One writer at a time can hold it."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._pid = path, os.getpid()
         self._key = sha256(os.fsencode(path.name)).hexdigest()[:16]
         self.scratch = path.with_name(_WRITING + self._key)
         self.files = self.scratch / "files"
+        self.disk = ThreadPoolExecutor(4)  # Writes and syncs while the work goes on.
         path.parent.mkdir(parents=True, exist_ok=True)
         with _locked(path.parent, fcntl.LOCK_EX):
             _finish_abandoned(path.parent)
@@ -97,12 +99,14 @@ class Staging:
                 _finish(journal)
             except OSError as error:
                 raise RetryableError(
-                    f"{self.path}: the new set is stored and shardrec reads it, but its files could "
-                    f"not all be moved into place: {error.strerror}. Mend that and open the set."
+                    f"{self.path}: the new set is stored and shardrec reads it, but its files "
+                    f"could not all be moved: {error.strerror}. Mend that and open the set."
                 ) from error
 
     def discard(self) -> None:
-        if not self._lock.closed:
+        self.disk.shutdown(wait=False, cancel_futures=True)
+        # A forked child, such as a data loader's worker, must leave its parent's files alone.
+        if not self._lock.closed and os.getpid() == self._pid:
             with self._lock:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 

@@ -58,7 +58,8 @@ def _faults(shard: Shard) -> Iterator[str]:
     remedy = "MindSpore cannot read the set until you run `shardrec records reindex`"
     index = Path(f"{shard.path}.db")
     if shard.renamed:
-        yield f"{shard.path}: was renamed from {shard.header.names[shard.header.shard_id]}. {remedy}."
+        old_name = shard.header.names[shard.header.shard_id]
+        yield f"{shard.path}: was renamed from {old_name}. {remedy}."
     elif fault := index_fault(shard, index):
         yield f"{index}: {fault}. {remedy}."
 

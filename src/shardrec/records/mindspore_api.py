@@ -11,8 +11,8 @@ from shardrec.records.dataset import Records
 from shardrec.records.dataset import open as open_records
 from shardrec.records.discovery import StrPath
 from shardrec.records.header import check_header_size, check_page_size
-from shardrec.records.inputs import wrong_type
 from shardrec.records.schema import Field, Schema
+from shardrec.records.values import wrong_type
 from shardrec.records.writer import Writer, check_names
 
 _EXACT_TYPES: dict[str, set[type]] = {

@@ -56,4 +56,4 @@ def as_positions(values: Any, size: int) -> np.ndarray:
     if positions.size and not 0 <= positions.min() <= positions.max() < size:
         wrong = positions[(positions < 0) | (positions >= size)][0]
         raise PositionError(f"There is no row {wrong}: there are {size:,}, numbered from 0.")
-    return np.require(positions, np.int64, "CAW")
+    return np.require(positions, np.int64, ["C", "A", "W"])

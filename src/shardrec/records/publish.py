@@ -1,7 +1,6 @@
 """The last steps of any write: give the drafts their headers and indexes, ready for the commit."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from shardrec.errors import InputError
@@ -31,19 +30,18 @@ def stage_set(staging: Staging, common: Header, parts: Sequence[Draft | Shard]) 
             drafts[number] = redraft(staging, common, source)
             if isinstance(part, Draft):
                 part.discard()
-    with ThreadPoolExecutor(1) as disk:  # The disk works while the indexes are made.
-        syncs = []
-        for number, draft in drafts.items():
-            path = staging.files / common.names[number]
-            draft.finish(header_of(number, draft), path)
-            syncs.append(disk.submit(sync, path))
-            write_index(open_shard(path, path), path.with_name(f"{path.name}.db"))
-        for synced in syncs:
-            synced.result()  # The system reports a failed write only once.
+    syncs = []
+    for number, draft in drafts.items():
+        path = staging.files / common.names[number]
+        draft.finish(header_of(number, draft), path)
+        syncs.append(staging.disk.submit(sync, path))
+        write_index(open_shard(path, path), path.with_name(f"{path.name}.db"))
+    for synced in syncs:
+        synced.result()
 
 
 def redraft(staging: Staging, header: Header, shard: Shard) -> Draft:
-    return Draft(staging.scratch, header).copy(Store([shard], "fast"), 0, shard.header.rows)
+    return Draft(staging, header).copy(Store([shard], "fast"), 0, shard.header.rows)
 
 
 def too_many_pages(staging: Staging) -> InputError:

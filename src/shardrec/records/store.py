@@ -62,7 +62,7 @@ class Store:
             codecs = ScalarCodec(self.schema, wanted), BlobCodec(self.schema, wanted, version)
             self._codecs[names] = codecs
         scalars, blobs = self._codecs[names]
-        columns = {}
+        columns: dict[str, Column] = {}
         if scalars.wanted:
             with self._naming_faults(RAW, positions):
                 columns |= scalars.decode(self._locate(RAW, positions), trust_text=self._checked)

@@ -27,12 +27,13 @@ from shardrec.records.header import (
     check_page_size,
     shard_names,
 )
-from shardrec.records.inputs import BadValue, Piece, infer_schema, pieces, to_columns
+from shardrec.records.inputs import infer_schema, pieces
 from shardrec.records.journal import Staging, writing_errors
 from shardrec.records.publish import redraft, stage_set, too_many_pages
 from shardrec.records.schema import Schema
 from shardrec.records.shard import Shard
 from shardrec.records.store import Store
+from shardrec.records.values import BadValue, Piece, to_columns
 
 _RUN_BYTES = 4 << 20  # Encoded at a time.
 _HEADER_BYTES_PER_GROUP = 400  # At most: the entries of a blob page and of a raw page.
@@ -97,7 +98,7 @@ class Writer:
 
     def _start(self, schema: Schema) -> None:
         header = Header(schema, self._names, schema.check_index(self._index), **self._settings)
-        self._use(header, Draft(self._staging.scratch, header, lasting=len(self._names) == 1))
+        self._use(header, Draft(self._staging, header, lasting=len(self._names) == 1))
 
     def _use(self, header: Header, draft: Draft) -> None:
         self._header, self._draft = header, draft
@@ -106,24 +107,24 @@ class Writer:
     def write(self, data: Any) -> None:
         """Add a dict, an Arrow table or batch, a pandas frame, or an iterable of any of these.
 
-        After an error the writer is as it was before the call or, if it had already stored some
-        of the call's rows, it is closed and has discarded everything.
+        A call that is refused for a bad row adds nothing, and the writer can go on. After any other
+        failure, the writer is closed and has discarded everything.
         """
         self._check_open()
-        before = self.rows
-        try:
-            with writing_errors(self._path):
+        with self._all_or_nothing():
+            rows, groups = self.rows, self._draft.groups if self._draft else []
+            group_count, last_group = len(groups), groups[-1] if groups else None
+            try:
                 for piece in pieces(data):
                     self._write_piece(piece)
-        except BadValue as fault:
-            if self.rows != before:
-                self.abort()
-            field = f", field {fault.field}" if fault.field else ""
-            where = f"{self._path}: row {self.rows + fault.row}{field}"
-            raise DataError(f"{where}: {fault.cause}.") from None
-        except BaseException:
-            self.abort()
-            raise
+                return
+            except BadValue as fault:
+                field = f", field {fault.field}" if fault.field else ""
+                message = f"{self._path}: row {self.rows + fault.row}{field}: {fault.cause}."
+            if self._draft and self.rows != rows:
+                self._draft.go_back(group_count, last_group)
+                self.rows = rows
+        raise DataError(message)
 
     def _write_piece(self, piece: Piece) -> None:
         if not self._draft:
@@ -139,7 +140,7 @@ class Writer:
             sizes = np.maximum(*(np.diff(records.ends) for records in encoded))
             if (size := sizes.max()) > self._header.page_size:
                 cause = f"takes {size:,} bytes, and a page holds {self._header.page_size:,}"
-                raise BadValue(sizes.argmax(), f"{cause}. Use a larger page_size")
+                raise BadValue(int(sizes.argmax()), f"{cause}. Use a larger page_size")
             self._staging.check_free_space()
             self._draft.add(*encoded)
             self.rows += stop - start
@@ -161,7 +162,7 @@ class Writer:
             else:
                 self._commit_new(self._draft)
         self._committed = True
-        self._discard.detach()
+        self._discard()
 
     def _commit_append(self, last: Draft) -> None:
         renamed = any(shard.renamed for shard in self._old)  # Then every header changes.
@@ -182,7 +183,7 @@ class Writer:
             parts, source = [], Store([whole.read_back()])
             for number in reversed(range(count)):
                 start, stop = (-(-whole.rows * edge // count) for edge in (number, number + 1))
-                parts.append(Draft(self._staging.scratch, self._header).copy(source, start, stop))
+                parts.append(Draft(self._staging, self._header).copy(source, start, stop))
                 whole.free_from(start)
         stage_set(self._staging, replace(self._header, set_id=set_id), parts[::-1])
         self._staging.commit(taken_names(self._staging.path, self._names, self._overwrite))
