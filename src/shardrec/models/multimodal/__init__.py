@@ -1,0 +1,1 @@
+"""Models that fuse image vectors, text and other features with transformers."""
