@@ -1,0 +1,1 @@
+"""Networks wired together from the named blocks of `model_config.backbone`."""
