@@ -15,6 +15,7 @@ from shardrec.layers.naming import numbered
 from shardrec.layers.normalization import BatchNorm, LayerNorm
 from shardrec.models.backbone.program import Node, Recorder
 from shardrec.models.backbone.raw_inputs import embedding_reader, raw_reader
+from shardrec.models.backbone.site import chance
 from shardrec.models.backbone.values import Fields, Value, joined, stacked
 from shardrec.models.context import Context
 from shardrec.models.placement import MAX_EMBEDDING_DIM
@@ -91,12 +92,6 @@ def _steps_and_target(concatenated: bool, group: tuple[list[Steps], Group | None
     return joined(padded), lengths, plain.listed() if plain else None
 
 
-def _chance(config: View, field: str) -> float:
-    if not 0 <= (rate := getattr(config, field)) < 1:
-        raise config.error(f"{rate:g} is not a chance below 1.", field)
-    return rate
-
-
 def _wide_width(backbone: View) -> int | None:
     width = None
     for owner in (*backbone.packages, backbone):
@@ -171,7 +166,7 @@ class Inputs:
         if form == _STACK:
             self._groups.require_one_width(name, reader, f"{_STACK} stacks these features")
         norms = self._group_norms(owner, name, config, reader)
-        rates = _chance(config, "dropout_rate"), _chance(config, "feature_dropout_rate")
+        rates = chance(config, "dropout_rate"), chance(config, "feature_dropout_rate")
         return self._recorder.call(block, GroupInput(reader.widths, form, norms, *rates), node)
 
     def _group_norms(

@@ -11,6 +11,7 @@ from shardrec.embedding.tables import Lookup
 from shardrec.features import Feature, NumberFeature
 from shardrec.features.base import Columns
 from shardrec.features.batch import COMBINERS, Bags
+from shardrec.models.backbone.site import choice
 from shardrec.models.backbone.values import Cells, Fields, Value
 from shardrec.models.context import Context
 from shardrec.models.placement import MAX_EMBEDDING_DIM
@@ -74,8 +75,7 @@ def embedding_reader(context: Context, group: str, config: View, scope: str) -> 
     features = context.groups.features(context.groups.config(group))
     if not 0 < (width := config.embedding_dim) <= MAX_EMBEDDING_DIM:
         raise config.error(f"Set a width of 1 to {MAX_EMBEDDING_DIM:,}.", "embedding_dim")
-    if (combiner := config.combiner) not in (choices := ["weight", *COMBINERS]):
-        raise config.error(f"Choose from: {', '.join(choices)}.", "combiner")
+    combiner = choice(config, "combiner", "weight", *COMBINERS)
     config.dismiss("it is the sum of the features' numbers of rows", "vocab_size")
     rows = sum(feature.buckets for feature in features)
     table, output = Table(f"{scope}/embedding/embeddings", rows, width, _FIRST_ROWS), Output()

@@ -10,12 +10,23 @@ from torch import nn
 from shardrec.config.ledger import View
 from shardrec.errors import InputError, suggest
 from shardrec.layers.naming import named
-from shardrec.models.backbone.builders import attention, dense, text
+from shardrec.models.backbone.builders import (
+    attention,
+    dense,
+    gating,
+    interactions,
+    keras,
+    numbers,
+    sequence,
+    text,
+)
 from shardrec.models.backbone.site import Builder, Site
 
 ENTRY_POINT_GROUP = "shardrec.layers"
 LAYERS: dict[str, Builder] = {
-    name: builder for family in (attention, dense, text) for name, builder in family.LAYERS.items()
+    name: builder
+    for family in (attention, dense, gating, interactions, keras, numbers, sequence, text)
+    for name, builder in family.LAYERS.items()
 }
 _registered: dict[str, Callable[..., nn.Module]] = {}
 

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from shardrec.config.ledger import Ledger, View
 from shardrec.errors import ConfigError, suggest
 from shardrec.layers.dense import Dense
+from shardrec.layers.initializers import INITIALIZERS
 from shardrec.layers.naming import named
 from shardrec.models.backbone.values import Value, describe
 from shardrec.models.context import Context
@@ -67,6 +68,13 @@ class Site:
         """The settings of a layer with no message of its own. A default may be `REQUIRED`."""
         values = defaults | self.st_params(defaults)
         for key, value in values.items():
+            if key.endswith("_regularizer") and value is not None:
+                self.config.dismiss(
+                    f"as in EasyRec, its {key} adds nothing to the loss", "st_params"
+                )
+            if key.endswith("_initializer") and value not in INITIALIZERS:
+                offer = suggest(str(value), INITIALIZERS)
+                raise self.error(f'has no {key} "{value}". {offer}', "st_params")
             if value is REQUIRED:
                 raise self.error(f'needs the setting "{key}".', "st_params")
             if isinstance(value, str) and isinstance(defaults[key], bool | int | float):
@@ -97,6 +105,15 @@ class Site:
             raise self.mismatch(f"a list of {count} tensors of {rank or '2 or more'} axes")
         return parts
 
+    def fields(self) -> tuple[int, int]:
+        """The number and the width of the example's fields: a 3-d tensor, or a list of alike."""
+        if not isinstance(self.example, Tensor):
+            if len(widths := {x.shape[1] for x in self.tensors(2)}) == 1:
+                return len(self.example), widths.pop()
+        elif self.example.ndim == 3:
+            return self.example.shape[1], self.example.shape[2]
+        raise self.mismatch("[batch, fields, width], or a list of features of one width")
+
     def check_size(self, *shape: int) -> None:
         """Refuse a weight of this shape if it is empty or beyond reason."""
         sound = all(isinstance(size, int) and size > 0 for size in shape)
@@ -119,6 +136,18 @@ class Site:
         """
         self.unnamed.append((module, scope, early))
         return module
+
+
+def chance(config: View, field: str) -> float:
+    if not 0 <= (rate := getattr(config, field)) < 1:
+        raise config.error(f"{rate:g} is not a chance below 1.", field)
+    return rate
+
+
+def choice(config: View, field: str, *choices: str) -> str:
+    if (value := getattr(config, field).lower()) not in choices:
+        raise config.error(f'"{value}" is not known. {suggest(value, choices)}', field)
+    return value
 
 
 Builder = Callable[[Site], nn.Module]
