@@ -58,11 +58,11 @@ def test_unread_message_is_one_finding():
 
 
 def test_unread_section_of_harmless_fields_is_not_refused():
-    ledger = ledger_of("eval_config {} export_config { batch_size: 1 enable_early_stop: true }")
+    ledger = ledger_of("eval_config {} export_config { batch_size: 1 exports_to_keep: 2 }")
     assert kinds(ledger) == {
         "eval_config": "no effect",
         "export_config.batch_size": "no effect",
-        "export_config.enable_early_stop": "approximated",
+        "export_config.exports_to_keep": "no effect",
     }
 
 

@@ -12,6 +12,9 @@ _SWITCHES = (
     "--continue_train",
     "--with_header",
     "--fit_on_eval",
+    "--ignore_finetune_ckpt_error",
+    "--check_mode",
+    "--dry_run",
     "--distribute_eval",
     "--is_on_ds",
 )

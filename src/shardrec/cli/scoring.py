@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -94,8 +95,16 @@ def _names(text: str) -> list[str] | None:
 def predict(
     context: typer.Context,
     input_path: Annotated[str, option("input_path", "Files or globs in the training layout.")],
-    output_path: Annotated[Path, option("output_path", "A .csv, .tsv, .parquet or .jsonl file.")],
     model: Model = None,
+    output_path: Annotated[
+        Path | None, option("output_path", "A .csv, .tsv, .parquet or .jsonl file.")
+    ] = None,
+    expect: Annotated[
+        Path | None, option("expect", "EasyRec's output for these rows. Exit 1 if ours differs.")
+    ] = None,
+    tolerance: Annotated[
+        float, option("tolerance", "With --expect: the difference allowed, times 1 + |value|.")
+    ] = 1e-4,
     reserved_cols: Annotated[
         str, option("reserved_cols", 'Input columns to copy to the output: all, or "a,b", or "".')
     ] = ALL_COLUMNS,
@@ -121,6 +130,8 @@ def predict(
     refuse(
         selected_cols=selected_cols, fg_json_path=fg_json_path, ds_vector_recall=ds_vector_recall
     )
+    if not (output_path or expect):
+        raise InputError("Give --output_path, or --expect to compare with EasyRec's output.")
     edits = flags.edits_of(context, edit_config_json)
     edits |= {"data_config.input_type": input_type} if input_type else {}
     edits |= {"data_config.with_header": True} if with_header else {}
@@ -129,13 +140,26 @@ def predict(
 
     from shardrec.serving.predictor import load
 
-    rows = load(path, config=config, threads=threads).predict_files(
-        input_path,
-        output_path,
-        reserved_cols=_names(reserved_cols),
-        output_cols=_names(output_cols),
-        output_sep=output_sep,
-        batch_size=batch_size,
-    )
-    summary = {"rows": rows, "output_path": str(output_path)}
-    print(json.dumps(summary) if as_json else f"{output_path}: {rows:,} rows")
+    predictor = load(path, config=config, threads=threads)
+    summary, lines, differs = dict[str, object](), [], False
+    if expect:  # First, since the output may be about to replace that very file.
+        from shardrec.workbench.expectation import compare_outputs
+
+        outputs = _names(output_cols)
+        comparison = compare_outputs(predictor, input_path, expect, outputs, tolerance, batch_size)
+        summary |= {"rows": comparison.rows, "expect": {"ok": comparison.ok, **asdict(comparison)}}
+        lines, differs = [str(comparison)], not comparison.ok
+    if output_path:
+        rows = predictor.predict_files(
+            input_path,
+            output_path,
+            reserved_cols=_names(reserved_cols),
+            output_cols=_names(output_cols),
+            output_sep=output_sep,
+            batch_size=batch_size,
+        )
+        summary |= {"rows": rows, "output_path": str(output_path)}
+        lines.insert(0, f"{output_path}: {rows:,} rows")
+    print(json.dumps(summary) if as_json else "\n".join(lines))
+    if differs:
+        raise typer.Exit(1)

@@ -4,7 +4,8 @@ A verdict applies only to a field that no builder read, so honouring a field nee
 beyond deleting its row. A field with no row is unsupported.
 """
 
-from typing import Final, Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Any, Final, Literal, NamedTuple
 
 Kind = Literal["no effect", "approximated", "unsupported"]
 NO_EFFECT: Final = "no effect"
@@ -76,6 +77,10 @@ _NO_EFFECT = {
         "SeqAttGroupConfig.seq_dnn need_key_feature allow_key_transform transform_dnn"
     ),
     "No layer of this network has one.": "DNN.activation use_bn dropout_ratio",
+    "Only a label's function is applied, and only with no user_define_fn_path.": (
+        "DatasetConfig.Field.user_define_fn"
+    ),
+    "A label's function always gives floats.": "DatasetConfig.Field.user_define_fn_res_type",
     "It is for Parquet input.": "DatasetConfig.drop_remainder",
     "It is a label for people.": (
         "EasyRecModel.model_name DSSMTower.id DSSM_SENet_Tower.id DATTower.id "
@@ -89,23 +94,18 @@ _NO_EFFECT = {
         "TrainConfig.startup_delay_steps protocol tensor_fuse"
     ),
     "It concerns export, and has no effect on training.": (
-        "ExportConfig.batch_size exporter_type best_exporter_metric metric_bigger "
-        "multi_placeholder exports_to_keep multi_value_fields auto_multi_value "
-        "placeholder_named_by_input filter_inputs export_features export_rtp_outputs asset_files"
+        "ExportConfig.batch_size exporter_type multi_placeholder multi_value_fields "
+        "auto_multi_value placeholder_named_by_input filter_inputs export_features "
+        "export_rtp_outputs asset_files"
+    ),
+    'It matters only to early stopping, or with exporter_type: "best".': (
+        "ExportConfig.best_exporter_metric metric_bigger"
+    ),
+    'It matters only with exporter_type: "best".': "ExportConfig.exports_to_keep",
+    "Only MultiTowerDIN takes din_towers, and only MultiTowerBST takes bst_towers.": (
+        "MultiTower.din_towers bst_towers"
     ),
     "It matters only to early stopping.": "ExportConfig.early_stop_params max_check_steps",
-}
-
-_APPROXIMATED = {
-    "Training does not stop early: it runs to num_steps or num_epochs.": (
-        "ExportConfig.enable_early_stop early_stop_func"
-    ),
-    "No stop file is watched. Interrupt the process to stop it.": (
-        "TrainConfig.enable_oss_stop_signal"
-    ),
-    "Metrics come from the evaluation data only, not from training batches.": (
-        "EvalConfig.eval_online"
-    ),
 }
 
 _UNSUPPORTED = {
@@ -128,8 +128,7 @@ _UNSUPPORTED = {
     "Growing tables are not supported. Remove this, and set a large hash_bucket_size: only the "
     "rows in use take memory.": "EasyRecModel.ev_params FeatureConfig.ev_params",
     "A config may not run Python code. Compute the column beforehand, and remove this.": (
-        "DatasetConfig.extra_label_func DatasetConfig.Field.user_define_fn user_define_fn_path "
-        "user_define_fn_res_type"
+        "DatasetConfig.extra_label_func DatasetConfig.Field.user_define_fn_path"
     ),
     "A custom model is Python code written for TensorFlow. Choose a built-in model_class.": (
         "EasyRecModel.custom_model"
@@ -137,7 +136,6 @@ _UNSUPPORTED = {
     "EasyRec refuses this combiner too. Use attention or text_cnn.": (
         "SequenceCombiner.multi_head_attention"
     ),
-    "Weights are not averaged. Set this to false.": "Optimizer.use_moving_average",
     "The config has not been expanded. Load it with expand=True, or call "
     "shardrec.config.expand.": "FeatureConfig.shared_names",
 }
@@ -155,8 +153,16 @@ def _by_field(kind: Kind, reasons: dict[str, str]) -> dict[str, Verdict]:
 
 
 # Keyed by "Message.field".
-VERDICTS = (
-    _by_field(NO_EFFECT, _NO_EFFECT)
-    | _by_field(APPROXIMATED, _APPROXIMATED)
-    | _by_field(UNSUPPORTED, _UNSUPPORTED)
-)
+VERDICTS = _by_field(NO_EFFECT, _NO_EFFECT) | _by_field(UNSUPPORTED, _UNSUPPORTED)
+
+
+def always_unsupported(message: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    """The path and the reason of each set field that no model could honour."""
+    for field, value in message.ListFields():
+        verdict = VERDICTS.get(field.full_name.removeprefix("shardrec."))
+        if verdict and verdict.kind == UNSUPPORTED and value != field.default_value:
+            yield path + field.name, verdict.text
+        elif field.message_type and field.message_type.file.package == "shardrec":
+            for index, child in enumerate(value if field.is_repeated else [value]):
+                place = f"[{index}]" * field.is_repeated
+                yield from always_unsupported(child, f"{path}{field.name}{place}.")

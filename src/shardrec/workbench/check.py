@@ -1,0 +1,145 @@
+"""`shardrec check`: all that can be known about a config before a long run."""
+
+import copy
+import logging
+import os
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shardrec.config import expand, load_config
+from shardrec.config.ledger import Finding, Ledger
+from shardrec.config.schema import DatasetConfig, EasyRecConfig
+from shardrec.config.verdicts import APPROXIMATED, NO_EFFECT, UNSUPPORTED, always_unsupported
+from shardrec.errors import InputError
+from shardrec.models.model import Model
+from shardrec.runtime import use_threads
+from shardrec.sources.source import FORMATS
+from shardrec.training.learner import Learner
+from shardrec.training.settings import Settings
+from shardrec.workbench.data_check import DataCheck, check_data
+from shardrec.workbench.dry_run import DryRun, make_up_missing_vocabularies, rehearse
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    """The set fields that are not honoured as EasyRec would."""
+    faults: list[str] = field(default_factory=list)
+    """Errors that a run would stop at."""
+    warnings: list[str] = field(default_factory=list)
+    rows: dict[str, int] = field(default_factory=dict)
+    """The rows that were read, under "train" and "eval"."""
+    dry_run: DryRun | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults and all(one.kind != UNSUPPORTED for one in self.findings)
+
+    def __str__(self) -> str:
+        sections = {
+            kind: [str(one) for one in self.findings if one.kind == kind]
+            for kind in (NO_EFFECT, APPROXIMATED, UNSUPPORTED)
+        } | {"warnings": self.warnings, "faults": self.faults}
+        lines = [
+            f"{title.capitalize()}\n" + textwrap.indent("\n".join(entries), "  ")
+            for title, entries in sections.items()
+            if entries
+        ]
+        lines += [f"Read {count:,} {role} rows." for role, count in self.rows.items()]
+        lines += [str(self.dry_run)] if self.dry_run else []
+        count = len(self.faults) + len(sections[UNSUPPORTED])
+        return "\n".join([*lines, f"{count} to fix before a run." if count else "No faults."])
+
+
+def check(
+    config: EasyRecConfig | str | os.PathLike[str],
+    *,
+    dry_run: bool = False,
+    threads: int | None = None,
+) -> Report:
+    """Build the model and read all its data, or with `dry_run`, try it on made-up rows."""
+    if not isinstance(config, EasyRecConfig):
+        config = load_config(config)
+    config, threads, report = expand(copy.deepcopy(config)), use_threads(threads), Report()
+    with _logs_into(report.warnings), tempfile.TemporaryDirectory(prefix="shardrec-") as scratch:
+        if dry_run:
+            make_up_missing_vocabularies(config, Path(scratch))
+        built = _build(config, report)
+        if dry_run and report.ok:
+            with _as_fault(report):
+                report.dry_run = rehearse(config, Path(scratch), threads)
+        elif built and not dry_run and not _unreadable_input(config):
+            _check_inputs(*built, threads, report)
+    return report
+
+
+@contextmanager
+def _as_fault(report: Report) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        report.faults.append(str(error))
+
+
+@contextmanager
+def _logs_into(warnings: list[str]) -> Iterator[None]:
+    """Keep what a run would warn of, but for the findings, which the report has already."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        is_finding = any(isinstance(argument, Finding) for argument in record.args or ())
+        text = record.getMessage()
+        if record.levelno >= logging.WARNING and not is_finding and text not in warnings:
+            warnings.append(text)
+        return False
+
+    logger = logging.getLogger("shardrec")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)
+
+
+def _unreadable_input(config: EasyRecConfig) -> list[Finding]:
+    name = DatasetConfig.InputType.Name(config.data_config.input_type)
+    if any(name in form.input_types for form in FORMATS):
+        return []
+    readable = ", ".join(form.input_types[0] for form in FORMATS)
+    text = f"{name} cannot be read. Write the rows to files, and choose from: {readable}."
+    return [Finding("data_config.input_type", UNSUPPORTED, text)]
+
+
+def _build(config: EasyRecConfig, report: Report) -> tuple[Model, Settings] | None:
+    ledger = Ledger(config)
+    report.findings += _unreadable_input(config)
+    try:
+        settings, model = Settings(ledger.root), Learner(ledger.root).model
+    except InputError as error:
+        # The ledger is incomplete, and would blame each field that the build did not reach.
+        report.findings += [Finding(p, UNSUPPORTED, why) for p, why in always_unsupported(config)]
+        report.faults.append(str(error))
+        return None
+    report.findings += ledger.findings()
+    return model, settings
+
+
+def _check_inputs(model: Model, settings: Settings, threads: int, report: Report) -> None:
+    if not model.root.raw.WhichOneof("train_path"):
+        report.faults.append("train_input_path\n  Set it to the files to train on.")
+    if tuning := settings.fine_tuning:
+        with _as_fault(report):
+            source = tuning.find(may_be_missing=False)
+            assert source is not None
+            tuning.learner(Ledger(model.root.raw).root, source)
+    checked: dict[str, DataCheck] = {}
+    for role, path in (("train", settings.train_path), ("eval", settings.eval_path)):
+        if path and path not in checked:
+            checked[path] = check_data(model, path, threads)
+            report.faults += checked[path].faults
+            report.warnings += checked[path].warnings
+        if path and not checked[path].faults:
+            report.rows[role] = checked[path].rows

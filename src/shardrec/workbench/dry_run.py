@@ -1,0 +1,71 @@
+"""A few steps of training, an evaluation and a prediction, on made-up rows in a scratch folder."""
+
+import copy
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from shardrec.config.ledger import Ledger
+from shardrec.config.schema import EasyRecConfig, TrainConfig
+from shardrec.serving.predictor import load
+from shardrec.sources import Layout
+from shardrec.training.train import train
+from shardrec.workbench.made_up_rows import made_up_rows, write_csv
+
+logger = logging.getLogger("shardrec")
+
+_STEPS, _BATCH_SIZE, _WORDS = 3, 64, 10
+
+
+@dataclass(frozen=True)
+class DryRun:
+    steps: int
+    rows: int
+    metrics: dict[str, float]
+    """They show that each can be computed, and say nothing of quality."""
+    outputs: list[str]
+
+    def __str__(self) -> str:
+        metrics = ", ".join(name for name in self.metrics if "/" not in name)
+        return (
+            f"Dry run on {self.rows} made-up rows: trained {self.steps} steps, "
+            f"evaluated {metrics}; predicted {', '.join(self.outputs)}."
+        )
+
+
+def make_up_missing_vocabularies(config: EasyRecConfig, scratch: Path) -> None:
+    words = scratch / "words.txt"
+    for feature in config.feature_configs or config.feature_config.features:
+        if (path := feature.vocab_file) and not Path(path).is_file():
+            words.write_text("".join(f"{word}\n" for word in range(_WORDS)), encoding="utf-8")
+            feature.vocab_file = str(words)
+            logger.warning("The vocab_file %s is not here, so the dry run makes words up.", path)
+
+
+def _skip_missing_checkpoint(training: TrainConfig) -> None:
+    if not training.fine_tune_checkpoint:
+        return
+    for field in ("fine_tune_checkpoint", "fine_tune_ckpt_var_map"):
+        path = getattr(training, field)
+        if path and not (Path(path).exists() or Path(f"{path}.index").exists()):
+            training.ClearField("fine_tune_checkpoint")
+            logger.warning("The %s %s is not here, so the dry run starts afresh.", field, path)
+
+
+def rehearse(config: EasyRecConfig, scratch: Path, threads: int) -> DryRun:
+    config, rows, scores = copy.deepcopy(config), scratch / "rows.csv", scratch / "scores.parquet"
+    data, training = config.data_config, config.train_config
+    data.input_type = data.CSVInput
+    data.batch_size, data.num_epochs = min(data.batch_size, _BATCH_SIZE), 0
+    training.num_steps = training.save_checkpoints_steps = _STEPS
+    _skip_missing_checkpoint(training)
+    training.ClearField("dead_line")
+    config.model_dir = str(scratch / "model")
+    config.train_input_path = config.eval_input_path = str(rows)
+    layout = Layout.from_config(Ledger(config).root.data_config)
+    write_csv(made_up_rows(config, _BATCH_SIZE), layout, rows)
+    result = train(config, threads=threads, progress=False)
+    count = load(config.model_dir, threads=threads).predict_files(rows, scores)
+    return DryRun(result.steps, count, result.metrics, pq.read_schema(scores).names)
