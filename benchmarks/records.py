@@ -105,13 +105,15 @@ def main():
     parser.add_argument("workloads", nargs="*", default=list(ROWS), help=", ".join(ROWS))
     parser.add_argument("--mindspore_python", default=os.environ.get("SHARDREC_MINDSPORE_PYTHON"))
     parser.add_argument("--folder", help="Where the files go; by default the temporary folder.")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if not options.mindspore_python:
         notice = "MindSpore is left out: give --mindspore_python or SHARDREC_MINDSPORE_PYTHON."
         print(notice, file=sys.stderr)
-    print("| workload | job | shardrec | MindSpore | ratio | Parquet | ratio |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print(
+        "| workload | job | shardrec | MindSpore | ratio | with fsync | ratio | Parquet | ratio |"
+    )
+    print("|---|---|" + "--:|" * 7)
     for workload in options.workloads:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
             ours, parquet = measure(workload, Path(folder), options.repeats)
@@ -120,8 +122,10 @@ def main():
                 theirs = measure_mindspore(options.mindspore_python, workload, folder)
         for job, speed in ours.items():
             verb = job.split()[0]
+            their_job = f"{verb}, all indexed" if "all" in job else verb
             peers = (
-                theirs.get(f"{verb}, all indexed" if "all" in job else verb),
+                theirs.get(their_job),
+                theirs.get(f"{their_job}, synced"),
                 parquet if verb == "read" else None,
             )
             cells = [f"{peer:,.0f} | {speed / peer:.1f}" if peer else " | " for peer in peers]

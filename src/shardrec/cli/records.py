@@ -45,7 +45,10 @@ def cat(
     rows = rows.sample(TopN(len(rows) if limit is None else limit, offset))
     encode = json.JSONEncoder(separators=(",", ":"), default=_as_json).encode
     if as_json:
-        print(encode({"rows": list(rows)}))
+        print('{"rows":[', end="")
+        for number, row in enumerate(rows):
+            print("," if number else "", encode(row), sep="", end="")
+        print("]}")
     else:
         for row in rows:
             print(encode(row))

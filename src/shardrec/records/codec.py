@@ -8,7 +8,7 @@ import numpy as np
 
 from shardrec.kernels import record_blobs, record_encode, record_scalars
 from shardrec.kernels.record_locate import BAD_VALUE, OK, SIZE, TOO_LARGE, Outcome, gather
-from shardrec.records.columns import Column, allocate, to_arrow
+from shardrec.records.columns import Column, allocate, first_invalid_text, to_arrow
 from shardrec.records.schema import NUMBER_TYPES, TYPES, Field, Schema
 
 
@@ -84,7 +84,9 @@ class ScalarCodec:
                 start += size
             if not trust_text and text.max(initial=0) > 0x7F:
                 for field in self._strings:
-                    _check_text(field, columns[field.name])
+                    bad_row = first_invalid_text(to_arrow(field, columns[field.name]))
+                    if bad_row is not None:
+                        raise Fault(BAD_VALUE, bad_row, field)
         return columns
 
     def encode(self, columns: Mapping[str, Column], count: int) -> Encoded:
@@ -135,17 +137,6 @@ def _pack_name(name: str) -> bytes:
         return bytes([0xA0 + size]) + name.encode()
     code = (size > 0xFF) + (size > 0xFFFF)
     return bytes([0xD9 + code]) + size.to_bytes(1 << code, "big") + name.encode()
-
-
-def _check_text(field: Field, column: Column) -> None:
-    strings = to_arrow(field, column)
-    try:
-        strings.validate(full=True)
-    except ValueError:
-        for index, value in enumerate(strings.cast("binary").to_pylist()):
-            if value.decode(errors="ignore").encode() != value:
-                raise Fault(BAD_VALUE, index, field) from None
-        raise
 
 
 def _ragged_bytes(columns: list[Column]) -> int:

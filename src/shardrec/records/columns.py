@@ -47,6 +47,16 @@ def to_arrow(field: Field, column: Column) -> pa.Array:
     return array
 
 
+def first_invalid_text(strings: pa.Array) -> int | None:
+    """Arrow takes it on trust that strings are UTF-8, also when it reads them from Parquet."""
+    try:
+        strings.validate(full=True)
+    except ValueError:
+        values = enumerate(strings.cast("large_binary").to_pylist())
+        return next(row for row, value in values if value.decode(errors="ignore").encode() != value)
+    return None
+
+
 def to_python(field: Field, column: Column) -> list[Any]:
     """Numbers, strings and bytes as Python's own, and arrays as shaped NumPy arrays."""
     values, offsets = column

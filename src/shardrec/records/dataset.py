@@ -255,7 +255,7 @@ class Records:
 
 def _as_scalar(field: Field, value: Any) -> pa.Scalar:
     try:
-        if field.type == "string" and not isinstance(value, str):
+        if value is None or (field.type == "string" and not isinstance(value, str)):
             raise TypeError
         if field.dtype.kind == "f":
             return pa.scalar(float(value), field.arrow_type)

@@ -10,23 +10,16 @@ from pathlib import Path
 from shardrec.errors import DataError, InputError, suggest
 from shardrec.records.header import Header, shard_names, stem_of
 from shardrec.records.journal import Folder, reading
-from shardrec.records.shard import Shard, open_shard
+from shardrec.records.shard import NotFound, Shard, open_shard
 
 StrPath = str | os.PathLike[str]
-
-
-class NotFound(DataError):
-    """The path that the user gave leads nowhere, as against a set that is damaged."""
 
 
 def find_set(path: StrPath) -> list[Shard]:
     """All shards of a set, given any of them or the name that the set was written under."""
     path = Path(path)
     with _reading(path) as folder:
-        name = path.name
-        if not folder.source(name):
-            name = next((shard.path.name for shard in shards_named(folder, name)), name)
-        return _whole_set(folder, _open(folder, name))
+        return _whole_set(folder, _any_shard(folder, path.name))
 
 
 def find_listed(paths: Iterable[StrPath]) -> list[Shard]:
@@ -48,7 +41,8 @@ def find_matched(paths: Iterable[StrPath]) -> list[Shard]:
             for name in names:
                 if _identity(parent / name) in found or _is_index(folder, name):
                     continue
-                for shard in _whole_set(folder, _open(folder, name)):
+                matched = _any_shard(folder, folder.replaced_by.get(name, name))
+                for shard in _whole_set(folder, matched):
                     found.setdefault(_identity(shard.path), shard)
     return list(found.values())
 
@@ -127,10 +121,15 @@ def _is_index(folder: Folder, name: str) -> bool:
     return name.endswith(".db") and not any(_shards_among(folder, [name]))
 
 
+def _any_shard(folder: Folder, name: str) -> Shard:
+    numbered = None if folder.source(name) else next(shards_named(folder, name), None)
+    return numbered or _open(folder, name)
+
+
 def _open(folder: Folder, name: str) -> Shard:
     if source := folder.source(name):
         return open_shard(folder.path / name, source)
-    others = (other for other in folder.names() if not other.endswith(".db"))
+    others = (other for other in folder.names() if other[0] != "." and not other.endswith(".db"))
     raise NotFound(f"{folder.path / name}: no such file. {suggest(name, others)}")
 
 

@@ -32,8 +32,10 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._pending: dict[str, Path | None] = {}
+        self.replaced_by: dict[str, str] = {}  # For a file that an unfinished commit removes.
         for journal in path.glob(_COMMITTED + "*"):
             staged, removed = _read_journal(journal)
+            self.replaced_by |= removed
             self._pending |= dict.fromkeys(removed) | {file.name: file for file in staged}
 
     def source(self, name: str) -> Path | None:
@@ -49,11 +51,17 @@ class Folder:
 @contextmanager
 def reading(path: Path) -> Iterator[Folder]:
     """Keep commits out of a folder while its files are opened."""
-    if any(path.glob(_COMMITTED + "*")):
-        with suppress(OSError), _locked(path, fcntl.LOCK_EX):
-            _finish_abandoned(path)
     with _locked(path, fcntl.LOCK_SH):
-        yield Folder(path)
+        found = Folder(path)
+        if not any(path.glob(_COMMITTED + "*")):
+            yield found
+            return
+    with suppress(OSError), _locked(path, fcntl.LOCK_EX):
+        _finish_abandoned(path)
+    with _locked(path, fcntl.LOCK_SH):
+        folder = Folder(path)
+        folder.replaced_by = found.replaced_by
+        yield folder
 
 
 class Staging:
@@ -87,10 +95,14 @@ class Staging:
     def commit(self, remove: Iterable[str] = ()) -> None:
         """Put everything in `files` into place, and remove the named files."""
         manifest = self.scratch / "manifest.json"
-        manifest.write_text(json.dumps({"version": _VERSION, "remove": sorted(remove)}))
+        content = {"version": _VERSION, "set": self.path.name, "remove": sorted(remove)}
+        manifest.write_text(json.dumps(content))
+        folder = self.path.parent
+        for file in self.files.iterdir():  # Rows that were private stay so, in the index too.
+            with suppress(FileNotFoundError):
+                shutil.copymode(folder / file.name.removesuffix(".db"), file)
         for path in (*self.files.iterdir(), self.files, manifest, self.scratch):
             sync(path)
-        folder = self.path.parent
         with _locked(folder, fcntl.LOCK_EX), self._lock:
             _finish_abandoned(folder)
             journal = self.scratch.rename(folder / (_COMMITTED + self._key))
@@ -108,6 +120,10 @@ class Staging:
         # A forked child, such as a data loader's worker, must leave its parent's files alone.
         if not self._lock.closed and os.getpid() == self._pid:
             with self._lock:
+                # A traceback may keep a file mapped, and to delete it would then free no disk.
+                with suppress(OSError):
+                    for file in filter(Path.is_file, self.scratch.rglob("*")):
+                        os.truncate(file, 0)
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
 
@@ -158,15 +174,16 @@ def _try_lock(folder: Path) -> IO[bytes] | None:
     return lock
 
 
-def _read_journal(journal: Path) -> tuple[list[Path], list[str]]:
-    """The files still to be moved, and the names to be removed."""
+def _read_journal(journal: Path) -> tuple[list[Path], dict[str, str]]:
+    """The files still to be moved, and for each name to be removed, the set that follows it."""
     try:
         manifest = json.loads((journal / "manifest.json").read_bytes())
         if manifest["version"] != _VERSION:
             raise ValueError(f"its version is {manifest['version']}")
-        return sorted((journal / "files").iterdir()), [Path(n).name for n in manifest["remove"]]
+        removed = {Path(name).name: Path(manifest["set"]).name for name in manifest["remove"]}
+        return sorted((journal / "files").iterdir()), removed
     except FileNotFoundError:  # All was done, and the journal was being deleted.
-        return [], []
+        return [], {}
     except (ValueError, TypeError, KeyError) as error:
         raise DataError(
             f"{journal}: an unfinished write cannot be read: {error}. Upgrade shardrec."
@@ -187,7 +204,7 @@ def _finish(journal: Path) -> None:
     # Old indexes go first and new ones last. MindSpore knows of no journal but needs the indexes,
     # so it refuses a half-moved set, where it would otherwise mix old rows with new.
     indexes = [file for file in staged if file.suffix == ".db"]
-    for name in [file.name for file in indexes] + removed:
+    for name in (*(file.name for file in indexes), *removed):
         (folder / name).unlink(missing_ok=True)
     for file in sorted(staged, key=lambda file: file.suffix == ".db"):
         file.replace(folder / file.name)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from shardrec.errors import DataError
-from shardrec.records.discovery import NotFound, StrPath, check_readable, find_set, set_path
+from shardrec.records.discovery import StrPath, check_readable, find_set, set_path
 from shardrec.records.index import index_fault, write_index
 from shardrec.records.journal import Staging, writing_errors
 from shardrec.records.publish import redraft, stage_set
-from shardrec.records.shard import Shard
+from shardrec.records.shard import NotFound, Shard
 from shardrec.records.store import BLOB, RAW, Store
 
 _MOST_FAULTS = 100

@@ -11,6 +11,10 @@ from shardrec.errors import DataError
 from shardrec.records.header import ENTRY_SIZE, Header, parse_header
 
 
+class NotFound(DataError):
+    """A path that leads to no readable file, as against a file that is damaged."""
+
+
 @dataclass(frozen=True)
 class Shard:
     path: Path
@@ -55,10 +59,10 @@ def open_shard(path: Path, source: Path) -> Shard:
     try:
         status = source.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise DataError(f"{path}: is not a file. Name one data file of the set.")
+            raise NotFound(f"{path}: is not a file. Name one data file of the set.")
         data = map_file(source)
     except OSError as error:
-        raise DataError(f"{path}: cannot be read: {error.strerror or error}.") from None
+        raise NotFound(f"{path}: cannot be read: {error.strerror or error}.") from None
     header = parse_header(path, memoryview(data).cast("B"))
     table = None
     if header.checksums and header.groups:

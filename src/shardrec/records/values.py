@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardrec.errors import InputError
-from shardrec.records.columns import Column
+from shardrec.records.columns import Column, first_invalid_text
 from shardrec.records.schema import (
     NUMBER_TYPES,
     Field,
@@ -157,6 +157,8 @@ def _from_arrow(field: Field, array: pa.Array) -> Column:
     if (len(array) and not fits) or len(levels) not in {len(field.shape), bool(field.shape)}:
         raise BadValue(0, f"found {whole.type}, but the field is {field}. Convert the column")
     if field.type not in NUMBER_TYPES:
+        if field.type == "string" and (bad_row := first_invalid_text(array)) is not None:
+            raise BadValue(bad_row, "the text is not UTF-8. Convert it, or store it as bytes")
         array = array.cast("large_binary")
         _, ends, data = array.buffers()
         offsets = np.frombuffer(ends, np.int64, len(array) + 1, 8 * array.offset)
