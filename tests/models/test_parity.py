@@ -4,6 +4,7 @@ A case is a folder with a config, rows, EasyRec's variables, and the results tha
 """
 
 import json
+import re
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -26,10 +27,17 @@ PLAIN_DESCENT = (
     "momentum_optimizer { momentum_optimizer_value: 0"
     " learning_rate { constant_learning_rate { learning_rate: 1 } } }"
 )
+# What a corrected fault of EasyRec's changes, by case. The model's own tests work those by hand.
+CORRECTED = {"rocket_launching": re.compile(r"similarity_|total_loss$|^loss$|^light_dnn/")}
 
 
 def expected_of(name):
     return json.loads((CASES[name] / "expected.json").read_text())
+
+
+def uncorrected(name, values):
+    changed = CORRECTED.get(name)
+    return {key: value for key, value in values.items() if not (changed and changed.search(key))}
 
 
 def cases_with(key):
@@ -85,7 +93,7 @@ def test_outputs_match(name, monkeypatch, tmp_path):
 def test_evaluation_matches(name, monkeypatch):
     model = with_easyrec_weights(Model(Ledger(config_of(name, monkeypatch)).root))
     found = measure(model, Feed(model, "rows.csv", threads=1))
-    expected = expected_of(name)["eval"]
+    expected = uncorrected(name, expected_of(name)["eval"])
     assert {key: found.get(key) for key in expected} == pytest.approx(expected, rel=1e-4, abs=1e-5)
 
 
@@ -95,7 +103,8 @@ def test_training_losses_and_gradients_match(name, monkeypatch):
     learner = Learner(Ledger(config).root)
     before = weights_of(with_easyrec_weights(learner.model))
     terms = learner.step(next(iter(Feed(learner.model, "rows.csv", threads=1))), report=True)
-    after, expected = weights_of(learner.model), expected_of(name)["train_first_batch"]
+    after, recorded = weights_of(learner.model), expected_of(name)["train_first_batch"]
+    expected = {key: uncorrected(name, recorded[key]) for key in ("losses", "gradient_norms")}
     losses = {key: terms.get(key) for key in expected["losses"]}
     assert losses == pytest.approx(expected["losses"], rel=1e-4, abs=1e-6)
     norms = {key: np.linalg.norm(after[key] - before[key]) for key in expected["gradient_norms"]}

@@ -38,6 +38,13 @@ class _Joined(nn.Module):
 
 
 def build_bottom(context: Context) -> Bottom:
-    """The group "all"."""
+    """The backbone if there is one, and otherwise the group "all"."""
+    if context.model.has("backbone"):
+        # Most configs have none, and need not wait for these imports.
+        from shardrec.models.backbone.graph import build_backbone
+        from shardrec.models.backbone.models import width_of
+
+        backbone = build_backbone(context)
+        return Bottom(backbone.readers, backbone.module, width_of(backbone.example, context.model))
     features = context.groups.read("all")
     return Bottom([features], _Joined(), features.width)

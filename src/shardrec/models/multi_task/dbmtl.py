@@ -12,7 +12,12 @@ from shardrec.models.objectives import multi_task_head
 
 
 def _encoder(context: Context) -> Bottom | None:
+    """The first that is set of the bottoms that take the place of `bottom_dnn`."""
     settings = context.settings
+    if context.model.has("backbone"):
+        for other in ("bottom_cmbf", "bottom_uniter", "bottom_dnn"):
+            settings.dismiss("The backbone takes its place.", other)
+        return build_bottom(context)
     for kind in ("cmbf", "uniter"):
         if settings.has(field := f"bottom_{kind}"):
             for other in {"bottom_uniter", "bottom_dnn"} - {field}:

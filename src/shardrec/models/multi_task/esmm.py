@@ -24,6 +24,9 @@ class GroupDnns(nn.Module):
 
 
 def _bottom(context: Context) -> Bottom:
+    if context.model.has("backbone"):
+        context.settings.dismiss("The backbone takes their place.", "groups")
+        return build_bottom(context)
     if not (groups := context.settings.groups):
         return build_bottom(context)
     readers = [context.groups.read(group.require("input")) for group in groups]

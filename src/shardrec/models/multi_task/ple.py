@@ -57,7 +57,7 @@ def _extraction(
     )
     if not own + shared:
         raise config.error("There is no expert. Set expert_num_per_task or share_num above 0.")
-    widths = set()
+    widths = set[int]()
 
     def experts(field: str, count: int, scope: str) -> list[MLP]:
         if not count:

@@ -1,0 +1,54 @@
+"""A model that costs next to nothing, to time the reading and parsing of the features."""
+
+import torch
+from torch import Tensor, nn
+
+from shardrec.embedding.tables import Lookup
+from shardrec.features import NumberFeature
+from shardrec.heads import Head, Metrics, Needs, Targets
+from shardrec.heads.metrics.scoreboard import Scoreboards
+from shardrec.models.context import Context, Network
+from shardrec.models.objectives.context import Context as Objectives
+
+
+class Noise(nn.Module):
+    """[batch, 1]: uniform draws in training, and their mean otherwise."""
+
+    def forward(self, lookup: Lookup) -> Tensor:
+        rows = lookup.batch.size
+        return torch.rand(rows, 1) if self.training else torch.full((rows, 1), 0.5)
+
+
+class DummyHead(Head):
+    def __init__(self, label: str) -> None:
+        super().__init__()
+        self.label, self.needs = label, Needs({label: None})
+
+    def outputs(self, raw: Tensor) -> dict[str, Tensor]:
+        return {"output": raw.float()}
+
+    def losses(self, raw: Tensor, targets: Targets) -> dict[str, Tensor]:
+        # The name is EasyRec's, for what is a squared error there too.
+        return {"cross_ent": (raw.float()[:, 0] - targets.labels[self.label]).square().sum()}
+
+    def metrics(self) -> Metrics:
+        return Scoreboards([])
+
+
+def build(context: Context) -> Network:
+    plan, model = context.plan, context.model
+    for feature in map(plan.feature, plan.configs):
+        if feature.is_embedded:
+            plan.request_ids(feature, "sum")
+        elif isinstance(feature, NumberFeature):
+            plan.request_numbers([feature])
+    for field in ("loss_type", "num_class", "losses", "kd", "embedding_regularization"):
+        model.dismiss("DummyModel has a loss of its own.", field)
+    context.root.eval_config.dismiss("DummyModel has no metrics.", "metrics_set")
+    model.remark(
+        "Each row's output is compared with its own label. EasyRec compares it with all the"
+        " batch's, and takes whole-number labels as 1.",
+        "model_class",
+    )
+    head = DummyHead(Objectives(context.root).task_label(model, 0))
+    return Network([Noise()], context.dense(1, 1, "layer_0"), head)
