@@ -25,7 +25,22 @@ from shardrec.models.model import Model
 logger = logging.getLogger("shardrec")
 
 _STEP = re.compile(r"step-(\d+)")
+_WRITTEN = (
+    "events.out.*",
+    "eval_val/events.out.*",
+    "pipeline.config",
+    "eval_result.txt",
+    "online_eval_result.txt-*",
+)
 _IMPORT = "Convert it into a new folder with `shardrec import-checkpoint`."
+
+
+class MissingCheckpointError(DataError):
+    """There is no model at a path."""
+
+
+def step_of(checkpoint: Path) -> int:
+    return int(checkpoint.name.removeprefix("step-"))
 
 
 class ModelDir:
@@ -35,11 +50,17 @@ class ModelDir:
         self.path = Path(path)
         self.eval_events = self.path / "eval_val"
         self._folder = self.path / "checkpoints"
+        self.evaluations = self.path / "evaluations.json"
+
+    @property
+    def best(self) -> "ModelDir":
+        """Holds the checkpoints that improved on all before them, so its latest is the best."""
+        return ModelDir(self.path / "best")
 
     def checkpoints(self) -> list[Path]:
         """From the oldest to the newest."""
-        found = [(_STEP.fullmatch(path.name), path) for path in self._folder.glob("step-*")]
-        return [path for _, path in sorted((int(match[1]), path) for match, path in found if match)]
+        found = [path for path in self._folder.glob("step-*") if _STEP.fullmatch(path.name)]
+        return sorted(found, key=step_of)
 
     def latest(self) -> Checkpoint | None:
         """The newest checkpoint that is whole."""
@@ -55,7 +76,8 @@ class ModelDir:
 
     @property
     def is_from_tensorflow(self) -> bool:
-        return (self.path / "checkpoint").is_file() or (self.path / "saved_model.pb").is_file()
+        marks = self.path / "checkpoint", self.path / "saved_model.pb", Path(f"{self.path}.index")
+        return any(mark.is_file() for mark in marks)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -77,19 +99,22 @@ class ModelDir:
 
     def clear(self) -> None:
         """Delete what a run wrote, and nothing else."""
+        if self.best.checkpoints():
+            self.best.clear()
         if not (checkpoints := self.checkpoints()):
             return
         for path in checkpoints:
             self._remove(path)
-        events = [*self.path.glob("events.out.*"), *self.eval_events.glob("events.out.*")]
-        for file in (*events, self.path / "pipeline.config", self.path / "eval_result.txt"):
-            file.unlink(missing_ok=True)
+        self.evaluations.unlink(missing_ok=True)
+        for pattern in _WRITTEN:
+            for file in self.path.glob(pattern):
+                file.unlink()
 
     def save(self, model: Model, training: TrainingState, keep: int = 0) -> None:
         """Add a checkpoint, and delete all but the newest `keep` if that is not 0."""
         path, earlier = self._folder / f"step-{model.tables.step:09}", self.checkpoints()
         # Any from this step on was found damaged when the run resumed.
-        for stale in [other for other in earlier if other.name >= path.name]:
+        for stale in [other for other in earlier if step_of(other) >= step_of(path)]:
             self._remove(stale)
         write_checkpoint(path, model, training)
         # In a folder with no run, a pipeline.config is the user's own.
@@ -108,14 +133,16 @@ class ModelDir:
 def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     """A checkpoint by its own folder, or the latest one of a `model_dir`."""
     folder = ModelDir(path)
-    if (folder.path / MANIFEST).exists() or _STEP.fullmatch(folder.path.name):
+    is_numbered = _STEP.fullmatch(folder.path.name) and not folder.checkpoints()
+    if (folder.path / MANIFEST).exists() or (is_numbered and folder.path.is_dir()):
         return Checkpoint(folder.path)
     if checkpoint := folder.latest():
         return checkpoint
     if folder.is_from_tensorflow:
         raise DataError(f"{path}: holds a TensorFlow model. {_IMPORT}")
     cause = "holds no checkpoint" if folder.path.exists() else "does not exist"
-    raise DataError(f"{path}: {cause}. Give the model_dir of a run of `shardrec train`.")
+    way_out = "Give the model_dir of a run of `shardrec train`."
+    raise MissingCheckpointError(f"{path}: {cause}. {way_out}")
 
 
 def load_model(checkpoint: Checkpoint, config: EasyRecConfig | None = None) -> Model:

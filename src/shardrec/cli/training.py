@@ -2,14 +2,27 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shardrec.cli import config as flags
 from shardrec.cli.arguments import Json, Threads, option, refuse
 from shardrec.cli.scoring import print_metrics
-from shardrec.errors import in_config_file
+from shardrec.errors import InputError, in_config_file
+
+if TYPE_CHECKING:
+    from shardrec.config.schema import EasyRecConfig
+
+
+def _apply_parameters(config: "EasyRecConfig", path: str) -> None:
+    from shardrec.config import edit, read_edits
+
+    if not isinstance(parameters := read_edits(path).get("param"), dict):
+        example = '{"param": {"train_config.num_steps": 100}}'
+        raise InputError(f'{path}: has no object "param". Write it like {example}.')
+    with in_config_file(path):
+        edit(config, parameters)
 
 
 def train(
@@ -24,6 +37,24 @@ def train(
         bool, option("continue_train", "Resume the model_dir's run.")
     ] = False,
     overwrite: Annotated[bool, option("overwrite", "Replace the model_dir's run.")] = False,
+    fine_tune_checkpoint: Annotated[
+        str | None, option("fine_tune_checkpoint", "A model_dir or checkpoint to start from.")
+    ] = None,
+    ignore_finetune_ckpt_error: Annotated[
+        bool, option("ignore_finetune_ckpt_error", "Start afresh if there is none at that path.")
+    ] = False,
+    fit_on_eval: Annotated[
+        bool, option("fit_on_eval", "After the last evaluation, train on its rows too.")
+    ] = False,
+    fit_on_eval_steps: Annotated[
+        int | None, option("fit_on_eval_steps", "The most steps to take on those rows.")
+    ] = None,
+    hpo_param_path: Annotated[
+        str | None, option("hpo_param_path", 'Further edits: a file of {"param": {PATH: VALUE}}.')
+    ] = None,
+    hpo_metric_save_path: Annotated[
+        str | None, option("hpo_metric_save_path", "A file to get a JSON line per evaluation.")
+    ] = None,
     seed: Annotated[int | None, option("seed", "For first weights, shuffling and dropout.")] = None,
     threads: Threads = None,
     device: Annotated[str, option("device", "cpu.")] = "cpu",
@@ -46,7 +77,13 @@ def train(
     )
     path = flags.config_path(config, pipeline_config_path)
     edits = flags.edits_of(context, edit_config_json)
-    loaded = flags.read_config(path, edits, model_dir, train_input_path, eval_input_path)
+    if fine_tune_checkpoint is not None:
+        edits = {"train_config.fine_tune_checkpoint": fine_tune_checkpoint} | edits
+    loaded = flags.read_config(
+        path, edits, model_dir, train_input_path, eval_input_path, expanded=False
+    )
+    if hpo_param_path is not None:
+        _apply_parameters(loaded, hpo_param_path)
 
     from shardrec.training.train import train
 
@@ -59,6 +96,10 @@ def train(
             precision=precision,
             continue_train=continue_train,
             overwrite=overwrite,
+            fit_on_eval=fit_on_eval,
+            fit_on_eval_steps=fit_on_eval_steps,
+            ignore_finetune_ckpt_error=ignore_finetune_ckpt_error,
+            hpo_metric_save_path=hpo_metric_save_path,
         )
     if as_json:
         print(json.dumps(asdict(result)))

@@ -32,6 +32,7 @@ class Order:
 
     def __init__(self, root: View) -> None:
         data = root.data_config
+        self.seed: int = root.train_config.seed
         self.epochs: int = data.num_epochs
         self.shuffle: bool = data.shuffle
         # EasyRec's default buffer of 32 rows hardly shuffles, so only a size that is set counts.
@@ -67,7 +68,7 @@ class Feed:
                 epochs=order.epochs,
                 shuffle=order.shuffle,
                 shuffle_rows=order.shuffle_rows,
-                seed=self._model.origin.seed,
+                seed=order.seed,
                 start=self.position,
             )
         for window in read():

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,8 +12,10 @@ from torch import Tensor
 from shardrec.config.ledger import View
 from shardrec.errors import ConfigError
 from shardrec.features import Batch
+from shardrec.heads import Targets
 from shardrec.layers.extras import REGULARIZATION
 from shardrec.models.model import Model, Origin, targets_of
+from shardrec.training.averages import Averages
 from shardrec.training.dense import DenseUpdater
 from shardrec.training.optimizers import Assignment
 
@@ -23,10 +26,21 @@ class DivergedError(ConfigError):
     """The loss or its gradient is no longer a number."""
 
 
+def _diverged(step: int, cause: str) -> DivergedError:
+    return DivergedError(
+        f"train_config.optimizer_config\n  The loss diverged at step {step}: {cause}.\n"
+        "  Lower the learning_rate, set gradient_clipping_by_norm, or scale large numbers with "
+        "min_val and max_val.\n  Nothing from this step was saved."
+    )
+
+
 class Learner:
-    def __init__(self, root: View, origin: Origin | None = None) -> None:
+    def __init__(self, root: View, origin: Origin | None = None, adam_age: int = 0) -> None:
+        """`adam_age` is the steps that Adam's moments had seen before this run's first."""
         train = root.require("train_config")
-        self.assignment = assignment = Assignment(root)
+        self.adam_age = adam_age
+        self._seed: int = train.seed
+        self.assignment = assignment = Assignment(root, adam_age)
         self.model = Model(root, origin, lambda table: assignment.optimizer_of(table.name))
         by_optimizer = defaultdict[object, dict[str, Tensor]](dict)
         for name, value in self.model.variables.items():
@@ -39,7 +53,10 @@ class Learner:
             if optimizer in by_optimizer
         ]
         assignment.check_patterns()
+        self.averages = Averages(self.model.variables, assignment.decays(self.model.variables))
         self._max_norm: float = train.gradient_clipping_by_norm
+        if math.isnan(self._max_norm):
+            raise train.error("Set it to a number, or 0 for none.", "gradient_clipping_by_norm")
         if train.precision not in PRECISIONS:
             raise train.error(f"Choose from: {', '.join(PRECISIONS)}.", "precision")
         self._autocast = torch.autocast("cpu", torch.bfloat16, enabled=train.precision == "bf16")
@@ -48,16 +65,25 @@ class Learner:
     def steps(self) -> int:
         return self.model.tables.step
 
-    def step(self, batch: Batch, *, report: bool = False) -> dict[str, float]:
-        """Train on one batch. With `report`, return each loss term and the gradient's norm."""
+    def step(
+        self,
+        batch: Batch,
+        *,
+        report: bool = False,
+        watch: Callable[[Any, Targets], None] | None = None,
+    ) -> dict[str, float]:
+        """Train on one batch. With `report`, return each loss term and the gradient's norm.
+
+        `watch` is given the network's result and the targets.
+        """
         model, tables = self.model, self.model.tables
         if not model.network.training:
             model.network.train()
         # Keyed by seed and step, so that a resumed run draws what an unbroken one would.
-        torch.default_generator.manual_seed(hash((model.origin.seed, self.steps)) % 2**32)
+        torch.default_generator.manual_seed(hash((self._seed, self.steps)) % 2**32)
         with self._autocast:
             result = model.forward(batch)
-        losses = model.losses(result, targets_of(batch))
+        losses = model.losses(result, targets := targets_of(batch))
         first, *others = losses.values()
         if not (total := sum(others, first)).requires_grad:
             raise model.root.train_config.error("It leaves nothing to train.", "freeze_gradient")
@@ -73,7 +99,11 @@ class Learner:
         gradients += [updater.gradient for updater in self._updaters]
         norm = math.sqrt(sum(float(gradient @ gradient) for gradient in gradients))
         if not math.isfinite(norm + total.item()):
-            raise DivergedError(self._divergence(losses))
+            faulty = [f"{name} is {v.item()}" for name, v in losses.items() if not v.isfinite()]
+            cause = faulty[0] if faulty else "its gradient is NaN or infinite"
+            raise _diverged(self.steps + 1, cause)
+        if watch:
+            watch(result.raw, targets)
         if 0 < self._max_norm < norm:
             torch._foreach_mul_(gradients, self._max_norm / norm)
 
@@ -86,16 +116,14 @@ class Learner:
         for updater in self._updaters:
             updater.apply(self.steps)
         tables.apply(row_gradients)
+        self.averages.update(self.steps)
         return terms
 
-    def _divergence(self, losses: Mapping[str, Tensor]) -> str:
-        faulty = [f"{name} is {v.item()}" for name, v in losses.items() if not v.isfinite()]
-        return (
-            f"train_config.optimizer_config\n  The loss diverged at step {self.steps + 1}: "
-            f"{faulty[0] if faulty else 'its gradient is NaN or infinite'}.\n"
-            "  Lower the learning_rate, set gradient_clipping_by_norm, or scale large numbers with "
-            "min_val and max_val.\n  Nothing from this step was saved."
-        )
+    def require_finite_weights(self) -> None:
+        """A step finds overflow only in its loss, which is too late for a checkpoint before it."""
+        for name, value in self.model.variables.items():
+            if not value.isfinite().all():
+                raise _diverged(self.steps, f"{name} has overflowed")
 
     def optimizer_state(self) -> dict[str, np.ndarray]:
         """Views of the dense optimizers' state. The tables hold their own."""
@@ -106,3 +134,4 @@ class Learner:
         for name, view in self.optimizer_state().items():
             if name in arrays:
                 view[...] = arrays[name]
+        self.averages.load(arrays)

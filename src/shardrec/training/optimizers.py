@@ -1,7 +1,11 @@
 """The config's optimizers, and which variables each one trains."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
 
 from shardrec.config.ledger import View
 from shardrec.embedding.optimizers import Adagrad, Adam, Ftrl, Momentum, Optimizer, RmsProp
@@ -50,20 +54,48 @@ def build_optimizer(choice: View) -> Optimizer:
     return Adam(schedule, _setting(config, "beta1"), _setting(config, "beta2"), lazy, weight_decay)
 
 
+def _aged(optimizer: Optimizer, age: int) -> Optimizer:
+    """Adam as it corrects the bias of moments that have seen `age` steps before the first."""
+    if not (age and isinstance(optimizer, Adam)):
+        return optimizer
+    adam = optimizer
+
+    def correction(steps: np.ndarray) -> np.ndarray:
+        return np.sqrt(1 - adam.beta2 ** (steps + 1.0)) / (1 - adam.beta1 ** (steps + 1.0))
+
+    return replace(adam, schedule=lambda t: adam.schedule(t) * correction(t + age) / correction(t))
+
+
+def _average_decay(choice: View) -> float | None:
+    if not choice.use_moving_average:
+        return None
+    choice.remark(
+        "Evaluation and checkpoints use averages of the dense variables. Tables are not averaged."
+        " EasyRec never uses its averages.",
+        "use_moving_average",
+    )
+    return _setting(choice, "moving_average_decay")
+
+
 class Assignment:
     """Gives each variable its optimizer by its name, or None if it is frozen."""
 
-    def __init__(self, root: View) -> None:
+    def __init__(self, root: View, adam_age: int = 0) -> None:
         self._train = train = root.require("train_config")
         choices = train.require("optimizer_config")
         self._is_wide_and_deep = root.model_config.model_class == "WideAndDeep"
         if len(choices) > 2 + self._is_wide_and_deep:
             cause = "Give one, or two: for the tables and for the rest. WideAndDeep takes three."
             raise train.error(cause, "optimizer_config")
-        self.optimizers = [build_optimizer(choice) for choice in choices]
+        built = [build_optimizer(choice) for choice in choices]
+        self._schedules = [optimizer.schedule for optimizer in built]
+        self.optimizers = [_aged(optimizer, adam_age) for optimizer in built]
+        self._decays = dict(zip(self.optimizers, map(_average_decay, choices), strict=True))
         self.table_gradient_scale = 1.0
-        if choices[0].has("embedding_learning_rate_multiplier"):
-            self.table_gradient_scale = choices[0].embedding_learning_rate_multiplier
+        if choices[0].has(field := "embedding_learning_rate_multiplier"):
+            self.table_gradient_scale = _setting(choices[0], field, "0 or more")
+        for later in choices[1:]:
+            later.dismiss("As in EasyRec, only that of the first optimizer counts.", field)
         try:
             self._frozen = [re.compile(pattern) for pattern in train.freeze_gradient]
         except re.error as error:
@@ -76,10 +108,23 @@ class Assignment:
         if matching := {pattern for pattern in self._frozen if pattern.search(f"{name}:0")}:
             self._unmatched -= matching
             return None
-        if not name.endswith("/embedding_weights"):
+        if not (name.startswith("input_layer") or "/embedding_weights" in name):
             return self.optimizers[-1]
         is_deep = self._is_wide_and_deep and not name.startswith("input_layer/")
         return self.optimizers[min(is_deep, len(self.optimizers) - 1)]
+
+    def rates(self, step: int) -> list[float]:
+        """Each optimizer's learning rate, as scheduled."""
+        return [float(schedule(np.array([step]))[0]) for schedule in self._schedules]
+
+    def decays(self, variables: Mapping[str, Tensor]) -> dict[str, float]:
+        """The decay of each variable that has a moving average, batch norm's statistics too."""
+        decays = {}
+        for name, value in variables.items():
+            optimizer = self.optimizer_of(name) if value.is_floating_point() else None
+            if optimizer and (decay := self._decays[optimizer]) is not None:
+                decays[name] = decay
+        return decays
 
     def check_patterns(self) -> None:
         """Once every variable is assigned: report the patterns that froze nothing."""

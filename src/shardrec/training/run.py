@@ -5,45 +5,22 @@ import math
 import time
 from contextlib import closing
 
-import numpy as np
-
 from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
+from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.model_dir import ModelDir
-from shardrec.config.ledger import View
 from shardrec.training.evaluation import measure
 from shardrec.training.events import EventLog
-from shardrec.training.feed import Feed, Order, batch_size_of, input_path
+from shardrec.training.feed import Feed
+from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.interrupts import InterruptedRunError, held_signals
 from shardrec.training.learner import Learner
+from shardrec.training.online import OnlineMetrics, describe
 from shardrec.training.progress import Clock, Display
+from shardrec.training.settings import Settings
 
 logger = logging.getLogger("shardrec")
 
 SECONDS_BETWEEN_EVALUATIONS = 10
-
-
-class Settings:
-    """Every field that the loop honours, read before it starts so that the ledger is complete."""
-
-    def __init__(self, root: View) -> None:
-        train = root.train_config
-        self.order = Order(root)
-        self.batch_size = batch_size_of(root)
-        self.train_path, self.eval_path = input_path(root, "train"), input_path(root, "eval")
-        self.max_steps: int = train.num_steps
-        self.log_steps: int = train.log_step_count_steps
-        self.summary_steps: int = train.save_summary_steps
-        self.save_seconds: int = train.save_checkpoints_secs
-        self.save_steps: int = train.save_checkpoints_steps
-        if self.save_seconds and not train.has("save_checkpoints_steps"):
-            self.save_steps = 0
-        self.keep: int = train.keep_checkpoint_max
-        self.eval_examples: int = root.eval_config.num_examples
-        root.model_dir  # noqa: B018  The caller has opened it.
-        if not (self.max_steps or self.order.epochs):
-            raise train.error(
-                "Nothing would end the run. Set it, or data_config.num_epochs.", "num_steps"
-            )
 
 
 def _due(step: int, every: int) -> bool:
@@ -52,78 +29,121 @@ def _due(step: int, every: int) -> bool:
 
 class Run:
     def __init__(
-        self, learner: Learner, settings: Settings, folder: ModelDir, threads: int
+        self,
+        learner: Learner,
+        settings: Settings,
+        folder: ModelDir,
+        threads: int,
+        fit: FitOnEval | None = None,
     ) -> None:
-        self._learner, self._settings, self._folder = learner, settings, folder
+        self._learner, self._settings, self._folder, self._fit = learner, settings, folder, fit
         self._device = f"cpu ({threads} thread{'s' * (threads > 1)})"
         model = learner.model
         self._feed = Feed(model, settings.train_path, threads, settings.order)
         self._eval_feed = Feed(model, settings.eval_path, threads) if settings.eval_path else None
+        self._online = OnlineMetrics(model.network.head) if settings.eval_online else None
         self.clock = Clock()
-        self.metrics: dict[str, float] = {}
+        self.evaluations = Evaluations(folder.evaluations)
+        self._stops_early = False
         self._saved_step, self._evaluated_step = -1, -1
         self._saved_at = self._evaluated_at = time.monotonic()
 
-    def resume(self, checkpoint: Checkpoint) -> None:
+    @property
+    def metrics(self) -> dict[str, float]:
+        """From the last evaluation."""
+        return next(reversed(self.evaluations.by_step.values()), {}) if self._eval_feed else {}
+
+    @property
+    def _is_fitting_on_eval(self) -> bool:
+        return self._fit is not None and self._fit.start is not None
+
+    def resume(self, checkpoint: Checkpoint, state: TrainingState) -> None:
         checkpoint.restore(self._learner.model)
-        state = checkpoint.training()
         self._learner.load_optimizer_state(state.arrays)
         self._feed.resume(state.notes.get("position"))
+        self.evaluations.resume(checkpoint.step)
+        if self._fit:
+            self._fit.resume(state.notes)
+        elif "fit_on_eval" in state.notes:
+            logger.warning("This model has trained on its evaluation data, which flatters it.")
         self._saved_step = checkpoint.step
         logger.info("Resuming from %s", checkpoint.path)
 
     def to_end(self, bar: bool) -> None:
-        learner = self._learner
+        learner, settings, fit = self._learner, self._settings, self._fit
         with (
-            closing(EventLog(self._folder.path)) as events,
+            closing(EventLog(self._folder.path)) as self._events,
             closing(EventLog(self._folder.eval_events)) as self._eval_events,
         ):
-            display = Display(self._device, self.clock, learner.steps, self._expected_steps(), bar)
-            with display, held_signals() as signals:
-                self._train(events, display, signals)
-                display.finish(learner.steps)
-                self._save()
-            if signals:
-                raise InterruptedRunError(
-                    f"Stopped and saved at step {learner.steps}. "
-                    "To go on, run the same command with --continue_train.",
-                    signals[0],
-                )
-            self._evaluate()
+            if not self._is_fitting_on_eval:
+                # The run may have died between a checkpoint and its evaluation.
+                if settings.judged and learner.steps and _due(learner.steps, settings.save_steps):
+                    self._evaluate()
+                self._pass(self._feed, settings.max_steps, self._expected_steps(), bar)
+                self._evaluate()
+            if fit:
+                logger.info("Training on the evaluation data")
+                self._stops_early, last_step = False, fit.begin(learner.steps)
+                self._pass(fit.feed, last_step, last_step or None, bar)
 
-    def _train(self, events: EventLog, display: Display, signals: list[int]) -> None:
-        learner, settings, batches = self._learner, self._settings, iter(self._feed)
-        first_step = learner.steps + 1
-        while not signals and not 0 < settings.max_steps <= learner.steps:
+    def _pass(self, feed: Feed, last_step: int, expected: int | None, bar: bool) -> None:
+        learner = self._learner
+        display = Display(self._device, self.clock, learner.steps, expected, bar)
+        with display, held_signals() as signals:
+            self._train(feed, last_step, display, signals)
+            display.finish(learner.steps)
+            self._save()
+            if self._online:
+                self._online.save(self._folder.path, learner.steps)
+        if signals:
+            raise InterruptedRunError(
+                f"Stopped and saved at step {learner.steps}. "
+                "To go on, run the same command with --continue_train.",
+                signals[0],
+            )
+
+    def _train(self, feed: Feed, last_step: int, display: Display, signals: list[int]) -> None:
+        learner, settings, batches = self._learner, self._settings, iter(feed)
+        first_step, watch = learner.steps + 1, self._online.update if self._online else None
+        while not (signals or self._stops_early or 0 < last_step <= learner.steps):
+            if learner.steps and (limit := settings.limits.reached()):
+                logger.warning("Stopping at step %d: %s", learner.steps, limit)
+                return
             with self.clock.timing("input"):
                 batch = next(batches, None)
             if batch is None:
                 return
             step = learner.steps + 1
             report = step == first_step or _due(step, settings.log_steps)
+            summary = _due(step, settings.summary_steps)
             with self.clock.timing("steps"):
-                terms = learner.step(batch, report=report or _due(step, settings.summary_steps))
+                terms = learner.step(batch, report=report or summary, watch=watch)
             self.clock.samples += batch.size
             del batch  # It would keep its window in memory beside the next.
             display.advance(step)
             if terms:
-                events.scalars(step, self._scalars(terms))
+                self._events.scalars(step, self._scalars(terms))
+            if summary and self._online:
+                self._events.scalars(step, self._online.recent())
             if report:
                 display.report(step, terms)
-            overdue = 0 < settings.save_seconds <= time.monotonic() - self._saved_at
-            if overdue or _due(step, settings.save_steps):
-                self._save()
-                if time.monotonic() - self._evaluated_at >= SECONDS_BETWEEN_EVALUATIONS:
-                    self._evaluate()
+            self._save_and_evaluate_if_due(step)
+
+    def _save_and_evaluate_if_due(self, step: int) -> None:
+        settings, now = self._settings, time.monotonic()
+        on_schedule = _due(step, settings.save_steps)
+        if on_schedule or 0 < settings.save_seconds <= now - self._saved_at:
+            self._save()
+            rested = now - self._evaluated_at >= SECONDS_BETWEEN_EVALUATIONS
+            if (on_schedule if settings.judged else rested) and not self._is_fitting_on_eval:
+                self._evaluate()
 
     def _scalars(self, terms: dict[str, float]) -> dict[str, float]:
         scalars = {"loss": terms["total_loss"], "samples_per_second": self.clock.rate}
         for name, value in terms.items():
-            scalars["global_norm/gradient_norm" if name == "gradient_norm" else f"loss/{name}"] = (
-                value
-            )
-        for index, optimizer in enumerate(self._learner.assignment.optimizers):
-            rate = optimizer.schedule(np.array([self._learner.steps - 1]))[0]
+            tag = "global_norm/gradient_norm" if name == "gradient_norm" else f"loss/{name}"
+            scalars[tag] = value
+        for index, rate in enumerate(self._learner.assignment.rates(self._learner.steps - 1)):
             scalars[f"learning_rate_{index}" if index else "learning_rate"] = rate
         return scalars
 
@@ -135,18 +155,33 @@ class Run:
 
     def _save(self) -> None:
         if self._saved_step != self._learner.steps:
-            state = TrainingState(
-                self._learner.optimizer_state(), {"position": self._feed.position}
-            )
-            self._folder.save(self._learner.model, state, self._settings.keep)
+            self._write(self._folder, self._settings.keep)
             self._saved_step, self._saved_at = self._learner.steps, time.monotonic()
 
+    def _write(self, folder: ModelDir, keep: int) -> None:
+        learner = self._learner
+        learner.require_finite_weights()
+        notes = {"position": self._feed.position, "adam_age": learner.adam_age}
+        notes |= self._fit.notes() if self._fit else {}
+        with learner.averages.in_use() as unaveraged:
+            state = TrainingState(learner.optimizer_state() | unaveraged, notes)
+            folder.save(learner.model, state, keep)
+
     def _evaluate(self) -> None:
-        step = self._learner.steps
+        step, settings, history = self._learner.steps, self._settings, self.evaluations.by_step
         if self._eval_feed is None or self._evaluated_step == step:
             return
-        self.metrics = measure(self._learner.model, self._eval_feed)
+        with self._learner.averages.in_use():
+            self.evaluations.add(step, measure(self._learner.model, self._eval_feed))
         self._eval_events.scalars(step, self.metrics)
-        shown = [f"{name} {value:.4f}" for name, value in self.metrics.items() if "/" not in name]
-        logger.info("Evaluation at step %d: %s", step, "  ".join(shown))
+        logger.info("Evaluation at step %d: %s", step, describe(self.metrics))
         self._evaluated_step, self._evaluated_at = step, time.monotonic()
+        if settings.best and settings.best.improved(self._folder.best, history):
+            self._write(self._folder.best, settings.best.keep)
+            logger.info("The best so far is now in %s", self._folder.best.path)
+        if settings.early_stop and _due(step, settings.save_steps):
+            # An evaluation at the end of an earlier command is one that an unbroken run lacks.
+            scheduled = {at: history[at] for at in history if _due(at, settings.save_steps)}
+            if reason := settings.early_stop.reason(scheduled):
+                logger.info("Stopping early at step %d: %s", step, reason)
+                self._stops_early = True

@@ -3,19 +3,23 @@
 import copy
 import logging
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
-from shardrec.artifacts.checkpoint import Checkpoint
+from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.config import expand, load_config
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError, InputError, in_config_file
 from shardrec.runtime import keep_freed_memory, use_threads
+from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.learner import Learner
-from shardrec.training.run import Run, Settings
+from shardrec.training.run import Run
+from shardrec.training.settings import Settings
 
 logger = logging.getLogger("shardrec")
 
@@ -42,58 +46,80 @@ def train(
     continue_train: bool = False,
     overwrite: bool = False,
     progress: bool = True,
+    fit_on_eval: bool = False,
+    fit_on_eval_steps: int | None = None,
+    ignore_finetune_ckpt_error: bool = False,
+    hpo_metric_save_path: str | os.PathLike[str] | None = None,
 ) -> TrainResult:
     """Train and evaluate. `seed` and `precision` take the place of those in `train_config`.
 
     A `model_dir` that holds a run is refused, unless `continue_train` resumes it or `overwrite`
-    deletes it.
+    deletes it. The last four arguments are EasyRec's flags of those names.
     """
-    if not isinstance(config, EasyRecConfig):
-        with in_config_file(config):
-            return train(
-                load_config(config),
-                seed=seed,
-                threads=threads,
-                device=device,
-                precision=precision,
-                continue_train=continue_train,
-                overwrite=overwrite,
-                progress=progress,
-            )
     if device != "cpu":
         raise InputError(f'The device "{device}" is not supported. Use "cpu".')
     if continue_train and overwrite:
         raise InputError("Give either --continue_train or --overwrite.")
-    config = _with_overrides(config, seed, precision)
-    threads = use_threads(threads)
-    keep_freed_memory()
+    if fit_on_eval_steps is not None and not (fit_on_eval and fit_on_eval_steps > 0):
+        raise InputError("--fit_on_eval_steps takes a number above 0, and needs --fit_on_eval.")
+    with nullcontext() if isinstance(config, EasyRecConfig) else in_config_file(config):
+        config = config if isinstance(config, EasyRecConfig) else load_config(config)
+        config = _with_overrides(config, seed, precision)
+        threads = use_threads(threads)
+        keep_freed_memory()
 
-    folder = ModelDir(config.model_dir)
-    had_run = bool(folder.checkpoints())
-    if had_run and not (continue_train or overwrite):
-        raise InputError(
-            f"{folder.path}: this model_dir holds a run already.\n"
-            "  Add --continue_train to resume it or --overwrite to replace it, or set --model_dir."
-        )
-    checkpoint = folder.latest() if continue_train else None
-    if checkpoint:
-        _keep_seed(config, checkpoint)
-    ledger = Ledger(config)
-    learner = Learner(ledger.root, checkpoint.origin() if checkpoint else None)
-    settings = Settings(ledger.root)
-    ledger.enforce()
-    if not settings.train_path:
-        raise ConfigError("train_input_path\n  Set it to the files to train on.")
-    run = Run(learner, settings, folder, threads)
-    with folder.locked(), torch.random.fork_rng(devices=[]), torch.enable_grad():
-        if folder.checkpoints() and not had_run:
-            raise InputError(f"{folder.path}: another run has just used it. Set --model_dir.")
-        if overwrite:
-            folder.clear()
+        folder = ModelDir(config.model_dir)
+        found = folder.checkpoints()
+        if (found or folder.best.checkpoints()) and not (continue_train or overwrite):
+            raise InputError(
+                f"{folder.path}: this model_dir holds a run already.\n  Add --continue_train to"
+                " resume it or --overwrite to replace it, or set --model_dir."
+            )
+        if checkpoint := folder.latest() if continue_train else None:
+            _keep_seed(config, checkpoint)
+        state = checkpoint.training() if checkpoint else TrainingState()
+        ledger = Ledger(config)
+        root, settings = ledger.root, Settings(ledger.root)
         if checkpoint:
-            run.resume(checkpoint)
-        run.to_end(progress)
-    return TrainResult(learner.steps, run.clock.samples, run.clock.rate, run.metrics)
+            learner = Learner(root, checkpoint.origin(), state.notes.get("adam_age", 0))
+        elif (tuning := settings.fine_tuning) and (
+            source := tuning.find(ignore_finetune_ckpt_error)
+        ):
+            learner = tuning.learner(root, source)
+        else:
+            learner = Learner(root)
+        ledger.enforce()
+        if not settings.train_path:
+            raise ConfigError("train_input_path\n  Set it to the files to train on.")
+        fit = None
+        if fit_on_eval:
+            fit = FitOnEval(learner.model, settings, threads, fit_on_eval_steps or 0)
+        run = Run(learner, settings, folder, threads, fit)
+        metric_file = _metric_file(hpo_metric_save_path, settings)
+        with folder.locked(), torch.random.fork_rng(devices=[]), torch.enable_grad():
+            if folder.checkpoints() != found:
+                raise InputError(f"{folder.path}: another run has just used it. Set --model_dir.")
+            if overwrite:
+                folder.clear()
+            if checkpoint:
+                run.resume(checkpoint, state)
+            del state
+            run.to_end(progress)
+        if metric_file:
+            metric_file.write_text(run.evaluations.json_lines(), encoding="utf-8")
+        return TrainResult(learner.steps, run.clock.samples, run.clock.rate, run.metrics)
+
+
+def _metric_file(path: str | os.PathLike[str] | None, settings: Settings) -> Path | None:
+    """Checked before the run, which may be long."""
+    if path is None:
+        return None
+    if not settings.eval_path:
+        raise InputError("--hpo_metric_save_path needs evaluation data. Give --eval_input_path.")
+    if (file := Path(path)).is_dir() or "://" in str(path):
+        raise InputError(f"{path}: --hpo_metric_save_path takes the name of a local file.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return file
 
 
 def _with_overrides(
@@ -116,8 +142,8 @@ def _with_overrides(
 
 
 def _keep_seed(config: EasyRecConfig, checkpoint: Checkpoint) -> None:
-    """Rows that were never used get their values from the seed, so a run has only one."""
-    seed, train_config = checkpoint.origin().seed, config.train_config
+    """The order of rows follows from the seed, so a run has only one."""
+    seed, train_config = checkpoint.config().train_config.seed, config.train_config
     if train_config.HasField("seed") and train_config.seed != seed:
         raise ConfigError(f"train_config.seed\n  The run began with the seed {seed}. Keep it.")
     if seed:

@@ -1,0 +1,198 @@
+"""`fine_tune_checkpoint`: a new run that starts from another model's variables."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from shardrec.artifacts.checkpoint import Checkpoint
+from shardrec.artifacts.model_dir import MissingCheckpointError, find_checkpoint
+from shardrec.config.ledger import Ledger, View
+from shardrec.embedding.spec import Table
+from shardrec.embedding.state import TableState
+from shardrec.embedding.tables import Tables
+from shardrec.errors import DataError, suggest
+from shardrec.models.model import Model, Origin
+from shardrec.training.learner import Learner
+
+logger = logging.getLogger("shardrec")
+
+MAX_SPELLED_OUT_WEIGHTS = 2**27
+# restore_filters are written against TensorFlow's names for the optimizers' state.
+_SLOT_NAMES = {
+    "adam": "Adam",
+    "adagrad": "Adagrad",
+    "ftrl": "Ftrl",
+    "momentum": "Momentum",
+    "rms_prop": "RMSProp",
+}
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+def _fitted(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Cut, or padded with zeros, at the end of each axis."""
+    if array.shape == shape:
+        return array
+    kept = array[tuple(slice(size) for size in shape)]
+    return np.pad(kept, [(0, size - own) for size, own in zip(shape, kept.shape, strict=True)])
+
+
+def _shapes(model: Model) -> Shapes:
+    tables = {name: (table.buckets, table.width) for name, table in model.tables.tables.items()}
+    return {name: tuple(value.shape) for name, value in model.variables.items()} | tables
+
+
+def _warn(what: str, names: list[str]) -> None:
+    if names:
+        more = f" and {len(names) - 10} more" * (len(names) > 10)
+        logger.warning("%s: %s%s", what, ", ".join(names[:10]), more)
+
+
+class FineTuning:
+    """Reads the config at once, and files only when asked."""
+
+    def __init__(self, root: View) -> None:
+        self._train = train = root.train_config
+        self._path: str = train.fine_tune_checkpoint
+        self._map_path: str = train.fine_tune_ckpt_var_map
+        self._reshape: bool = train.force_restore_shape_compatible
+        self._filters: list[str] = root.model_config.restore_filters
+
+    def find(self, may_be_missing: bool) -> Checkpoint | None:
+        try:
+            return find_checkpoint(self._path)
+        except MissingCheckpointError as error:
+            if not may_be_missing:
+                way_out = "To start afresh when there is none, add --ignore_finetune_ckpt_error."
+                raise self._train.error(f"{error}\n{way_out}", "fine_tune_checkpoint") from None
+            logger.warning("%s holds no checkpoint, so training starts afresh.", self._path)
+            return None
+
+    def learner(self, root: View, source: Checkpoint) -> Learner:
+        """A learner at step 0 with the source's variables and their optimizer state."""
+        theirs, training = source.origin(), source.training()
+        states = {name: source.table(name) for name in source.table_shapes}
+        has_moments = any(name.endswith("/adam/v") for name in training.arrays)
+        has_moments |= any(state.optimizer == "adam" for state in states.values())
+        age = source.step + training.notes.get("adam_age", 0)
+        # With the source's seed, a row that it never updated keeps its value at no cost.
+        origin = Origin(theirs.seed, theirs.sort_columns, {})
+        learner = Learner(root, origin, age if has_moments and self._wanted("/Adam") else 0)
+        blank = Model(Ledger(source.config()).root, theirs)
+        model, dense, arrays = learner.model, source.dense(), {}
+        matches = self._match(model, blank, source)
+        for name, other in matches.items():
+            if name in model.tables.tables:
+                self._load_table(learner, model.tables.tables[name], blank.tables, other, states)
+            else:
+                value = model.variables[name].detach().numpy()
+                value[...] = _fitted(dense[other], value.shape)
+        for key, view in learner.optimizer_state().items():
+            name, optimizer, part = key.rsplit("/", 2)
+            stored = training.arrays.get(f"{matches.get(name)}/{optimizer}/{part}")
+            wanted = self._wanted(f"{name}/{_SLOT_NAMES[optimizer]}")
+            if stored is not None and stored.shape == view.shape and wanted:
+                arrays[key] = stored
+        learner.load_optimizer_state(arrays)
+        logger.info("Fine-tuning %d variables from %s", len(matches), source.path)
+        return learner
+
+    def _wanted(self, name: str) -> bool:
+        return not any(text in name for text in self._filters)
+
+    def _match(self, model: Model, source_model: Model, source: Checkpoint) -> dict[str, str]:
+        """For each variable to restore, its name in the source."""
+        ours, theirs = _shapes(model), _shapes(source_model)
+        renamed = self._read_map(ours, theirs) if self._map_path else {}
+        matches, absent, misshapen = {}, [], []
+        for name in filter(self._wanted, ours):
+            other = renamed.get(name, name)
+            if other not in theirs or (
+                (name in model.variables) != (other in source_model.variables)
+            ):
+                absent.append(name)
+            elif ours[name] == theirs[other] or (
+                self._reshape and len(ours[name]) == len(theirs[other])
+            ):
+                matches[name] = other
+            else:
+                misshapen.append(f"{name} {ours[name]} from {theirs[other]}")
+        _warn("Not in fine_tune_checkpoint, so starting afresh", absent)
+        _warn(
+            "Of another shape, so starting afresh (see force_restore_shape_compatible)", misshapen
+        )
+        if not matches:
+            raise self._train.error(
+                f"No variable of {source.path} fits this model.\nGive another checkpoint, or"
+                " look at fine_tune_ckpt_var_map and restore_filters.",
+                "fine_tune_checkpoint",
+            )
+        return matches
+
+    def _read_map(self, ours: Shapes, theirs: Shapes) -> dict[str, str]:
+        path, renamed = self._map_path, dict[str, str]()
+        try:
+            lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "It is not UTF-8 text"
+            raise self._train.error(f"{path}: {cause}.", "fine_tune_ckpt_var_map") from None
+        for number, line in enumerate(lines, 1):
+            if not (names := line.split()):
+                continue
+            where = f"{path}, line {number}"
+            if len(names) != 2:
+                raise DataError(
+                    f"{where}: write a variable's name, a space, and its name in the checkpoint."
+                )
+            owner, _, slot = names[0].rpartition("/")
+            if owner in ours and slot.removesuffix("_1") in _SLOT_NAMES.values():
+                continue  # Optimizer state follows its variable.
+            for name, known, whose in (names[0], ours, "model"), (names[1], theirs, "checkpoint"):
+                if name not in known:
+                    cause = f'the {whose} has no variable "{name}". {suggest(name, known)}'
+                    raise DataError(f"{where}: {cause}")
+            if renamed.setdefault(*names) != names[1]:
+                raise DataError(f'{where}: "{names[0]}" is mapped twice. Remove one line.')
+        return renamed
+
+    def _load_table(
+        self,
+        learner: Learner,
+        table: Table,
+        blank: Tables,
+        other: str,
+        states: dict[str, TableState],
+    ) -> None:
+        source, stored = blank.tables[other], states[other].settled()
+        optimizer, kept = learner.assignment.optimizer_of(table.name), stored.ids < table.buckets
+        ids, rows = stored.ids[kept], stored.rows[kept]
+        state, first_state = {}, {}
+        if (
+            optimizer
+            and optimizer.name == stored.optimizer
+            and source.width == table.width
+            and self._wanted(f"{table.name}/{_SLOT_NAMES[optimizer.name]}")
+        ):
+            first_state = optimizer.state
+            state = {part: stored.state[part][kept] for part in first_state}
+        # First values follow from a table's name, width and initializer. If one of those has
+        # changed, the rows that the source never updated have to be written out.
+        if replace(source, buckets=table.buckets) != table:
+            count = min(source.buckets, table.buckets)
+            if count * max(source.width, table.width) <= MAX_SPELLED_OUT_WEIGHTS:
+                trained, ids = ids, np.arange(count)
+                rows = _overlaid(blank.rows(other, ids), trained, rows)
+                for part, first in first_state.items():
+                    state[part] = _overlaid(np.full_like(rows, first), trained, state[part])
+            else:
+                _warn("Too large to copy whole, so untrained rows are drawn anew", [table.name])
+        rows = _fitted(rows, (len(ids), table.width))
+        loaded = TableState(ids, rows, stored.optimizer if state else None, state)
+        learner.model.tables.load(table.name, loaded)
+
+
+def _overlaid(rows: np.ndarray, ids: np.ndarray, values: np.ndarray) -> np.ndarray:
+    rows[ids] = values
+    return rows
