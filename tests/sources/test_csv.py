@@ -35,7 +35,7 @@ SAME_AS_CLEAN = {
     "header spelling": (" Label ,ID, price\n" + BODY, HEADER),
     "reordered": ("price,x,id,label\n2.5,,007,1\n,,NA,0\n3,,é,1\n", HEADER),
     "number spellings": ("1.0,007, 2.5\n+0,NA,NULL\n 1,é,3e0\n", ""),
-    "truth values": ("true,007,2.5\nFALSE,NA,NAN\nTrue,é,+3\n", ""),
+    "truth values": ("true,007,2.5\nFALSE,NA,Null\nTrue,é,+3\n", ""),
     "control separator": (CLEAN.replace(",", "\x01"), HEADER + r'separator: "\001"'),
     "long separator": (CLEAN.replace(",", "::"), HEADER + 'separator: "::"'),
     "wide separator": (CLEAN.replace(",", "，"), HEADER + 'separator: "，"'),  # noqa: RUF001

@@ -81,7 +81,7 @@ class NumberFeature(Feature):
             ~np.isfinite(values),
             lambda row: (
                 f"The value comes out as {values[row][~np.isfinite(values[row])][0]}, and a model "
-                "needs finite numbers. Correct the cell, or how the feature computes its value."
+                "needs finite numbers. Correct the cell or leave it empty, or change the feature."
             ),
         )
         return values

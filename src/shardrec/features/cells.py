@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from shardrec.kernels.hashing import fingerprint_strings
 from shardrec.kernels.splitting import split_at_any, split_at_text
 
-_DECIMAL = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_DECIMAL = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _INTEGER = r"^[+-]?\d{1,18}(\.0*)?$"
-_ABSENT = pa.array(["", "na", "n/a", "nan", "null", "none"])
+_ABSENT = pa.array(["", "na", "n/a", "null", "none"])
 
 
 class CellError(Exception):
@@ -122,12 +122,9 @@ def to_floats(cells: pa.Array, dtype: type[np.floating] = np.float32) -> np.ndar
     if not pa.types.is_string(_single(cells).type):
         return cells.cast(kind, safe=False).to_numpy()
     try:
-        values = cells.cast(kind).to_numpy()
-        if not np.isnan(values).any():
-            return values
+        return cells.cast(kind).to_numpy()
     except pa.ArrowInvalid:
-        pass
-    return _tidied(cells, _DECIMAL, "a number", "0").cast(kind).to_numpy()
+        return _tidied(cells, _DECIMAL, "a number", "0").cast(kind).to_numpy()
 
 
 def to_integers(cells: pa.Array) -> np.ndarray:

@@ -22,6 +22,8 @@ class ComboFeature(Feature):
         self.buckets = self._hashed.buckets
         self._joiner: str = config.combo_join_sep
         self._separators: list[str] = config.combo_input_seps or [""] * len(self.input_names)
+        if self._joiner and config.has("combo_input_seps"):
+            self._joiner = "_X_"  # EasyRec passes its setting as the operation's name by mistake.
         if len(self._separators) != len(self.input_names):
             cause = f'Give {len(self.input_names)}, one per input; "" leaves an input uncut.'
             raise config.error(cause, "combo_input_seps")

@@ -20,9 +20,9 @@ TYPES = {
     "BOOL": pa.bool_(),
 }
 # In a number column these stand for an empty cell. In a text column they are text.
-EMPTY_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NaN", "nan", "\\N"]
+EMPTY_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"]
 
-_EMPTY_FOLDED = {word.lower() for word in EMPTY_WORDS} | {"-nan"}
+_EMPTY_FOLDED = {word.lower() for word in EMPTY_WORDS}
 _TRUTHS = {"true": "1", "false": "0"}
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,9})?|inf|infinity)", re.ASCII)
 EXACT_IN_FLOAT = 2**53
@@ -72,6 +72,12 @@ def typed_as(found: pa.DataType, field: Field) -> pa.DataType:
     return pa.list_(field.type) if is_list(found) else field.type
 
 
+def nan_as_null(column: pa.Array) -> pa.Array:
+    if not pa.types.is_floating(column.type):
+        return column
+    return pc.if_else(pc.is_nan(column), pa.scalar(None, column.type), column)
+
+
 def show(text: str) -> str:
     """A user's text, quoted and cut to fit a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
@@ -82,6 +88,8 @@ def parse_cell(text: str, kind: pa.DataType) -> int | float | bool | None:
     word = text.strip().lower()
     if word in _EMPTY_FOLDED:
         return None
+    if word.lstrip("+-") == "nan":  # A float keeps it, since EasyRec gives it the last bucket.
+        return float("nan") if pa.types.is_floating(kind) else None
     word = _TRUTHS.get(word, word)
     number = Decimal(word) if _NUMBER.fullmatch(word) else None
     if kind == pa.bool_():
@@ -110,10 +118,7 @@ def coerce(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
         column = _convert(column, field, faults)
     if column.null_count:
         column = pc.coalesce(column, field.filler)
-    if pa.types.is_floating(field.type):
-        if np.isnan(column.to_numpy()).any():
-            column = pc.if_else(pc.is_nan(column), field.filler, column)
-    elif field.default and pa.types.is_string(field.type):
+    if field.default and pa.types.is_string(field.type):
         offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
         if (offsets[1:] == offsets[:-1]).any():
             column = pc.if_else(pc.equal(column, ""), field.filler, column)
@@ -136,7 +141,7 @@ def _convert(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
         column = column.dictionary_decode()
     if pa.types.is_floating(column.type):
         column = column.cast(pa.float32()) if column.type == pa.float16() else column
-        column = pc.if_else(pc.is_nan(column), pa.scalar(None, column.type), column)
+        column = column if pa.types.is_floating(field.type) else nan_as_null(column)
     if pa.types.is_string(field.type):
         return _as_text(column, field, faults)
     is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardrec import records
 from shardrec.errors import DataError, InputError, suggest
+from shardrec.sources.cells import nan_as_null
 from shardrec.sources.csv_file import USUAL_SEPARATORS
 from shardrec.sources.files import File
 from shardrec.sources.inference import Column, FeatureColumn, TextColumn
@@ -174,11 +174,7 @@ def _settled(
 
 def _without_nan(batch: pa.RecordBatch) -> pa.RecordBatch:
     """NaN stands for an empty cell, and is written as one."""
-    columns = [
-        pc.if_else(pc.is_nan(column), None, column) if pa.types.is_floating(column.type) else column
-        for column in batch.columns
-    ]
-    return pa.record_batch(columns, names=batch.schema.names)
+    return pa.record_batch(list(map(nan_as_null, batch.columns)), names=batch.schema.names)
 
 
 @contextmanager

@@ -8,8 +8,9 @@ import numpy as np
 
 from shardrec import records
 from shardrec.errors import DataError
+from shardrec.sources.cells import nan_as_null
 from shardrec.sources.files import File, find_files, split_paths
-from shardrec.sources.reader import Piece, Request, Rows, Selection
+from shardrec.sources.reader import Piece, Request, Rows, Selection, batch_of
 
 
 def find_shards(paths: str) -> list[File]:
@@ -62,6 +63,8 @@ class MindRecordSet:
 
     def _load(self, split: int, seed: int | None) -> Rows:
         batch = self._rows.take(self._positions(split, seed)).select(self._names)
+        # The format has no nulls, so NaN is how it holds an empty cell.
+        batch = batch_of(list(map(nan_as_null, batch.columns)), self._names, len(batch))
         return self._selection.rows(batch, self._layout, partial(self._locate, split, seed))
 
     def _locate(self, split: int, seed: int | None, row: int) -> str:
