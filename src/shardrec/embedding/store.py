@@ -10,7 +10,7 @@ from shardrec.embedding.optimizers import Adam, Optimizer
 from shardrec.embedding.spec import Table
 from shardrec.embedding.state import Coasting, TableState
 from shardrec.kernels import rows as row_kernels
-from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, add_slots
+from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, add_slots, move_slots
 from shardrec.kernels.threads import Sharding
 
 _KINDS = {
@@ -18,7 +18,9 @@ _KINDS = {
     "normal": row_kernels.NORMAL,
     "constant": row_kernels.CONSTANT,
 }
-_FIRST_CAPACITY = 1024
+# Memory that is reserved and not yet written costs nothing, while growing copies every record.
+_RESERVED_FLOATS = 2**28
+_FIRST_CELLS = 4096
 _NO_COASTING = np.empty(0, np.float32)
 _quantiles = cache(row_kernels.normal_quantiles)
 
@@ -46,8 +48,10 @@ class Store:
         self._adam = optimizer if isinstance(optimizer, Adam) else None
         self._state = optimizer.state if optimizer else {}
         self._clock = self.width * (1 + len(self._state))  # Adam's two cells follow its moments.
-        self._records = np.empty((_FIRST_CAPACITY, self._clock + 2 * bool(self._adam)), np.float32)
-        self._cells = np.zeros((2 * _FIRST_CAPACITY, 2), np.int64)
+        record_size = self._clock + 2 * bool(self._adam)
+        capacity = min(sum(table.buckets for table in tables), _RESERVED_FLOATS // record_size)
+        self._records = np.empty((capacity, record_size), np.float32)
+        self._cells = np.zeros((_FIRST_CELLS, 2), np.int64)
         self.size = 0
 
     def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
@@ -100,8 +104,7 @@ class Store:
     def _create(self, tables: np.ndarray, ids: np.ndarray, step: int) -> np.ndarray:
         """Give slots to new rows, with fresh optimizer state. The caller writes the weights."""
         first, last = self.size, self.size + len(ids)
-        if last > len(self._records):
-            self._grow(1 << (last - 1).bit_length())
+        self._make_room(last)
         slots = np.arange(first, last)
         add_slots(self._cells, tables, ids, slots)
         for name, value in self._state.items():
@@ -112,14 +115,15 @@ class Store:
         self.size = last
         return slots
 
-    def _grow(self, capacity: int) -> None:
-        # The part of a new array that is not yet written takes no memory.
-        records = np.empty((capacity, self._records.shape[1]), np.float32)
-        records[: self.size] = self._records[: self.size]
-        self._records = records
-        tables, ids, slots = self._contents()
-        self._cells = np.zeros((2 * capacity, 2), np.int64)
-        add_slots(self._cells, tables, ids, slots)
+    def _make_room(self, size: int) -> None:
+        if size > len(self._records):
+            records = np.empty((2 * size, self._records.shape[1]), np.float32)
+            records[: self.size] = self._records[: self.size]
+            self._records = records
+        if 2 * size > len(self._cells):
+            cells = np.zeros((2 << (size - 1).bit_length(), 2), np.int64)
+            move_slots(self._cells, cells)
+            self._cells = cells
 
     def _contents(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         used = np.flatnonzero(self._cells[:, 1])

@@ -105,6 +105,18 @@ def sqrt(_: Any, value: Any) -> Any:
     return _lanes(_lanes), generate
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start bringing a position, which may be out of bounds, into the cache."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1])
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate
+
+
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     """Make an operator work lane by lane, between lanes or between lanes and a number."""
 

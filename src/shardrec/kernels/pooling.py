@@ -8,7 +8,7 @@ fields below. A column's *entries* are its ids in the batch, in order of rows.
 import numba
 import numpy as np
 
-from shardrec.kernels.lanes import LANES, load, store
+from shardrec.kernels.lanes import LANES, load, prefetch, store
 from shardrec.kernels.slots import GOLDEN
 
 # Where the feature starts in the batch's flat arrays. -1 means: each weight is 1; each row has one
@@ -191,6 +191,7 @@ def _merge_column(
     # An output made of one entry is its row again, which is in the cache while the output is not.
     alone = offset_base < 0 or (length > 0 and step_base < 0)
     for row in range(column[ROWS]):
+        prefetch(gradient, (row + 16) * span + place)  # Rows lie too far apart for the hardware.
         first = _entry(offsets, offset_base, row)
         for entry in range(first, _entry(offsets, offset_base, row + 1)):
             step = (

@@ -10,7 +10,7 @@ from statistics import NormalDist
 import numba
 import numpy as np
 
-from shardrec.kernels.lanes import LANES, load, sqrt, store
+from shardrec.kernels.lanes import LANES, load, prefetch, sqrt, store
 from shardrec.kernels.slots import GOLDEN, find_slots, scramble
 
 TRUNCATED_NORMAL, NORMAL, CONSTANT = range(3)
@@ -77,6 +77,8 @@ def _copy_known_rows(
     width, size = out.shape[1], records.shape[1]
     for i in range(len(slots)):
         slot = slots[i]
+        for at in range(0, size + 15, 16):
+            prefetch(records, slots[min(i + 8, len(slots) - 1)] * size + at)
         if slot < 0:
             continue
         coasted = np.float32(0)

@@ -10,6 +10,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from shardrec.kernels.lanes import prefetch
+
 U64 = np.uint64
 SLOT_BITS = 40
 SLOT_MASK = (1 << SLOT_BITS) - 1
@@ -25,10 +27,20 @@ def scramble(value: Any) -> Any:
 
 
 @numba.njit(cache=True, _nrt=False, forceinline=True)
+def _home(cells: np.ndarray, table: int, key: int) -> Any:
+    return np.int64(scramble(U64(key) + U64(table) * GOLDEN) >> U64(1)) & (len(cells) - 1)
+
+
+@numba.njit(cache=True, _nrt=False, forceinline=True)
+def _look_ahead(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, i: int) -> None:
+    later = min(i + 12, len(ids) - 1)
+    prefetch(cells, 2 * _home(cells, np.int64(tables[later]), ids[later]))
+
+
+@numba.njit(cache=True, _nrt=False, forceinline=True)
 def _cell_of(cells: np.ndarray, table: int, key: int) -> Any:
     """The cell that holds the id, or the free one where it belongs."""
-    mask = len(cells) - 1
-    at = np.int64(scramble(U64(key) + U64(table) * GOLDEN) >> U64(1)) & mask
+    mask, at = len(cells) - 1, _home(cells, table, key)
     while cells[at, 1] != 0 and (cells[at, 0] != key or cells[at, 1] >> SLOT_BITS != table + 1):
         at = (at + 1) & mask
     return at
@@ -38,6 +50,7 @@ def _cell_of(cells: np.ndarray, table: int, key: int) -> Any:
 def find_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> None:
     """Set slots[i] to the slot of ids[i] in tables[i], or to -1 where it has none."""
     for i in range(len(ids)):
+        _look_ahead(cells, tables, ids, i)
         found = cells[_cell_of(cells, np.int64(tables[i]), ids[i]), 1]
         slots[i] = found & SLOT_MASK if found else -1
 
@@ -46,7 +59,17 @@ def find_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np
 def add_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> None:
     """Record the given slots for ids that the map does not hold yet."""
     for i in range(len(ids)):
+        _look_ahead(cells, tables, ids, i)
         table = np.int64(tables[i])
         at = _cell_of(cells, table, ids[i])
         cells[at, 0] = ids[i]
         cells[at, 1] = (table + 1) << SLOT_BITS | slots[i]
+
+
+@numba.njit(cache=True, nogil=True, _nrt=False)
+def move_slots(cells: np.ndarray, larger: np.ndarray) -> None:
+    """Copy a map into an empty, larger one. Both are walked nearly in order."""
+    for i in range(len(cells)):
+        if cells[i, 1]:
+            at = _cell_of(larger, (cells[i, 1] >> SLOT_BITS) - 1, cells[i, 0])
+            larger[at, 0], larger[at, 1] = cells[i, 0], cells[i, 1]

@@ -1,7 +1,9 @@
 """How finely each threaded kernel cuts its work, by rule table."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -19,6 +21,9 @@ DEFAULT_RULES = {
     # Distinct ids in the batch, embedding width.
     "read": RuleTable([[8192, 1 / 32], [1024, 1 / 8], [0, 1.0]]),
     "update": RuleTable([[8192, 1 / 32], [1024, 1 / 8], [0, 1.0]]),
+    # Numbers in the input, width of its last axis.
+    "batch_norm": RuleTable([[32768, 1 / 32], [0, 1.0]]),
+    "pairwise": RuleTable([[32768, 1 / 32], [0, 1.0]]),
 }
 MAX_TASKS = 4096
 
@@ -34,6 +39,19 @@ class Sharding:
         table = self._rules[kernel]
         fraction = table.lookup(*(size, second_size)[: table.width or 1])
         return max(1, math.ceil(1 / max(fraction, 1 / MAX_TASKS) - 1e-9))
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """For the kernels that layers call, since a layer knows no config."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+_current = ContextVar("sharding", default=Sharding())  # noqa: B039  It is never changed.
+current_sharding = _current.get
 
 
 def cut_by_cost(totals: np.ndarray, tasks: int) -> np.ndarray:

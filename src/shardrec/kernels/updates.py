@@ -8,7 +8,7 @@ decoupled weight decay.
 import numba
 import numpy as np
 
-from shardrec.kernels.lanes import LANES, load, sqrt, store
+from shardrec.kernels.lanes import LANES, load, prefetch, sqrt, store
 from shardrec.kernels.rows import ADAM_EPSILON
 
 
@@ -37,6 +37,8 @@ def adam(
         share = np.int64(task)
         for i in range(len(slots) * share // tasks, len(slots) * (share + 1) // tasks):
             slot = slots[i]
+            for at in range(0, size + 15, 16):
+                prefetch(records, slots[min(i + 8, len(slots) - 1)] * size + at)
             idle = step - np.int64(stamps[slot, 3 * width + 1])
             decay1, decay2 = beta1, beta2
             if idle < len(decays):

@@ -44,6 +44,8 @@ class DenseBlock(nn.Module):
             x = self.activation(self.dense(x))
         elif self.norm_last:
             x = self.norm(self.activation(self.dense(x)))
+        elif isinstance(self.activation, nn.ReLU):
+            x = self.norm(x @ self.dense.kernel, self.dense.bias, relu=True)
         else:
             x = self.activation(self.norm(x @ self.dense.kernel, self.dense.bias))
         return nn.functional.dropout(x, self.dropout) if self.training and self.dropout else x

@@ -1,34 +1,19 @@
 """Products between features."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
+from shardrec.layers.fused import FusedPairwiseSum, can_fuse
 from shardrec.layers.initializers import parameter
 from shardrec.layers.naming import named
 
 
-class _PairwiseSum(torch.autograd.Function):
-    """By hand, the backward pass takes two sweeps over the fields where autograd takes five."""
-
-    @staticmethod
-    def forward(context: Any, fields: Tensor) -> Tensor:
-        total = fields.sum(1)
-        context.save_for_backward(fields, total)
-        # Squaring the sum yields every pair twice plus the self-products: no loop over pairs.
-        return 0.5 * (total.square() - fields.square().sum(1))
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        fields, total = context.saved_tensors
-        gradient = gradient.unsqueeze(1)
-        return torch.addcmul(gradient * total.unsqueeze(1), gradient, fields, value=-1)
-
-
 def factorization_machine(fields: Tensor) -> Tensor:
     """Map [batch, fields, width] to the sum over pairs of their products, [batch, width]."""
-    return _PairwiseSum.apply(fields)
+    if can_fuse(fields):
+        return FusedPairwiseSum.apply(fields)
+    # Squaring the sum yields every pair twice plus the self-products: no loop over pairs.
+    return 0.5 * (fields.sum(1).square() - fields.square().sum(1))
 
 
 def pairwise_dots(fields: Tensor, with_self: bool = False) -> Tensor:

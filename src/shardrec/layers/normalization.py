@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shardrec.layers.fused import FusedBatchNorm, can_fuse
+
 MOMENTUM = 0.99
 
 
@@ -25,24 +27,31 @@ class BatchNorm(nn.Module):
     def uses_batch(self) -> bool:
         return self.training and not self.frozen
 
-    def forward(self, x: Tensor, shift: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, shift: Tensor | None = None, relu: bool = False) -> Tensor:
         """Normalise x + shift. A batch's own mean cancels the shift, so it is never added."""
-        rows = x.reshape(-1, x.shape[-1])
         if not self.uses_batch:
             mean = self.moving_mean if shift is None else self.moving_mean - shift
-            scale = (self.moving_variance + self.epsilon).rsqrt()
-            scale = scale if self.gamma is None else scale * self.gamma
-            offset = -mean * scale if self.beta is None else self.beta - mean * scale
-            return torch.addcmul(offset, x, scale)
-        out, mean, inverse_deviation = torch.native_batch_norm(
-            rows, self.gamma, self.beta, None, None, True, 0.0, self.epsilon
-        )
-        with torch.no_grad():
+            return self._plain(x, mean, self.moving_variance, relu)
+        rows = x.reshape(-1, x.shape[-1])
+        if can_fuse(rows):
+            gamma = torch.ones_like(self.moving_mean) if self.gamma is None else self.gamma
+            beta = torch.zeros_like(self.moving_mean) if self.beta is None else self.beta
+            out, mean, variance = FusedBatchNorm.apply(rows, gamma, beta, self.epsilon, relu)
+        else:
             # TensorFlow averages the biased variance, where PyTorch takes the unbiased one.
-            variance = (inverse_deviation.float() ** -2 - self.epsilon).clamp_(min=0)
-            self.moving_mean.lerp_(mean.float() if shift is None else mean + shift, 1 - MOMENTUM)
+            variance, mean = torch.var_mean(rows.float(), dim=0, correction=0)
+            out = self._plain(rows, mean, variance, relu)
+        with torch.no_grad():
+            self.moving_mean.lerp_(mean if shift is None else mean + shift, 1 - MOMENTUM)
             self.moving_variance.lerp_(variance, 1 - MOMENTUM)
         return out.view(x.shape)
+
+    def _plain(self, x: Tensor, mean: Tensor, variance: Tensor, relu: bool) -> Tensor:
+        scale = (variance + self.epsilon).rsqrt()
+        scale = scale if self.gamma is None else scale * self.gamma
+        offset = -mean * scale if self.beta is None else self.beta - mean * scale
+        out = torch.addcmul(offset, x, scale)
+        return out.relu_() if relu else out
 
 
 class LayerNorm(nn.Module):

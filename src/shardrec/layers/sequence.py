@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv2d, pad
 
 from shardrec.layers.dense import MLP, Dense
 from shardrec.layers.group import History, Steps
@@ -43,12 +44,6 @@ class Convolution(nn.Module):
         self.kernel = parameter(size, in_width, filters)
         self.bias = nn.Parameter(torch.zeros(filters))
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Map [batch, steps, in_width] to [batch, steps - size + 1, filters]."""
-        positions = x.shape[1] - self.size + 1
-        windows = torch.cat([x[:, at : at + positions] for at in range(self.size)], dim=-1)
-        return nn.functional.linear(windows, self.kernel.flatten(0, 1).T, self.bias)
-
 
 class TextCNN(nn.Module):
     """Each filter's maximum over all positions, padded ones included (Kim, 2014)."""
@@ -58,12 +53,24 @@ class TextCNN(nn.Module):
     ) -> None:
         super().__init__()
         self.convolutions = nn.ModuleList(convolutions)
+        self._sizes = [convolution.size for convolution in convolutions]
+        self._filters = [convolution.filters for convolution in convolutions]
         self.activation, self.steps, self.mlp, self.width = activation, steps, mlp, mlp.width
-        self.longest_filter = max(convolution.size for convolution in convolutions)
 
     def forward(self, steps: Steps) -> Tensor:
-        x = steps.resized(max(self.steps or steps.values.shape[1], self.longest_filter)).values
-        pooled = [self.activation(convolve(x)).amax(1) for convolve in self.convolutions]
+        longest = max(self._sizes)
+        length = max(self.steps or steps.values.shape[1], longest)
+        # All filters run as one convolution, the shorter ones padded with zeros.
+        x = steps.resized(length).resized(length + longest - min(self._sizes)).values
+        kernel = torch.cat(
+            [pad(own.kernel, (0, 0, 0, 0, 0, longest - own.size)) for own in self.convolutions], -1
+        )
+        bias = torch.cat([own.bias for own in self.convolutions])
+        maps = conv2d(x.mT.unsqueeze(2), kernel.permute(2, 1, 0).unsqueeze(2), bias).squeeze(2).mT
+        pooled = [
+            self.activation(own[:, : length - size + 1]).max(1).values
+            for own, size in zip(maps.split(self._filters, dim=-1), self._sizes, strict=True)
+        ]
         return self.mlp(torch.cat(pooled, dim=-1))
 
 
