@@ -71,7 +71,8 @@ def test_list_columns_give_the_ids_of_their_text(kind):
 
 
 def test_a_lookup_gives_every_value_under_the_key():
-    feature = "input_names: ['a', 'b'] feature_type: LookupFeature hash_bucket_size: 1000 kv_separator: ':'"
+    feature = "input_names: ['a', 'b'] feature_type: LookupFeature"
+    feature += " hash_bucket_size: 1000 kv_separator: ':'"
     found = ids_of(feature, a=["k", "k", "j"], b=["k:1|j:2|k:3", "", "k:1"])
     assert found == [hashed("1", "3"), [], []]
 
@@ -92,7 +93,8 @@ def test_numbers_in_text_may_be_spelt_loosely():
     ("how", "expected"), [("sum", [4, 6]), ("mean", [2, 3]), ("max", [3, 4]), ("min", [1, 2])]
 )
 def test_several_vectors_in_a_cell_are_reduced(how, expected):
-    feature = f"input_names: 'a' feature_type: RawFeature raw_input_dim: 2 seq_multi_sep: ';' combiner: '{how}'"
+    feature = "input_names: 'a' feature_type: RawFeature raw_input_dim: 2"
+    feature += f" seq_multi_sep: ';' combiner: '{how}'"
     assert numbers_of(feature, a=["", "1|4;3|2", "7"]) == [[0, 0], expected, [7, 0]]
 
 

@@ -44,6 +44,10 @@ class Convolution(nn.Module):
         self.kernel = parameter(size, in_width, filters)
         self.bias = nn.Parameter(torch.zeros(filters))
 
+    def forward(self, size: int) -> Tensor:
+        """The kernel, padded with zeros to that size."""
+        return pad(self.kernel, (0, 0, 0, 0, 0, size - self.size))
+
 
 class TextCNN(nn.Module):
     """Each filter's maximum over all positions, padded ones included (Kim, 2014)."""
@@ -62,10 +66,8 @@ class TextCNN(nn.Module):
         length = max(self.steps or steps.values.shape[1], longest)
         # All filters run as one convolution, the shorter ones padded with zeros.
         x = steps.resized(length).resized(length + longest - min(self._sizes)).values
-        kernel = torch.cat(
-            [pad(own.kernel, (0, 0, 0, 0, 0, longest - own.size)) for own in self.convolutions], -1
-        )
-        bias = torch.cat([own.bias for own in self.convolutions])
+        kernel = torch.cat([own(longest) for own in self.convolutions], dim=-1)
+        bias = torch.cat([own.get_parameter("bias") for own in self.convolutions])
         maps = conv2d(x.mT.unsqueeze(2), kernel.permute(2, 1, 0).unsqueeze(2), bias).squeeze(2).mT
         pooled = [
             self.activation(own[:, : length - size + 1]).max(1).values
