@@ -116,3 +116,83 @@ class CrossAttentionLayer(nn.Module):
     def forward(self, tokens: Tokens, other: Tokens) -> Tokens:
         gathered = Tokens(self.cross(tokens.values, *other), tokens.mask)
         return Tokens(self.own(gathered), tokens.mask)
+
+
+class BehaviourTransformer(nn.Module):
+    """A transformer over a history and its target (Chen et al., 2019).
+
+    `target_place` is the target's position, which is 0 or just after `steps`. The result is that
+    of `output_step`, or with None those of all steps, the history padded to its full length.
+    """
+
+    def __init__(
+        self,
+        projections: tuple[nn.Module, nn.Module],
+        embedding: TokenEmbedding,
+        transformer: Transformer,
+        steps: int,
+        target_place: int | None,
+        output_step: int | None,
+    ) -> None:
+        super().__init__()
+        self.project_history, self.project_target = projections
+        self.embedding, self.transformer = embedding, transformer
+        self.steps, self.target_place, self.output_step = steps, target_place, output_step
+
+    def forward(self, values: Tensor, lengths: Tensor, target: Tensor | None = None) -> Tensor:
+        history = Steps(values, lengths)
+        history = history.resized(self.steps) if self.output_step is None else history
+        values, mask = tokens_of(history, self.steps)
+        tokens, places = Tokens(self.project_history(values), mask), None
+        if self.target_place is not None:
+            own = Tokens(self.project_target(target).unsqueeze(1))
+            tokens = join_tokens([tokens, own] if self.target_place else [own, tokens])
+        if self.target_place:  # Its position must not depend on the batch's longest history.
+            places = torch.arange(values.shape[1] + 1, device=values.device)
+            places[-1] = self.target_place
+        tokens = self.embedding(tokens, places)
+        if self.output_step is None:
+            return self.transformer(tokens).values.flatten(1)
+        return self.transformer.encode_step(tokens, self.output_step)
+
+
+class WordEmbedding(nn.Module):
+    """A learned row for each word, scaled, plus fixed sines and cosines of its position."""
+
+    waves: Tensor
+
+    def __init__(self, embeddings: nn.Parameter, positions: int) -> None:
+        super().__init__()
+        self.embeddings, width = embeddings, embeddings.shape[1]
+        rates = 10_000 ** -(torch.arange(0, width, 2, dtype=torch.float64) / width)
+        angles = torch.arange(positions)[:, None] * rates
+        waves = torch.cat([angles.sin(), angles.cos()], dim=1)[:, :width]
+        self.register_buffer("waves", waves.float(), persistent=False)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        rows = nn.functional.embedding(ids, self.embeddings)
+        return self.waves[: ids.shape[1]].add(rows, alpha=rows.shape[-1] ** 0.5)
+
+
+class WordTransformer(nn.Module):
+    """Encodes the first `steps` of ids [batch, any]. Gives all steps' results, or the first's."""
+
+    def __init__(
+        self,
+        embedding: nn.Module,
+        dropout: float,
+        transformer: Transformer,
+        steps: int,
+        all_steps: bool,
+    ) -> None:
+        super().__init__()
+        self.embedding, self.dropout = embedding, nn.Dropout(dropout)
+        self.transformer, self.steps, self.all_steps = transformer, steps, all_steps
+
+    def forward(self, ids: Tensor, mask: Tensor | None = None) -> Tensor:
+        kept = slice(self.steps)
+        values = self.dropout(self.embedding(ids[:, kept].long()))
+        tokens = Tokens(values, None if mask is None else mask[:, kept].bool())
+        if self.all_steps:
+            return self.transformer(tokens).values
+        return self.transformer.encode_step(tokens, 0)
