@@ -40,6 +40,20 @@ class Needs:
         return Needs(labels, self.keys | other.keys, self.flags | other.flags)
 
 
+@dataclass(frozen=True)
+class Text:
+    """An output that is given as numbers written out and joined. Making this costs nothing."""
+
+    values: Tensor
+    """[batch, ...]."""
+    separators: str = ","
+    """One for each axis after the first."""
+    lengths: Tensor | None = None
+    """int64 [batch]: how much of the second axis each row has."""
+    digits: int | None = None
+    """Significant digits. None for six decimals."""
+
+
 class Metrics(Protocol):
     """Accumulates one evaluation."""
 
@@ -53,10 +67,16 @@ class Head(nn.Module, ABC):
     """The end of a model. `raw` is whatever its network returns."""
 
     needs: Needs
+    echoes: Mapping[str, str] = {}
+    """Outputs that repeat an input column, with that column."""
 
     @abstractmethod
     def outputs(self, raw: Any) -> dict[str, Tensor]:
         """The predictions, by EasyRec's names."""
+
+    def texts(self, raw: Any) -> dict[str, Text]:
+        """The predictions that EasyRec gives as text."""
+        return {}
 
     @abstractmethod
     def losses(self, raw: Any, targets: Targets) -> dict[str, Tensor]:

@@ -15,7 +15,7 @@ from shardrec.embedding.spec import Table
 from shardrec.embedding.tables import Lookup, Tables
 from shardrec.errors import suggest
 from shardrec.features import Batch, FeaturePlan
-from shardrec.heads.base import Targets
+from shardrec.heads.base import Targets, Text
 from shardrec.kernels.threads import DEFAULT_RULES, Sharding
 from shardrec.layers.extras import Extras, collecting_extras
 from shardrec.layers.naming import variables
@@ -107,6 +107,9 @@ class Model:
 
     def outputs(self, result: Pass) -> dict[str, Tensor]:
         return self.network.head.outputs(result.raw) | result.extras.outputs
+
+    def texts(self, result: Pass) -> dict[str, Text]:
+        return self.network.head.texts(result.raw)
 
     def losses(self, result: Pass, targets: Targets) -> dict[str, Tensor]:
         """The terms that autograd follows: all but the penalties on kernels and lookups."""

@@ -1,33 +1,26 @@
 """`shardrec.load`: a trained model that scores tables and files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import torch
+from torch import Tensor
 
 from shardrec.artifacts.model_dir import find_checkpoint, load_model
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import InputError, suggest
 from shardrec.features import Batch
+from shardrec.heads.base import Text
 from shardrec.models.model import Model
 from shardrec.runtime import use_threads
+from shardrec.serving.columns import number_column, text_column
 from shardrec.sources import conform, open_source, open_writer, windows
 
 StrPath = str | os.PathLike[str]
 DEFAULT_BATCH_SIZE = 1024
-
-
-def _to_arrow(values: np.ndarray) -> pa.Array:
-    """Each axis after the first becomes a level of lists."""
-    array = pa.array(values.ravel())
-    for axis in reversed(range(1, values.ndim)):
-        offsets = np.arange(np.prod(values.shape[:axis]) + 1, dtype=np.int32) * values.shape[axis]
-        array = pa.ListArray.from_arrays(offsets, array)
-    return array
 
 
 class Predictor:
@@ -35,7 +28,9 @@ class Predictor:
 
     def __init__(self, model: Model, threads: int) -> None:
         self._model, self._threads = model, threads
-        self._columns = model.plan.columns(labelled=False)
+        self._echoes = model.network.head.echoes
+        needed = {*model.plan.columns(labelled=False), *self._echoes.values()}
+        self._columns = [name for name in model.layout.fields if name in needed]
 
     @property
     def config(self) -> EasyRecConfig:
@@ -46,11 +41,20 @@ class Predictor:
         """The columns that scoring needs."""
         return list(self._columns)
 
-    def predict(self, data: Any, batch_size: int = DEFAULT_BATCH_SIZE) -> pa.Table:
-        """Score an Arrow table, a pandas frame or a list of dicts: one row out per row in."""
+    def predict(
+        self,
+        data: Any,
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        *,
+        output_cols: Sequence[str] | None = None,
+    ) -> pa.Table:
+        """Score an Arrow table, a pandas frame or a list of dicts: one row out per row in.
+
+        `output_cols` names the outputs to make, and None stands for all.
+        """
         table = conform(self._model.layout, data, self._columns)
         rows = self._model.plan.transform(table, labelled=False, threads=self._threads)
-        return pa.table(self._score(rows, batch_size))
+        return pa.table(self._score(table, rows, batch_size, output_cols))
 
     def predict_files(
         self,
@@ -75,31 +79,41 @@ class Predictor:
                 rows = self._model.plan.transform(
                     window.table, labelled=False, locate=window.locate, threads=self._threads
                 )
-                columns = _chosen(self._score(rows, batch_size), output_cols)
+                columns = self._score(window.table, rows, batch_size, output_cols)
                 for name in window.kept.schema.names:
                     columns[f"input_{name}" if name in columns else name] = window.kept[name]
                 writer.write(pa.record_batch(columns))
                 count += rows.size
         return count
 
-    def _score(self, rows: Batch, batch_size: int) -> dict[str, pa.Array]:
+    def _score(
+        self, table: pa.RecordBatch, rows: Batch, batch_size: int, names: Sequence[str] | None
+    ) -> dict[str, pa.Array]:
         if batch_size < 1:
             raise InputError(f"batch_size is {batch_size}. Give 1 or more.")
-        model = self._model
+        model, parts = self._model, []
         with torch.no_grad():
-            parts = [
-                model.outputs(model.forward(rows.slice(start, start + batch_size)))
-                for start in range(0, max(rows.size, 1), batch_size)
-            ]
-        joined = {name: torch.cat([part[name] for part in parts]) for name in sorted(parts[0])}
-        return {name: _to_arrow(values.numpy()) for name, values in joined.items()}
+            for start in range(0, max(rows.size, 1), batch_size):
+                result = model.forward(rows.slice(start, start + batch_size))
+                outputs = {**model.outputs(result), **model.texts(result), **self._echoes}
+                parts.append(_chosen(outputs, names))
+        columns = {}
+        for name, first in parts[0].items():
+            pieces = [part[name] for part in parts]
+            if isinstance(first, Tensor):
+                columns[name] = number_column(torch.cat(pieces).numpy())
+            elif isinstance(first, Text):
+                columns[name] = pa.concat_arrays([text_column(piece) for piece in pieces])
+            else:
+                columns[name] = table[first]
+        return columns
 
 
-def _chosen(outputs: dict[str, pa.Array], names: Sequence[str] | None) -> dict[str, pa.Array]:
+def _chosen(outputs: Mapping[str, Any], names: Sequence[str] | None) -> dict[str, Any]:
     for name in names or ():
         if name not in outputs:
             raise InputError(f'The model has no output "{name}". {suggest(name, outputs)}')
-    return outputs if names is None else {name: outputs[name] for name in names}
+    return {name: outputs[name] for name in (sorted(outputs) if names is None else names)}
 
 
 def load(

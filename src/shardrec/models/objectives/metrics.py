@@ -24,9 +24,9 @@ _AT_ONE_HALF: dict[str, type[Metric]] = {
 
 
 def build_measures(
-    context: Context, entries: Sequence[View], scores: Collection[Score]
+    context: Context, entries: Sequence[View], scores: Collection[Score], remark: bool = True
 ) -> list[Measure]:
-    """`scores` is what the task's logits can be read as."""
+    """`scores` is what the logits can be read as. `remark` if EasyRec has no precision there."""
     measures: list[Measure] = []
     kinds = [entry.which("metric") for entry in entries]
     for position, (entry, kind) in enumerate(zip(entries, kinds, strict=True)):
@@ -40,6 +40,10 @@ def build_measures(
             built = _measures(context, kind, getattr(entry, kind), scores)
             if any(measure.reads not in scores for measure in built):
                 raise entry.error(f"{kind} does not suit this task. {_suitable(scores)}")
+            if remark and kind in _AT_ONE_HALF:
+                getattr(entry, kind).remark(
+                    f"Reported at a probability of 0.5. EasyRec reports no {kind} for this task."
+                )
             measures += built
     return measures
 
@@ -68,7 +72,6 @@ def _measures(
     if kind in _ERRORS:
         return [Measure(kind, _ERRORS[kind], "value" if "value" in scores else "probability")]
     if kind in _AT_ONE_HALF:
-        params.remark(f"Reported at a probability of 0.5. EasyRec reports no {kind} for this task.")
         return [Measure(kind, _AT_ONE_HALF[kind], "probability")]
     if kind == "accuracy" and "classes" not in scores:
         return [Measure(kind, partial(means.Mean, means.on_the_right_side), "probability")]

@@ -25,12 +25,16 @@ _SHARED_NAMES = {
 }
 
 
-def ranking_head(root: View, suffix: str = "") -> RankingHead:
-    """The head of a single-task model. With a suffix it is one of several, and takes no `kd`."""
-    model, context = root.model_config, Context(root, scope="loss/")
+def ranking_head(root: View, suffix: str = "", within: Context | None = None) -> RankingHead:
+    """The head of a single-task model.
+
+    With a suffix, or `within` another head's context, it is part of that one and takes no `kd`.
+    """
+    model, context = root.model_config, within or Context(root, scope="loss/")
     label, strategy = context.task_label(model, 0), model.loss_weight_strategy
     width, readout, terms = _terms(context, model, model.losses, label, suffix, strategy, 1.0)
     measures = build_measures(context, root.eval_config.metrics_set, readout.scores)
+    widths = _widths(readout, width, "")
     return RankingHead(
         label,
         width,
@@ -39,7 +43,7 @@ def ranking_head(root: View, suffix: str = "") -> RankingHead:
         measures,
         suffix=suffix,
         random_weights=strategy == "Random" and len(terms) > 1,
-        distillation=None if suffix else distillation(root, _widths(readout, width, ""), context),
+        distillation=None if suffix or within else distillation(root, widths, context),
     )
 
 

@@ -1,0 +1,195 @@
+"""The head of a two-tower model: each user against its own item, or against all the batch's."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from shardrec.heads.base import Head, Metrics, Needs, Targets, Text
+from shardrec.heads.losses.contrastive import own_item_softmax, share_weighted_mean
+from shardrec.heads.metrics.retrieval import Averages, Samples, recalls, rivals_ahead
+from shardrec.heads.metrics.scoreboard import Scoreboard, Scored
+from shardrec.heads.ranking import RankingHead
+from shardrec.heads.terms import Distillation
+from shardrec.layers.towers import Encoded
+
+
+class Match(NamedTuple):
+    """Item i is user i's own. Any items after the last user's are sampled negatives."""
+
+    users: Tensor
+    """[batch, width]: the one vector that stands for each user."""
+    user: Encoded
+    item: Encoded
+
+    @property
+    def own_items(self) -> Tensor:
+        return self.item.vectors[: len(self.users)]
+
+    def own_products(self) -> Tensor:
+        return (self.users * self.own_items).sum(1)
+
+
+class Scale(nn.Module):
+    """From a dot product to a logit. It keeps the order, so a search can leave it out."""
+
+    def __init__(self, temperature: float, learned: bool) -> None:
+        super().__init__()
+        self.temperature = temperature
+        self.sim_w = nn.Parameter(torch.ones(1)) if learned else None
+        self.sim_b = nn.Parameter(torch.zeros(1)) if learned else None
+
+    def factor(self) -> Tensor | float:
+        return (1.0 if self.sim_w is None else self.sim_w.abs()) / self.temperature
+
+    def forward(self, products: Tensor) -> Tensor:
+        scaled = products * self.factor()
+        return scaled if self.sim_b is None else scaled + self.sim_b
+
+
+class PointWise(Head):
+    """A ranking task on the logit of each row's own pair."""
+
+    def __init__(self, scale: Scale, task: RankingHead) -> None:
+        super().__init__()
+        self.scale, self.task, self.needs = scale, task, task.needs
+
+    def _logits(self, raw: Match) -> Tensor:
+        return self.scale(raw.own_products()).unsqueeze(1)
+
+    def _scored(self, raw: Match, targets: Targets) -> Scored:
+        return self.task.scored(self._logits(raw), targets)
+
+    def outputs(self, raw: Match) -> dict[str, Tensor]:
+        return self.task.outputs(self._logits(raw))
+
+    def losses(self, raw: Match, targets: Targets) -> dict[str, Tensor]:
+        return self.task.losses(self._logits(raw), targets)
+
+    def metrics(self) -> Metrics:
+        return Scoreboard(self.task.measures, "", self._scored)
+
+
+class ListWise(Head):
+    """A softmax over all the items, in which each row's own is the positive whatever its label."""
+
+    def __init__(
+        self, scale: Scale, ks: Sequence[int], item_key: str | None, in_batch: bool
+    ) -> None:
+        """Other rows' items are negatives if `in_batch`, but for those with the same `item_key`."""
+        super().__init__()
+        self.scale, self.ks, self.item_key, self.in_batch = scale, ks, item_key, in_batch
+        self.needs = Needs(keys={item_key} if item_key else set())
+
+    def candidate_logits(self, raw: Match, targets: Targets) -> Tensor:
+        """[batch, items], for the loss and the metrics alike, with -inf where one is left out.
+
+        Whatever adds candidates to a row, or corrects for how they were drawn, belongs here.
+        """
+        # A softmax cancels the scale's bias, and its factor costs less on the vectors.
+        logits, rows = (raw.users * self.scale.factor()) @ raw.item.vectors.T, len(raw.users)
+        if not self.in_batch:
+            barred = torch.ones(rows, rows, dtype=torch.bool, device=logits.device)
+        elif self.item_key:
+            barred = targets.keys[self.item_key].unsqueeze(1) == targets.keys[self.item_key]
+        else:
+            return logits
+        with torch.no_grad():  # These get a share of 0, so no gradient needs masking.
+            logits[:, :rows].masked_fill_(barred.fill_diagonal_(False), -torch.inf)
+        return logits
+
+    def outputs(self, raw: Match) -> dict[str, Tensor]:
+        logits = self.scale(raw.own_products())
+        return {"logits": logits, "probs": logits.sigmoid()}
+
+    def losses(self, raw: Match, targets: Targets) -> dict[str, Tensor]:
+        weights = targets.weights
+        return {
+            "cross_entropy_loss": own_item_softmax(self.candidate_logits(raw, targets), weights),
+            "reg_pos_loss": share_weighted_mean((-raw.own_products()).relu(), weights),
+        }
+
+    def _recalls(self, raw: Match, targets: Targets) -> Samples:
+        in_batch, sampled = rivals_ahead(self.candidate_logits(raw, targets))
+        yield from recalls("recall@{}", in_batch + sampled, self.ks)
+        yield from recalls("recall_in_batch@{}", in_batch, self.ks)
+        yield from recalls("recall_neg_sam@{}", sampled, self.ks)
+
+    def metrics(self) -> Metrics:
+        return Averages(self._recalls)
+
+
+class MatchHead(Head):
+    """An objective, distillation, and the towers' vectors as outputs."""
+
+    def __init__(self, objective: PointWise | ListWise, distillation: Distillation | None) -> None:
+        super().__init__()
+        self.objective, self.distillation = objective, distillation
+        self.needs = objective.needs | (distillation.needs if distillation else Needs())
+
+    def vectors(self, raw: Match) -> dict[str, Tensor]:
+        return {"user_tower_emb": raw.users, "item_tower_emb": raw.own_items}
+
+    def outputs(self, raw: Match) -> dict[str, Tensor]:
+        return self.objective.outputs(raw) | self.vectors(raw)
+
+    def texts(self, raw: Match) -> dict[str, Text]:
+        return {"user_emb": Text(raw.users), "item_emb": Text(raw.own_items)}
+
+    def losses(self, raw: Match, targets: Targets) -> dict[str, Tensor]:
+        losses = self.objective.losses(raw, targets)
+        if self.distillation is not None:
+            taught = self.objective.outputs(raw) | MatchHead.vectors(self, raw)
+            losses |= self.distillation.losses(taught.__getitem__, targets)
+        return losses
+
+    def metrics(self) -> Metrics:
+        return self.objective.metrics()
+
+
+def inner_of(encoded: Encoded, rows: int) -> Tensor:
+    assert encoded.inner is not None
+    return encoded.inner[:rows]
+
+
+class DssmHead(MatchHead):
+    """Also shows what went into the towers."""
+
+    def texts(self, raw: Match) -> dict[str, Text]:
+        return super().texts(raw) | {
+            "user_tower_feature": Text(inner_of(raw.user, len(raw.users))),
+            "item_tower_feature": Text(inner_of(raw.item, len(raw.users))),
+        }
+
+
+class MimicHead(MatchHead):
+    """DAT's: each side's augment learns to mimic the other side's vector (Yu et al., 2021)."""
+
+    def __init__(
+        self,
+        objective: PointWise | ListWise,
+        distillation: Distillation | None,
+        user_weight: float,
+        item_weight: float,
+    ) -> None:
+        super().__init__(objective, distillation)
+        self.user_weight, self.item_weight = user_weight, item_weight
+
+    def vectors(self, raw: Match) -> dict[str, Tensor]:
+        return super().vectors(raw) | {
+            "augmented_a_u": inner_of(raw.user, len(raw.users)),
+            "augmented_a_i": inner_of(raw.item, len(raw.users)),
+            "augmented_p_u": raw.users,
+            "augmented_p_i": raw.own_items,
+        }
+
+    def losses(self, raw: Match, targets: Targets) -> dict[str, Tensor]:
+        def gap(side: Encoded, other: Tensor) -> Tensor:
+            squares = (inner_of(side, len(other)) - other.detach()).square()
+            return share_weighted_mean(squares.mean(1), targets.weights)
+
+        return super().losses(raw, targets) | {
+            "amm_loss_u": self.user_weight * gap(raw.user, raw.own_items),
+            "amm_loss_i": self.item_weight * gap(raw.item, raw.users),
+        }

@@ -1,0 +1,1 @@
+"""Models that turn users and items into vectors, or score the paths between them."""
