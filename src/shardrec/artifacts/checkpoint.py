@@ -21,16 +21,23 @@ from shardrec.models.model import Model, Origin
 
 FORMAT_VERSION = 1
 MANIFEST = "checkpoint.json"
-_CONFIG = "pipeline.pbtxt"
+CONFIG = "pipeline.pbtxt"
 _VOCABULARIES = "vocabularies.json"
 _DENSE = "dense.safetensors"
 _TRAINING = "training.safetensors"
 _TABLES = "tables-00000.safetensors"
-_FILES = (_CONFIG, _VOCABULARIES, _DENSE, _TRAINING, _TABLES)
+_FILES = (CONFIG, _VOCABULARIES, _DENSE, _TRAINING, _TABLES)
 
 
 class DamagedCheckpointError(DataError):
     """A checkpoint's files are not those that were written."""
+
+
+class NotFiniteError(DataError):
+    """A variable holds NaN or infinity, so that its model is not worth saving."""
+
+    def __init__(self, variable: str) -> None:
+        super().__init__(f"{variable} holds NaN or infinite values")
 
 
 @dataclass
@@ -63,14 +70,22 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def _require_finite(variables: Mapping[str, np.ndarray]) -> None:
+    for name, values in variables.items():
+        if not np.isfinite(values).all():
+            raise NotFiniteError(name)
+
+
 def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
-    (folder / _CONFIG).write_text(to_text(model.root.raw), encoding="utf-8")
+    (folder / CONFIG).write_text(to_text(model.root.raw), encoding="utf-8")
     (folder / _VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), encoding="utf-8")
     dense = {name: value.detach().contiguous().numpy() for name, value in model.variables.items()}
+    _require_finite(dense)
     save_file(dense, folder / _DENSE)
     save_file(dict(training.arrays), folder / _TRAINING)
     arrays, tables = dict[str, np.ndarray](), {}
     for name, state in model.tables.states().items():
+        _require_finite({name: state.rows})
         own = {"ids": state.ids, "rows": state.rows, **state.state}
         arrays |= {f"{name}/{part}": array for part, array in own.items()}
         tables[name] = {
@@ -105,11 +120,12 @@ def write_checkpoint(path: Path, model: Model, training: TrainingState) -> None:
         partial.rename(path)
         _sync(path.parent)
     except (OSError, SafetensorError) as error:
-        shutil.rmtree(partial, ignore_errors=True)
         raise RetryableError(
             f"{path}: cannot be written: {error}\n"
             "  Earlier checkpoints are whole. Free some space, then add --continue_train."
         ) from None
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 class Checkpoint:
@@ -142,8 +158,8 @@ class Checkpoint:
         self.table_shapes = {name: tuple(t["shape"]) for name, t in manifest["tables"].items()}
 
     def config(self) -> EasyRecConfig:
-        with in_config_file(self.path / _CONFIG):
-            return parse_config((self.path / _CONFIG).read_text(encoding="utf-8"))
+        with in_config_file(self.path / CONFIG):
+            return parse_config((self.path / CONFIG).read_text(encoding="utf-8"))
 
     def origin(self) -> Origin:
         vocabularies = json.loads((self.path / _VOCABULARIES).read_bytes())

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shardrec.artifacts.checkpoint import (
+    CONFIG,
     MANIFEST,
     Checkpoint,
     DamagedCheckpointError,
@@ -28,7 +29,6 @@ _STEP = re.compile(r"step-(\d+)")
 _WRITTEN = (
     "events.out.*",
     "eval_val/events.out.*",
-    "pipeline.config",
     "eval_result.txt",
     "online_eval_result.txt-*",
 )
@@ -51,6 +51,7 @@ class ModelDir:
         self.eval_events = self.path / "eval_val"
         self._folder = self.path / "checkpoints"
         self.evaluations = self.path / "evaluations.json"
+        self._config = self.path / "pipeline.config"
 
     @property
     def best(self) -> "ModelDir":
@@ -76,7 +77,10 @@ class ModelDir:
 
     @property
     def is_from_tensorflow(self) -> bool:
-        marks = self.path / "checkpoint", self.path / "saved_model.pb", Path(f"{self.path}.index")
+        """Whether the path is such a model's folder, or a checkpoint's prefix or index file."""
+        marks = [self.path / "checkpoint", self.path / "saved_model.pb"]
+        marks += self.path.glob("model.ckpt*.index")
+        marks.append(Path(str(self.path).removesuffix(".index") + ".index"))
         return any(mark.is_file() for mark in marks)
 
     @contextmanager
@@ -103,6 +107,8 @@ class ModelDir:
             self.best.clear()
         if not (checkpoints := self.checkpoints()):
             return
+        if not self._config_is_the_users():
+            self._config.unlink(missing_ok=True)
         for path in checkpoints:
             self._remove(path)
         self.evaluations.unlink(missing_ok=True)
@@ -113,15 +119,22 @@ class ModelDir:
     def save(self, model: Model, training: TrainingState, keep: int = 0) -> None:
         """Add a checkpoint, and delete all but the newest `keep` if that is not 0."""
         path, earlier = self._folder / f"step-{model.tables.step:09}", self.checkpoints()
+        keeps_config = self._config_is_the_users()
         # Any from this step on was found damaged when the run resumed.
         for stale in [other for other in earlier if step_of(other) >= step_of(path)]:
             self._remove(stale)
         write_checkpoint(path, model, training)
-        # In a folder with no run, a pipeline.config is the user's own.
-        if earlier or not (self.path / "pipeline.config").exists():
-            save(model.root.raw, self.path / "pipeline.config")
+        if not keeps_config:
+            save(model.root.raw, self._config)
         for old in self.checkpoints()[:-keep]:
             self._remove(old)
+
+    def _config_is_the_users(self) -> bool:
+        """Whether there is a pipeline.config that is not a copy of a checkpoint's."""
+        if not self._config.exists():
+            return False
+        copies = (path / CONFIG for path in reversed(self.checkpoints()))
+        return self._config.read_bytes() not in (c.read_bytes() for c in copies if c.exists())
 
     def _remove(self, checkpoint: Path) -> None:
         """By way of a hidden name, so that no reader finds half of it."""

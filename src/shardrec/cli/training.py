@@ -2,27 +2,14 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from shardrec.cli import config as flags
 from shardrec.cli.arguments import Json, Threads, option, refuse
 from shardrec.cli.scoring import print_metrics
-from shardrec.errors import InputError, in_config_file
-
-if TYPE_CHECKING:
-    from shardrec.config.schema import EasyRecConfig
-
-
-def _apply_parameters(config: "EasyRecConfig", path: str) -> None:
-    from shardrec.config import edit, read_edits
-
-    if not isinstance(parameters := read_edits(path).get("param"), dict):
-        example = '{"param": {"train_config.num_steps": 100}}'
-        raise InputError(f'{path}: has no object "param". Write it like {example}.')
-    with in_config_file(path):
-        edit(config, parameters)
+from shardrec.errors import in_config_file
 
 
 def train(
@@ -79,11 +66,11 @@ def train(
     edits = flags.edits_of(context, edit_config_json)
     if fine_tune_checkpoint is not None:
         edits = {"train_config.fine_tune_checkpoint": fine_tune_checkpoint} | edits
-    loaded = flags.read_config(
-        path, edits, model_dir, train_input_path, eval_input_path, expanded=False
-    )
     if hpo_param_path is not None:
-        _apply_parameters(loaded, hpo_param_path)
+        from shardrec.config import read_edits
+
+        edits |= read_edits(hpo_param_path)
+    loaded = flags.read_config(path, edits, model_dir, train_input_path, eval_input_path)
 
     from shardrec.training.train import train
 

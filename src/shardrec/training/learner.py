@@ -25,13 +25,12 @@ PRECISIONS = ("fp32", "bf16")
 class DivergedError(ConfigError):
     """The loss or its gradient is no longer a number."""
 
-
-def _diverged(step: int, cause: str) -> DivergedError:
-    return DivergedError(
-        f"train_config.optimizer_config\n  The loss diverged at step {step}: {cause}.\n"
-        "  Lower the learning_rate, set gradient_clipping_by_norm, or scale large numbers with "
-        "min_val and max_val.\n  Nothing from this step was saved."
-    )
+    def __init__(self, step: int, cause: str) -> None:
+        super().__init__(
+            f"train_config.optimizer_config\n  The loss diverged at step {step}: {cause}.\n"
+            "  Lower the learning_rate, set gradient_clipping_by_norm, or scale large numbers with "
+            "min_val and max_val.\n  Nothing from this step was saved."
+        )
 
 
 class Learner:
@@ -101,7 +100,7 @@ class Learner:
         if not math.isfinite(norm + total.item()):
             faulty = [f"{name} is {v.item()}" for name, v in losses.items() if not v.isfinite()]
             cause = faulty[0] if faulty else "its gradient is NaN or infinite"
-            raise _diverged(self.steps + 1, cause)
+            raise DivergedError(self.steps + 1, cause)
         if watch:
             watch(result.raw, targets)
         if 0 < self._max_norm < norm:
@@ -118,12 +117,6 @@ class Learner:
         tables.apply(row_gradients)
         self.averages.update(self.steps)
         return terms
-
-    def require_finite_weights(self) -> None:
-        """A step finds overflow only in its loss, which is too late for a checkpoint before it."""
-        for name, value in self.model.variables.items():
-            if not value.isfinite().all():
-                raise _diverged(self.steps, f"{name} has overflowed")
 
     def optimizer_state(self) -> dict[str, np.ndarray]:
         """Views of the dense optimizers' state. The tables hold their own."""

@@ -5,7 +5,7 @@ import math
 import time
 from contextlib import closing
 
-from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
+from shardrec.artifacts.checkpoint import Checkpoint, NotFiniteError, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.training.evaluation import measure
@@ -13,7 +13,7 @@ from shardrec.training.events import EventLog
 from shardrec.training.feed import Feed
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.interrupts import InterruptedRunError, held_signals
-from shardrec.training.learner import Learner
+from shardrec.training.learner import DivergedError, Learner
 from shardrec.training.online import OnlineMetrics, describe
 from shardrec.training.progress import Clock, Display
 from shardrec.training.settings import Settings
@@ -160,12 +160,14 @@ class Run:
 
     def _write(self, folder: ModelDir, keep: int) -> None:
         learner = self._learner
-        learner.require_finite_weights()
         notes = {"position": self._feed.position, "adam_age": learner.adam_age}
         notes |= self._fit.notes() if self._fit else {}
         with learner.averages.in_use() as unaveraged:
             state = TrainingState(learner.optimizer_state() | unaveraged, notes)
-            folder.save(learner.model, state, keep)
+            try:
+                folder.save(learner.model, state, keep)
+            except NotFiniteError as error:  # A step would find this only in its own loss.
+                raise DivergedError(learner.steps, str(error)) from None
 
     def _evaluate(self) -> None:
         step, settings, history = self._learner.steps, self._settings, self.evaluations.by_step

@@ -38,7 +38,7 @@ class Settings:
         self.save_steps: int = train.save_checkpoints_steps
         if self.save_seconds and not (train.has("save_checkpoints_steps") or self.judged):
             self.save_steps = 0
-        if self.early_stop and not (self.save_steps and root.which("eval_path")):
+        if self.early_stop and not (self.save_steps and self.eval_path):
             raise export.error(
                 "Early stopping needs an evaluation at each checkpoint. Set eval_input_path, and"
                 " train_config.save_checkpoints_steps above 0.",

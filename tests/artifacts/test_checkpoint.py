@@ -1,0 +1,99 @@
+import errno
+import json
+
+import numpy as np
+import pytest
+from support import DATA
+
+import shardrec
+from shardrec.artifacts import checkpoint
+from shardrec.artifacts.checkpoint import Checkpoint, DamagedCheckpointError, TrainingState
+from shardrec.artifacts.model_dir import ModelDir, find_checkpoint, load_model
+from shardrec.config.ledger import Ledger
+from shardrec.embedding.state import TableState
+from shardrec.errors import DataError, RetryableError
+from shardrec.models.model import Model
+
+TABLE = "input_layer/user_id_embedding/embedding_weights"
+FILES = [
+    "checkpoint.json",
+    "dense.safetensors",
+    "pipeline.pbtxt",
+    "tables-00000.safetensors",
+    "training.safetensors",
+    "vocabularies.json",
+]
+
+
+@pytest.fixture
+def model():
+    config = shardrec.load_config(DATA / "models" / "mmoe" / "pipeline.config")
+    config.train_config.seed = 4
+    model = Model(Ledger(config).root)
+    rows = np.full((2, model.tables.tables[TABLE].width), 7, np.float32)
+    model.tables.load(TABLE, TableState(np.array([1, 3]), rows))
+    model.variables["dnn_output_0/bias"].detach().fill_(2)
+    return model
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    ModelDir(tmp_path).save(model, TrainingState({"a": np.arange(3.0)}, {"b": [1]}))
+    return tmp_path / "checkpoints" / "step-000000000"
+
+
+def test_a_checkpoint_gives_back_what_was_saved(model, saved):
+    assert sorted(file.name for file in saved.iterdir()) == FILES
+    stored = Checkpoint(saved)
+    loaded, ids = load_model(stored), np.arange(5)
+    assert all(value.equal(loaded.variables[name]) for name, value in model.variables.items())
+    np.testing.assert_array_equal(loaded.tables.rows(TABLE, ids), model.tables.rows(TABLE, ids))
+    assert stored.table(TABLE).ids.tolist() == [1, 3]
+    assert stored.training().arrays["a"].tolist() == [0, 1, 2]
+    assert stored.training().notes == {"b": [1]}
+
+
+@pytest.mark.parametrize("harm", ["flipped", "cut", "deleted"])
+@pytest.mark.parametrize("name", FILES)
+def test_damage_to_any_file_is_found_and_named(saved, name, harm):
+    data = bytearray((saved / name).read_bytes())
+    data[len(data) // 2] ^= harm == "flipped"
+    (saved / name).write_bytes(data[:-1] if harm == "cut" else data)
+    if harm == "deleted":
+        (saved / name).unlink()
+    with pytest.raises(DamagedCheckpointError, match=f"{name}: is missing or damaged"):
+        find_checkpoint(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    manifest = json.loads((saved / "checkpoint.json").read_text())
+    (saved / "checkpoint.json").write_text(json.dumps(manifest | {"format_version": 2}))
+    with pytest.raises(DataError, match=r"format version 2.*Upgrade"):
+        find_checkpoint(saved)
+
+
+def test_a_full_disk_leaves_the_earlier_checkpoint_and_nothing_else(model, saved, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(checkpoint, "save_file", full)
+    model.tables.step = 5
+    with pytest.raises(RetryableError, match="No space left"):
+        ModelDir(saved.parents[1]).save(model, TrainingState(), keep=1)
+    assert list(saved.parent.iterdir()) == [saved]
+    assert find_checkpoint(saved.parents[1]).step == 0
+
+
+def test_a_config_that_was_in_the_folder_first_is_never_replaced(model, tmp_path):
+    (tmp_path / "pipeline.config").write_text("# mine")
+    folder = ModelDir(tmp_path)
+    for model.tables.step in (1, 2):
+        folder.save(model, TrainingState())
+    folder.clear()
+    assert (tmp_path / "pipeline.config").read_text() == "# mine"
+
+
+def test_the_folders_own_config_follows_the_run(model, saved):
+    model.tables.step = model.root.raw.train_config.num_steps = 99
+    ModelDir(saved.parents[1]).save(model, TrainingState())
+    assert shardrec.load_config(saved.parents[1] / "pipeline.config") == model.root.raw
