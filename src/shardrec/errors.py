@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib import import_module
 from os import PathLike
+from types import ModuleType
 
 __all__ = ["ConfigError", "DataError", "InputError", "RetryableError", "ShardrecError"]
 
@@ -56,3 +58,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
     names = list(by_lower.values())
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
     return f"Choose from: {', '.join(names[:20])}{more}." if names else "There is none to choose."
+
+
+def require_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError:
+        way_out = f'In shardrec\'s folder, run: pip install ".[{extra}]"'
+        raise InputError(f"This needs {module}, which is not installed. {way_out}") from None

@@ -1,0 +1,1 @@
+"""Negative samplers, the WALS solver, top-k search and its metrics."""
