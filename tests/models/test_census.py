@@ -25,4 +25,4 @@ def test_mmoe_learns_both_census_tasks(tmp_path, monkeypatch):
         expected = roc_auc_score(rows[task], scores[f"probs_{task}"])
         assert min(expected, metrics[f"auc_{task}"]) >= least
         assert metrics[f"auc_exact_{task}"] == pytest.approx(expected, abs=1e-6)
-        assert metrics[f"auc_{task}"] == pytest.approx(expected, abs=2e-3)
+        assert metrics[f"auc_{task}"] == pytest.approx(expected, abs=1e-4)
