@@ -1,7 +1,7 @@
 """All of a model's tables: look a batch up, merge its gradients per row, apply them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,10 +36,17 @@ class RowGradients(NamedTuple):
     """[distinct rows, width]. It may be scaled in place before it is applied."""
 
 
+class Selection(NamedTuple):
+    """What a lookup fills. An output that is left out is empty, so the others keep their numbers."""
+
+    outputs: Sequence[Output]
+    gathers: Sequence[Gather]
+
+
 def _rows_of(output: Output, batch: Batch) -> int:
     if output.columns:
         return int(batch.entries.layout[output.columns[0].entries, ROWS])
-    return len(batch.numbers[output.numbers[0].key])
+    return len(batch.numbers[output.numbers[0].key]) if output.numbers else 0
 
 
 def _lengths_of(output: Output, batch: Batch) -> list[np.ndarray]:
@@ -81,7 +88,7 @@ class Tables:
     ) -> None:
         self.step = 0
         """The number of updates so far."""
-        self._outputs = outputs
+        self._outputs, self._sharding = outputs, sharding
         self.tables = {c.table.name: c.table for output in outputs for c in output.columns}
         alike = defaultdict(list)
         for table in self.tables.values():
@@ -94,11 +101,19 @@ class Tables:
             for output in outputs
         ]
 
-    def lookup(self, batch: Batch) -> Lookup:
+    def select(self, wanted: Collection[int]) -> Selection:
+        """For lookups of only these outputs, which can be read but not trained."""
+        outputs = [own if index in wanted else Output() for index, own in enumerate(self._outputs)]
+        homes = [self._homes[c.table.name][0] for output in outputs for c in output.columns]
+        gathers = [Gather(store, outputs, self._sharding) for store in dict.fromkeys(homes)]
+        return Selection(outputs, gathers)
+
+    def lookup(self, batch: Batch, only: Selection | None = None) -> Lookup:
         """Changes nothing, so several threads may call it at once."""
+        outputs, gathers = only or (self._outputs, self._gathers)
         lookup = Lookup(batch, [], [], [])
-        tensors = np.empty((len(self._outputs), 4), np.int64)
-        for index, output in enumerate(self._outputs):
+        tensors = np.empty((len(outputs), 4), np.int64)
+        for index, output in enumerate(outputs):
             values, lengths = _allocate(output, batch)
             steps = values.shape[1] if output.is_sequence else 0
             tensors[index] = values.data_ptr(), 0, steps, output.width
@@ -106,9 +121,7 @@ class Tables:
                 values.requires_grad_(self._trained[index] and torch.is_grad_enabled())
             )
             lookup.lengths.append(lengths)
-        lookup.gathered = [
-            gather.pool(batch.entries, tensors, self.step) for gather in self._gathers
-        ]
+        lookup.gathered = [gather.pool(batch.entries, tensors, self.step) for gather in gathers]
         return lookup
 
     def penalty(self, lookup: Lookup) -> float:

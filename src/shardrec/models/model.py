@@ -1,13 +1,13 @@
 """A whole model: the feature transform, the tables and the dense network."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from shardrec.config.ledger import View
 from shardrec.embedding.optimizers import Optimizer
@@ -20,6 +20,7 @@ from shardrec.kernels.threads import DEFAULT_RULES, Sharding
 from shardrec.layers.extras import Extras, collecting_extras
 from shardrec.layers.naming import variables
 from shardrec.models.context import Context, Network
+from shardrec.models.parts import Part
 from shardrec.models.registry import find_builder
 from shardrec.sharding import RuleTable
 from shardrec.sources import Layout
@@ -99,6 +100,19 @@ class Model:
         except NameError as error:
             cause = f'Two parts of the model are named "{error}". Rename a tower, group or block.'
             raise root.model_config.error(cause) from None
+
+    def part(self, readers: Sequence[nn.Module]) -> Part:
+        """Some of the network's readers alone: only their columns are transformed and looked up.
+
+        A tower is a reader, so a file of only the items' columns gives their vectors:
+
+            part = model.part([model.network.towers["item"]])
+            rows = part.plan.transform(conform(model.layout, data, part.columns), labelled=False)
+            (encoded,) = part.read(rows)
+
+        For any network, `network.body` takes what `network.readers` give, in their order.
+        """
+        return Part(readers, self.plan, self.tables)
 
     def forward(self, batch: Batch) -> Pass:
         lookup = self.tables.lookup(batch)

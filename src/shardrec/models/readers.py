@@ -49,7 +49,9 @@ class HistoryReader(nn.Module):
     def forward(self, lookup: Lookup) -> History:
         steps = self.steps(lookup)
         auxiliary = [read(lookup).resized(steps.values.shape[1]).values for read in self.auxiliary]
-        return History(_joined([read(lookup) for read in self.keys]), steps, auxiliary)
+        # An item's feature goes on with sampled negatives. A history attends to its row's own.
+        keys = [read(lookup)[: len(steps.lengths)] for read in self.keys]
+        return History(_joined(keys), steps, auxiliary)
 
 
 class Pooled(nn.Module):
