@@ -45,13 +45,14 @@ class AutoDisEmbedding(nn.Module):
 
 
 def digit_rows(base: int) -> int:
-    """One row for each digit in each place of a 32-bit number."""
+    """As many as the digits in all places of 32 bits, which leaves room for 31 and a sign."""
     return base * next(places for places in range(1, 33) if base**places >= 2**32)
 
 
 class DigitEmbedding(nn.Module):
-    """A whole number's digits in several bases, pooled per base: [batch, features, bases, width].
+    """A whole number's sign and digits, pooled for each base: [batch, features, bases, width].
 
+    A base has two rows for the signs, and then one for each digit in each place, lowest first.
     As in EasyRec, the table has rows for every feature, yet all features read those of the first.
     """
 
@@ -64,16 +65,16 @@ class DigitEmbedding(nn.Module):
         self.embed_table = parameter(features * self.rows, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        numbers = (x * self.multiplier).clamp(-(2**31), 2**31).long().unsqueeze(-1) % 2**32
+        numbers = (x * self.multiplier).double().clamp(1 - 2**31, 2**31 - 1).long().unsqueeze(-1)
         pooled = []
         for base, offset in zip(self.bases, self.offsets, strict=True):
-            places = torch.arange(digit_rows(base) // base, device=x.device)
-            leading = numbers // base**places
+            places = torch.arange((rows := digit_rows(base)) // base, device=x.device)
+            leading = numbers.abs() // base**places
             present = (leading > 0) | (places == 0)
-            counts = x.new_zeros(*x.shape, digit_rows(base))
-            counts.scatter_(-1, places * base + leading % base, present.to(x.dtype))
-            total = counts @ self.embed_table[offset : offset + digit_rows(base)]
-            pooled.append(
-                total / present.sum(-1, keepdim=True) if self.pooling == "mean" else total
-            )
+            picked = torch.zeros(*x.shape, rows, device=x.device)
+            picked.scatter_(-1, (2 + places * base + leading % base) * present, 1.0)
+            picked[..., :2] = torch.cat([numbers >= 0, numbers < 0], dim=-1)
+            if self.pooling == "mean":
+                picked /= picked.sum(-1, keepdim=True)
+            pooled.append(picked @ self.embed_table[offset : offset + rows])
         return torch.stack(pooled, dim=2)

@@ -12,10 +12,16 @@ from shardrec.layers.naming import named, numbered
 from shardrec.layers.normalization import BatchNorm
 
 MAX_LAYER_WEIGHTS = 2**30
+# EasyRec takes these for names to import, finds nothing, and goes without. Its weights count on it.
+_UNKNOWN_WHEN_BARE = ("relu6", "silu", "softmax", "softplus", "softsign")
 
 
-def build_activation(config: View, field: str, width: int) -> nn.Module:
+def build_activation(config: View, field: str, width: int, by_keras: bool = False) -> nn.Module:
+    """`by_keras` is for the layers in which EasyRec leaves it to Keras to look the name up."""
     name = getattr(config, field)
+    if name.lower() in _UNKNOWN_WHEN_BARE and not by_keras:
+        config.dismiss(f'as in EasyRec, "{name}" does nothing; write "tf.nn.{name.lower()}"', field)
+        return nn.Identity()
     try:
         return activation(name, width)
     except KeyError:

@@ -29,7 +29,7 @@ def build_text_cnn(config: View, in_width: int, name: str) -> TextCNN:
     mlp = build_mlp(config.mlp, width, "mlp") if config.has("mlp") else MLP(width, [])
     if config.activation.lower() == "dice":
         raise config.error("A convolution takes an activation with no weights.", "activation")
-    nonlinear = build_activation(config, "activation", width)
+    nonlinear = build_activation(config, "activation", width, by_keras=True)
     return named(TextCNN(convolutions, nonlinear, config.pad_sequence_length, mlp), name)
 
 

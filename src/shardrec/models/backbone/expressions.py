@@ -199,6 +199,8 @@ def _compile(node: ast.expr | None, names: frozenset[str], depth: int) -> _Code:
         case ast.Call(ast.Attribute(owner, "get_shape"), [], []):
             return applied(operator.attrgetter("shape"), owner)
         case ast.Call(callee, given, keywords) if name := _dotted(callee) or "":
+            if not all(keyword.arg for keyword in keywords):
+                raise _RefusedError("`**` is not allowed in a call. Name each argument.")
             function, keys = _find(name, FUNCTIONS, "a function"), [k.arg for k in keywords]
 
             def call(*values: Value) -> Value:

@@ -75,7 +75,7 @@ class _Graph:
             output = self._stages.top_mlp(config, self._recorder.call(config, joined, output))
         for name in self._packages.keys() - self._called:
             self._packages[name].dismiss("no block uses this package")
-        self._stages.number_unnamed()
+        self._stages.number_unnamed(len(self._inputs.embedding_blocks))
         self._recorder.program.output_slot = output.slot
         return Backbone(self._recorder.readers, self._recorder.program, output.example)
 

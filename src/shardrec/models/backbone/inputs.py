@@ -92,16 +92,15 @@ def _steps_and_target(concatenated: bool, group: tuple[list[Steps], Group | None
     return joined(padded), lengths, plain.listed() if plain else None
 
 
-def _wide_width(backbone: View) -> int | None:
+def _wide_width(blocks: Sequence[View]) -> int | None:
     width = None
-    for owner in (*backbone.packages, backbone):
-        for block in owner.blocks:
-            if block.raw.input_layer.HasField("wide_output_dim"):
-                own = block.input_layer.wide_output_dim
-                if not 0 < own <= MAX_EMBEDDING_DIM or width not in (None, own):
-                    cause = f"Give all blocks one wide_output_dim, of 1 to {MAX_EMBEDDING_DIM:,}."
-                    raise block.error(cause, "input_layer")
-                width = own
+    for block in blocks:
+        if block.raw.input_layer.HasField("wide_output_dim"):
+            own = block.input_layer.wide_output_dim
+            if not 0 < own <= MAX_EMBEDDING_DIM or width not in (None, own):
+                cause = f"Give all blocks one wide_output_dim, of 1 to {MAX_EMBEDDING_DIM:,}."
+                raise block.error(cause, "input_layer")
+            width = own
     return width
 
 
@@ -110,7 +109,10 @@ class Inputs:
 
     def __init__(self, context: Context, recorder: Recorder) -> None:
         self._context, self._groups, self._recorder = context, context.groups, recorder
-        self._groups.wide_width = _wide_width(context.model.backbone)
+        backbone = context.model.backbone
+        blocks = [block for owner in (backbone, *backbone.packages) for block in owner.blocks]
+        self._groups.wide_width = _wide_width(blocks)
+        self.embedding_blocks = [b.path for b in blocks if b.which("layer") == "embedding_layer"]
         self._read: dict[tuple[str, ...], tuple[nn.Module, Node]] = {}
         self._norms: dict[tuple[str, str, bool], GroupNorms] = {}
 
@@ -130,7 +132,7 @@ class Inputs:
         for field in ("extra_input_fn", "layers", "merge_inputs_into_list", "input_concat_axis"):
             block.dismiss(reason, field)
         if kind == "input_layer":
-            if reset:
+            if reset:  # These settings are for the package's other calls.
                 for field in (*_FORMS, *_ADJUSTMENTS):
                     getattr(block.input_layer, field)
             return self.group(owner, block, name, reset or block.input_layer)
@@ -138,7 +140,8 @@ class Inputs:
             if kind == "raw_input":
                 reader = raw_reader(self._context, name)
             else:
-                table = f"{scope}/{block.name}"
+                number = self.embedding_blocks.index(block.path)
+                table = f"{scope}/{block.name}/embedding{f'_{number}' if number else ''}"
                 reader = embedding_reader(self._context, name, block.embedding_layer, table)
             self._read[key] = reader, self._recorder.read(reader)
         return self._read[key][1]

@@ -73,14 +73,22 @@ class EmbeddingReader(nn.Module):
 def embedding_reader(context: Context, group: str, config: View, scope: str) -> nn.Module:
     """All of a group's features, looked up in one table."""
     features = context.groups.features(context.groups.config(group))
+    if not features:
+        raise config.error(f'The group "{group}" is empty. List some features.')
     if not 0 < (width := config.embedding_dim) <= MAX_EMBEDDING_DIM:
         raise config.error(f"Set a width of 1 to {MAX_EMBEDDING_DIM:,}.", "embedding_dim")
     combiner = choice(config, "combiner", "weight", *COMBINERS)
     config.dismiss("it is the sum of the features' numbers of rows", "vocab_size")
     rows = sum(feature.buckets for feature in features)
-    table, output = Table(f"{scope}/embedding/embeddings", rows, width, _FIRST_ROWS), Output()
+    table, output = Table(f"{scope}/embeddings", rows, width, _FIRST_ROWS), Output()
     offset = 0
     for feature in features:
+        if feature.is_sequence:
+            raise config.error(f'"{feature.name}" is a sequence. Make it a TagFeature.')
+        if feature.config.raw.feature_type != feature.config.raw.IdFeature or not (
+            feature.config.raw.hash_bucket_size or feature.config.raw.num_buckets
+        ):
+            config.remark("Each feature has its usual ids. EasyRec hashes raw cells and padding.")
         entries = context.plan.request_ids(
             _Shifted(feature, offset), "mean" if combiner == "weight" else combiner
         )

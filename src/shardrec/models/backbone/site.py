@@ -9,7 +9,7 @@ ConfigError that names the block.
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from google.protobuf import json_format
 from torch import Tensor, nn
@@ -27,6 +27,13 @@ Module = TypeVar("Module", bound=nn.Module)
 REQUIRED: Any = object()
 
 
+class Unnamed(NamedTuple):
+    module: nn.Module
+    scope: str
+    early: bool
+    series: int
+
+
 @dataclass
 class Site:
     config: View
@@ -35,7 +42,7 @@ class Site:
     """The layer's name: its block's, with a suffix in `layers`, `repeat` and `recurrent`."""
     example: Value
     context: Context
-    unnamed: list[tuple[nn.Module, str, bool]] = field(default_factory=list)
+    unnamed: list[Unnamed] = field(default_factory=list)
 
     def settings(self, member: str, **st_defaults: Any) -> View:
         """The layer's own message, such as `mlp`, which `st_params` may spell out instead."""
@@ -128,13 +135,16 @@ class Site:
         dense = Dense(in_width, width, **options)
         return named(dense, name) if name else dense
 
-    def numbered(self, module: Module, scope: str, *, early: bool = False) -> Module:
+    def numbered(
+        self, module: Module, scope: str, *, early: bool = False, series: int = 0
+    ) -> Module:
         """Name a part as Keras does by default: `scope`, `scope_1`, ... across the backbone.
 
         EasyRec makes `early` parts in a layer's constructor, in the order the config declares
-        the layers, and then the others in the order the layers run.
+        the layers, and then the others in the order the layers run. It draws on two copies of
+        Keras, and each counts its own `series`.
         """
-        self.unnamed.append((module, scope, early))
+        self.unnamed.append(Unnamed(module, scope, early, series))
         return module
 
 

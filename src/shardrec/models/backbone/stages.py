@@ -1,18 +1,20 @@
 """What a block does to its input: a layer, a lambda, a repeat, a recurrence, or a row of these."""
 
 import re
+from collections import Counter
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from shardrec.config.ledger import View
-from shardrec.layers.naming import named, numbered
+from shardrec.layers.activations import Dice
+from shardrec.layers.naming import named
 from shardrec.models.backbone.builders.dense import backbone_mlp
 from shardrec.models.backbone.expressions import function_of, slice_of
 from shardrec.models.backbone.program import Node, Recorder, blaming
 from shardrec.models.backbone.registry import find_layer
-from shardrec.models.backbone.site import Site
+from shardrec.models.backbone.site import Site, Unnamed
 from shardrec.models.backbone.values import Value, describe
 from shardrec.models.context import Context
 
@@ -47,6 +49,11 @@ def _declared_at(site: Site) -> tuple[bool, list[int]]:
     return ".packages[" in path, [int(index) for index in re.findall(r"\[(\d+)\]", path)]
 
 
+def _dice_norms(layer: nn.Module) -> list[Unnamed]:
+    norms = [part.norm for part in layer.modules() if isinstance(part, Dice)]
+    return [Unnamed(norm, "batch_normalization", False, 0) for norm in norms]
+
+
 class Stages:
     """Builds each layer at its first use. A package's later uses share its weights."""
 
@@ -70,13 +77,17 @@ class Stages:
             cause = f"It takes rows of numbers, but the blocks give {describe(node.example)}."
             raise backbone.error(cause, "top_mlp")
         mlp = backbone_mlp(backbone.top_mlp, node.example.shape[-1], "backbone_top_mlp")
+        self._sites.append(Site(backbone, "", node.example, self._context, _dice_norms(mlp)))
         return self._recorder.call(backbone, mlp, node)
 
-    def number_unnamed(self) -> None:
+    def number_unnamed(self, embeddings: int) -> None:
+        """`embeddings` is how many of that name the `embedding_layer` blocks have taken."""
+        seen = Counter({("embedding", 0): embeddings})
         for turn, sites in ((True, sorted(self._sites, key=_declared_at)), (False, self._sites)):
-            for module, scope, early in (part for site in sites for part in site.unnamed):
+            for module, scope, early, series in (part for site in sites for part in site.unnamed):
                 if early == turn:
-                    numbered(module, scope)
+                    named(module, f"{scope}_{count}" if (count := seen[scope, series]) else scope)
+                    seen[scope, series] += 1
 
     def _stage(self, block: View, config: View, name: str, scope: str, node: Node) -> Node:
         kind = config.which("layer")
@@ -95,6 +106,7 @@ class Stages:
             site = Site(owner.require("keras_layer"), name, node.example, self._context)
             with blaming(block, node.example):
                 self._layers[key] = named(find_layer(site.config)(site), f"{scope}/{name}")
+            site.unnamed += _dice_norms(self._layers[key])
             self._sites.append(site)
         return self._recorder.call(block, self._layers[key], node)
 
@@ -105,7 +117,9 @@ class Stages:
             for field, compiled in (("input_slice", slice_of), ("input_fn", function_of)):
                 if config.has(field):
                     own = self._recorder.call(block, compiled(config, field, index), own)
-            outputs.append(self._layer(block, config, f"{name}_{index}", scope, own))
+            # With an input_fn, TensorFlow has already used these names for the function's ops.
+            taken = "_1" if index and config.has("input_fn") else ""
+            outputs.append(self._layer(block, config, f"{name}_{index}{taken}", scope, own))
         gather = partial(_gathered, config.get("output_concat_axis"))
         return self._recorder.call(block, gather, *outputs)
 

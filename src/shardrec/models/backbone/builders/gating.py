@@ -104,7 +104,7 @@ def _personal_gate(site: Site, config: View, in_width: int, width: int, name: st
     hidden, normalised = config.get("hidden_dim") or width, config.use_bn
     dense = partial(site.dense, bias=not normalised, initializer="he_uniform")
     block = DenseBlock(
-        site.numbered(dense(in_width, hidden), "dense", early=True),
+        site.numbered(dense(in_width, hidden), "dense", early=True, series=1),
         site.numbered(BatchNorm(hidden), "batch_normalization", early=True) if normalised else None,
         site.numbered(build_activation(config, "activation", hidden), "dice", early=True),
         chance(config, "dropout_rate"),

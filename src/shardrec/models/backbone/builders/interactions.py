@@ -54,7 +54,7 @@ def _cross(site: Site) -> nn.Module:
         layers.append(keras_dense(site, width, inner, options | {"use_bias": False}))
     layers.append(keras_dense(site, inner or width, width, options))
     transform = nn.Sequential(
-        *(site.numbered(layer, "dense") for layer in layers),
+        *(site.numbered(layer, "dense", series=1) for layer in layers),
         keras_activation(site, options["preactivation"]),
     )
     return Spread(Cross(transform, options["diag_scale"]))

@@ -9,9 +9,10 @@ from torch.nn import functional
 
 from shardrec.layers.dense import MLP, DenseBlock
 from shardrec.layers.group import Steps
+from shardrec.layers.initializers import parameter
 from shardrec.layers.naming import named
 from shardrec.layers.recurrent import GRU, LSTM
-from shardrec.layers.sequence import MASKED_SCORE, Convolution, weighted_sum
+from shardrec.layers.sequence import MASKED_SCORE, weighted_sum
 from shardrec.models.backbone.builders.dense import optional_mlp
 from shardrec.models.backbone.builders.keras import keras_activation
 from shardrec.models.backbone.site import REQUIRED, Builder, Site, choice
@@ -89,6 +90,16 @@ def _padding(site: Site, padding: str, size: int, stride: int, filler: float = 0
     return Apply(padded)
 
 
+class _Conv1D(nn.Module):
+    def __init__(self, size: int, in_width: int, filters: int, stride: int) -> None:
+        super().__init__()
+        self.kernel, self.stride = parameter(size, in_width, filters), stride
+        self.bias = nn.Parameter(torch.zeros(filters))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.conv1d(x.mT, self.kernel.permute(2, 1, 0), self.bias, self.stride).mT
+
+
 def _conv1d(site: Site) -> nn.Module:
     filters, size, stride, padding, activation = site.arguments(
         filters=REQUIRED, kernel_size=REQUIRED, strides=1, padding="valid", activation=None
@@ -96,8 +107,7 @@ def _conv1d(site: Site) -> nn.Module:
     site.check_size(size, width := site.tensor(3).shape[2], filters)
     return nn.Sequential(
         _padding(site, padding, size, stride),
-        Convolution(size, width, filters),
-        Apply(lambda x: x[:, ::stride]),
+        _Conv1D(size, width, filters, stride),
         keras_activation(site, activation),
     )
 
