@@ -33,7 +33,10 @@ ROWS = {
 
 
 def rate(count, job, repeats):
-    """The median, after a run that warms the caches and loads the kernels."""
+    """The median, after a run that warms the caches and loads the kernels.
+
+    A job's runs are back to back: taking turns with ours slowed Parquet's by a third.
+    """
     seconds = []
     for _ in range(1 + repeats):
         start = time.perf_counter()
@@ -82,15 +85,14 @@ def measure(workload, folder, repeats):
         "write Arrow, all indexed": (table.slice(0, len(rows)), scalars),
         "write dicts, all indexed": (rows, scalars),
     }
-    result = {
-        "read in order": rate(count, read, repeats),
-        "read shuffled": rate(count, partial(read, records.Shuffle()), repeats),
-    }
-    parquet_rate = max(rate(count, partial(read_parquet, t), repeats) for t in (False, True))
+    reads = [read, partial(read, records.Shuffle())]
+    reads += [partial(read_parquet, threads) for threads in (False, True)]
+    in_order, shuffled, *parquet_rates = (rate(count, job, 3 * repeats) for job in reads)
+    result = {"read in order": in_order, "read shuffled": shuffled}
     for name, (data, index) in writes.items():
         if len(scalars) > 1 or "all" not in name:
             result[name] = statistics.median(write(data, index) for _ in range(repeats))
-    return result, parquet_rate
+    return result, max(parquet_rates)
 
 
 def measure_mindspore(python, workload, folder):
@@ -105,7 +107,7 @@ def main():
     parser.add_argument("workloads", nargs="*", default=list(ROWS), help=", ".join(ROWS))
     parser.add_argument("--mindspore_python", default=os.environ.get("SHARDREC_MINDSPORE_PYTHON"))
     parser.add_argument("--folder", help="Where the files go; by default the temporary folder.")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     if not options.mindspore_python:
         notice = "MindSpore is left out: give --mindspore_python or SHARDREC_MINDSPORE_PYTHON."

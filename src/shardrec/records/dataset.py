@@ -23,7 +23,7 @@ from shardrec.records.schema import Field, Schema
 from shardrec.records.shard import Shard
 from shardrec.records.values import single_row
 
-_BATCH_ROWS, _BATCH_BYTES = 16_384, 8 << 20
+_BATCH_ROWS, _BATCH_BYTES = 32_768, 8 << 20
 _NAN = math.nan  # One object, so that a dict takes all NaNs for one key.
 
 
@@ -133,13 +133,13 @@ class Records:
     ) -> Iterator[pa.RecordBatch]:
         """The rows from `start` on, in order. Up to 4 threads decode ahead by default.
 
-        By default a batch has 16,384 rows, or as many as make 8 MiB if that is fewer.
+        By default a batch has 32,768 rows, or as many as make 8 MiB if that is fewer.
         """
         size = self._batch_size() if batch_size is None else batch_size
         threads = min(pa.cpu_count(), 4) if threads is None else threads
         if size < 1 or threads < 1 or start < 0:
             raise InputError("batch_size and threads must be at least 1, and start at least 0.")
-        step = size * max(1, self._batch_size() // size)  # Small batches are cut from a large one.
+        step = size * max(1, self._batch_size() // size)  # Batches are cut from a longer run.
         runs = (np.arange(at, min(at + step, len(self))) for at in range(start, len(self), step))
         decoded = map(self.take, runs) if threads == 1 else self._take_ahead(runs, threads)
         return (run.slice(at, size) for run in decoded for at in range(0, len(run), size))
@@ -259,6 +259,8 @@ def _as_scalar(field: Field, value: Any) -> pa.Scalar:
             raise TypeError
         if field.dtype.kind == "f":
             return pa.scalar(float(value), field.arrow_type)
+        if field.dtype.kind == "i" and isinstance(value, str):
+            value = int(value)
         return pa.scalar(value).cast(field.arrow_type)
     except (ValueError, TypeError, OverflowError, NotImplementedError):
         raise InputError(f"Field {field.name} is {field}, and {value!r} is not.") from None

@@ -8,9 +8,9 @@ from itertools import groupby
 from pathlib import Path
 
 from shardrec.errors import DataError, InputError, suggest
-from shardrec.records.header import Header, shard_names, stem_of
+from shardrec.records.header import Header, NotFound, shard_names, stem_of
 from shardrec.records.journal import Folder, reading
-from shardrec.records.shard import NotFound, Shard, open_shard
+from shardrec.records.shard import Shard, open_shard
 
 StrPath = str | os.PathLike[str]
 

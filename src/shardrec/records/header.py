@@ -20,6 +20,10 @@ _SEAL = b'{"shardrec_crc32":"%08x",'
 _SEAL_SIZE = len(_SEAL % 0)
 
 
+class NotFound(DataError):
+    """A path that leads to no file that we can read, as against a file that is damaged."""
+
+
 class Extent(NamedTuple):
     """The bytes of one row group in a page."""
 
@@ -157,12 +161,12 @@ def parse_header(path: Path, data: memoryview) -> Header:
         raise
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         if data[-7:] == b"ENCRYPT":
-            raise DataError(
+            raise NotFound(
                 f"{path}: is encrypted, which shardrec does not read. "
                 "Have MindSpore write it again with no key set."
             ) from None
         if data[:15] == b"SQLite format 3":
-            raise DataError(f"{path}: is an index. Name the data file, without .db.") from None
+            raise NotFound(f"{path}: is an index. Name the data file, without .db.") from None
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise DataError(
             f"{path}: header: {cause}. This is not a MindRecord file, or it is damaged or was "

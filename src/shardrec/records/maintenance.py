@@ -8,10 +8,11 @@ from typing import Any
 
 from shardrec.errors import DataError
 from shardrec.records.discovery import StrPath, check_readable, find_set, set_path
+from shardrec.records.header import NotFound
 from shardrec.records.index import index_fault, write_index
 from shardrec.records.journal import Staging, writing_errors
 from shardrec.records.publish import redraft, stage_set
-from shardrec.records.shard import NotFound, Shard
+from shardrec.records.shard import Shard
 from shardrec.records.store import BLOB, RAW, Store
 
 _MOST_FAULTS = 100

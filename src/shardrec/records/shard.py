@@ -8,11 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from shardrec.errors import DataError
-from shardrec.records.header import ENTRY_SIZE, Header, parse_header
-
-
-class NotFound(DataError):
-    """A path that leads to no readable file, as against a file that is damaged."""
+from shardrec.records.header import ENTRY_SIZE, Header, NotFound, parse_header
 
 
 @dataclass(frozen=True)

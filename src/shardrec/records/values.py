@@ -114,14 +114,13 @@ def _from_plain_python(field: Field, values: list[Any]) -> Column:
 
 
 def _from_python_arrays(field: Field, values: list[Any]) -> Column:
-    dtype = field.dtype
-    arrays = [
-        value if type(value) is np.ndarray and value.dtype == dtype and value.ndim
-        else _as_array(field, row, value)
-        for row, value in enumerate(values)
-    ]  # fmt: skip
-    offsets = _offsets(field, np.array([array.size for array in arrays], np.int64))
-    return Column(np.concatenate(arrays, axis=None), offsets)
+    try:  # The usual case: arrays of the field's type, which differ at most in their length.
+        joined = np.concatenate(values, dtype=field.dtype, casting="no")
+    except (TypeError, ValueError):
+        values = [_as_array(field, row, value) for row, value in enumerate(values)]
+        joined = np.concatenate(values)
+    counts = np.fromiter(map(len, values), np.int64, len(values)) * math.prod(joined.shape[1:])
+    return Column(joined.ravel(), _offsets(field, counts))
 
 
 def _as_array(field: Field, row: int, value: Any) -> np.ndarray:
