@@ -1,5 +1,6 @@
 """The transform from a table of columns to a `Batch`, made to a model's requests."""
 
+import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,9 +18,10 @@ from shardrec.features.batch import Bags, Batch, Entries
 from shardrec.features.combo import ComboFeature
 from shardrec.features.expr import ExprFeature
 from shardrec.features.id import IdFeature
+from shardrec.features.indexers import _read_words
 from shardrec.features.labels import Label, sample_weights
 from shardrec.features.lookup import LookupFeature
-from shardrec.features.pass_through import PassThroughFeature
+from shardrec.features.pass_through import pass_through_feature
 from shardrec.features.raw import RawFeature
 from shardrec.features.sequence import sequence_feature
 from shardrec.features.tag import TagFeature
@@ -34,7 +36,7 @@ _TYPES: dict[str, Callable[[View, Inputs], Feature]] = {
     "LookupFeature": LookupFeature,
     "SequenceFeature": sequence_feature,
     "ExprFeature": ExprFeature,
-    "PassThroughFeature": PassThroughFeature,
+    "PassThroughFeature": pass_through_feature,
 }
 
 
@@ -71,6 +73,7 @@ class FeaturePlan:
         self._features: dict[str, Feature] = {}
         self._id_requests: dict[tuple[Feature, str], int] = {}
         self._number_requests: dict[tuple[NumberFeature, ...], int] = {}
+        self._entry_count = 0  # Of the whole plan, in one that is restricted.
         self._labels: list[Label] = []
         self._weight_column: str | None = None
         self._keys: dict[str, str] = {}
@@ -79,6 +82,10 @@ class FeaturePlan:
     @property
     def vocabularies(self) -> dict[str, list[str]]:
         return self._inputs.vocabularies
+
+    def words(self, config: View) -> list[str]:
+        """Those of a message's `vocab_file`, which then is one of the `vocabularies`."""
+        return _read_words(config, self._inputs)
 
     def feature(self, name: str) -> Feature:
         """The feature of that name, which must be in `configs`."""
@@ -111,6 +118,23 @@ class FeaturePlan:
         self._flags = {flag: self._column_behind(flag[0]) for flag in sorted(flags)}
         if name := self._data.sample_weight:
             self._weight_column = self._column_behind(name)
+
+    def restricted(
+        self, entries: Collection[int], numbers: Collection[int], columns: Collection[str] = ()
+    ) -> "FeaturePlan":
+        """A plan for only these requests, and any made of `columns` alone, under the same numbers.
+
+        The other entries of its batches have no rows.
+        """
+
+        def is_among(features: Iterable[Feature]) -> bool:
+            return all(name in columns for feature in features for name in feature.input_names)
+
+        plan, ids, runs = copy.copy(self), self._id_requests, self._number_requests
+        plan._id_requests = {k: i for k, i in ids.items() if i in entries or is_among(k[:1])}
+        plan._number_requests = {run: i for run, i in runs.items() if i in numbers or is_among(run)}
+        plan._entry_count = max(self._entry_count, len(ids))
+        return plan
 
     def _column_behind(self, name: str) -> str:
         """EasyRec's settings name a feature here; a plain column does as well."""
@@ -178,7 +202,9 @@ class FeaturePlan:
         return jobs
 
     def _assembled(self, done: Mapping[Any, Any], size: int, labelled: bool) -> Batch:
-        bags: list[Bags] = [done["ids", f].weighted_for(how) for f, how in self._id_requests]
+        bags = [Bags(np.empty(0, np.int64))] * max(self._entry_count, len(self._id_requests))
+        for (feature, combiner), index in self._id_requests.items():
+            bags[index] = done["ids", feature].weighted_for(combiner)
         lengths = {
             index: bags[index].lengths()
             for (feature, _), index in self._id_requests.items()

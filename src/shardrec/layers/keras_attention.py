@@ -51,7 +51,9 @@ class PlainAttention(nn.Module):
             scores = (self.scale * query) @ key.mT
         else:
             return functional.scaled_dot_product_attention(
-                *(x.unsqueeze(1) for x in (self.scale * query, key, value)),
+                self.scale * query.unsqueeze(1),
+                key.unsqueeze(1),
+                value.unsqueeze(1),
                 dropout_p=self.dropout.p * self.training,
                 is_causal=self.causal,
                 scale=1.0,

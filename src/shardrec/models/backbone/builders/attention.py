@@ -98,7 +98,8 @@ def _bst(site: Site) -> nn.Module:
 
 
 def _query_value_key(site: Site, rank: int | None) -> tuple[Tensor, Tensor, Tensor]:
-    query, value, key, *_ = *site.tensors(rank, 2, 3), site.example[1]
+    parts = site.tensors(rank, 2, 3)
+    query, value, key = parts[0], parts[1], parts[-1]
     if not 3 <= query.ndim == value.ndim or key.shape[:-1] != value.shape[:-1]:
         raise site.mismatch("sequences [query, value] or [query, value, key], a key for each value")
     return query, value, key
