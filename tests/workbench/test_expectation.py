@@ -30,9 +30,18 @@ def test_easyrecs_own_output_matches(expect, path):
     assert len(comparison["largest_difference"]) == 7
 
 
-@pytest.mark.parametrize("separator", ["\t", ";", "|", "::"])
+@pytest.mark.parametrize("separator", ["\t", ";", "|", "::", " "])
 def test_any_separator_and_a_windows_file(expect, project, table, separator):
     assert expect(write(project, table, separator, "\r\n\r\n", "utf-8-sig")).status == 0
+
+
+def test_a_retyped_header(expect, project, table):
+    table[0] = [f" {name.upper()} " for name in table[0]]
+    assert len(expect(write(project, table), "--json").json["expect"]["largest_difference"]) == 7
+
+
+def test_one_column_of_vectors(expect, project, table):
+    assert expect(write(project, [cells[:1] for cells in table])).status == 0
 
 
 def test_the_worst_rows_come_first(expect, project, table):

@@ -19,7 +19,7 @@ ALL_COLUMNS = "ALL_COLUMNS"
 
 Model = Annotated[
     str | None,
-    typer.Argument(metavar="MODEL", help="A model_dir, or one checkpoint.", show_default=False),
+    typer.Argument(metavar="MODEL", help="A model_dir, checkpoint or export.", show_default=False),
 ]
 ModelDir = Annotated[str | None, option("model_dir", "The same as MODEL.")]
 Checkpoint = Annotated[str | None, option("checkpoint_path", "A checkpoint other than the latest.")]
@@ -34,7 +34,7 @@ def print_metrics(metrics: Mapping[str, float]) -> None:
         print(f"{name:<{max(map(len, shown))}}  {value:.6g}")
 
 
-def _model_and_config(
+def model_and_config(
     model: str | None, checkpoint: str | None, config: str | None, edits: Mapping[str, object]
 ) -> tuple[str, "EasyRecConfig | None"]:
     """Where the weights are, and the config if it is not theirs. As in EasyRec, MODEL's wins."""
@@ -45,10 +45,10 @@ def _model_and_config(
         raise InputError("Give MODEL, --model_dir or --pipeline_config_path.")
     if not edits:
         return path, None
-    from shardrec.artifacts.model_dir import find_checkpoint
+    from shardrec.artifacts.stored import open_stored
     from shardrec.config import edit
 
-    return path, edit(find_checkpoint(path).config(), edits)
+    return path, edit(open_stored(path).config(), edits)
 
 
 def evaluate(
@@ -71,7 +71,7 @@ def evaluate(
     """Evaluate a trained model."""
     refuse(distribute_eval=distribute_eval, odps_config=odps_config, is_on_ds=is_on_ds)
     edits = flags.edits_of(context, edit_config_json)
-    path, config = _model_and_config(
+    path, config = model_and_config(
         model or model_dir, checkpoint_path, pipeline_config_path, edits
     )
 
@@ -136,7 +136,7 @@ def predict(
     edits |= {"data_config.input_type": input_type} if input_type else {}
     edits |= {"data_config.with_header": True} if with_header else {}
     model = model or model_dir or saved_model_dir
-    path, config = _model_and_config(model, checkpoint_path, pipeline_config_path, edits)
+    path, config = model_and_config(model, checkpoint_path, pipeline_config_path, edits)
 
     from shardrec.serving.predictor import load
 

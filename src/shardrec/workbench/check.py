@@ -121,7 +121,8 @@ def _build(config: EasyRecConfig, report: Report) -> tuple[Model, Settings] | No
     except InputError as error:
         # The ledger is incomplete, and would blame each field that the build did not reach.
         report.findings += [Finding(p, UNSUPPORTED, why) for p, why in always_unsupported(config)]
-        report.faults.append(str(error))
+        if not config.fg_json_path:  # That file would have declared the features.
+            report.faults.append(str(error))
         return None
     report.findings += ledger.findings()
     return model, settings

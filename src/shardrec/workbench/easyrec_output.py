@@ -11,7 +11,7 @@ from shardrec.errors import DataError
 
 # Vectors come as JSON lists, or as text joined by commas and bars.
 _PUNCTUATION = str.maketrans('[],|"', "     ")
-_SEPARATOR = re.compile(r'[^\w/.\-" ]+| ')
+_SEPARATOR = re.compile(r'[^\w/.\-" ]+')
 _PART = re.compile(r"part-(\d+)(\.csv)?")
 
 Values = list[float | str]
@@ -81,9 +81,12 @@ def _json_row(place: str, line: str, widths: Mapping[str, int]) -> Row:
 
 class _Header:
     def __init__(self, place: str, line: str, widths: Mapping[str, int]) -> None:
-        found = _SEPARATOR.search(line.strip(" "))
-        self._separator, self._widths = found[0] if found else "\x01", widths
-        self._names = [name.strip('" ') for name in line.split(self._separator)]
+        found, spelled = _SEPARATOR.search(line), {name.lower(): name for name in widths}
+        self._separator, self._widths = found[0] if found else " ", widths
+        names = [name.strip('" ') for name in line.split(self._separator)]
+        self._names = [
+            name if name in widths else spelled.get(name.lower(), name) for name in names
+        ]
         wanted = _wanted(place, self._names, widths)
         self._places = dict(sorted(((n, self._names.index(n)) for n in wanted), key=lambda p: p[1]))
 
