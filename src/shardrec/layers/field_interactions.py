@@ -106,5 +106,5 @@ class StackedDense(nn.ModuleList):
     """A linear layer for each field, stored one by one and applied in one product."""
 
     def forward(self, x: Tensor) -> Tensor:
-        weights = list(self.parameters())
+        weights: list[Tensor] = list(self.parameters())
         return fieldwise(x, torch.stack(weights[::2]), torch.stack(weights[1::2]))

@@ -132,9 +132,10 @@ def _compiled(config: View, field: str, text: str, index: int | None) -> Callabl
 
 
 def _dotted(node: ast.expr) -> str | None:
-    parts = []
+    parts: list[str] = []
     while isinstance(node, ast.Attribute):
-        node, parts = node.value, [node.attr, *parts]
+        parts.insert(0, node.attr)
+        node = node.value
     return ".".join([node.id, *parts]) if isinstance(node, ast.Name) else None
 
 

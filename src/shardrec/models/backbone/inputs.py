@@ -163,8 +163,9 @@ class Inputs:
             return self._recorder.call(block, split, node)
         assert isinstance(reader, GroupReader)
         config.dismiss("it is for output_seq_and_normal_feature", "concat_seq_feature")
-        form, *others = [form for form in _FORMS if getattr(config, form)] or [None]
-        for other in others:
+        forms = [form for form in _FORMS if getattr(config, form)]
+        form = forms[0] if forms else None
+        for other in forms[1:]:
             config.dismiss(f"{form} is set, and is used instead", other)
         if form == _STACK:
             self._groups.require_one_width(name, reader, f"{_STACK} stacks these features")

@@ -1,5 +1,6 @@
 """Builders of the layers that embed numbers, or ids that come as numbers."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -92,7 +93,12 @@ def _nary_dis(site: Site) -> nn.Module:
     return nn.Sequential(embedding, Apply(partial(_replicas, count, _output_form(settings))))
 
 
-_POOLINGS = {"sum": torch.sum, "max": torch.amax, "min": torch.amin, "mean": torch.mean}
+_POOLINGS: dict[str, Callable[..., Tensor]] = {
+    "sum": torch.sum,
+    "max": torch.amax,
+    "min": torch.amin,
+    "mean": torch.mean,
+}
 
 
 class _PooledIds(nn.Module):

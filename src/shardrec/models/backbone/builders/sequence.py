@@ -57,7 +57,7 @@ def _din(site: Site) -> nn.Module:
         raise config.error("It gives each step one score, so end it with 1.", "hidden_units")
     for field in ("use_final_bn", "use_final_bias", "final_activation"):
         config.dismiss("the last layer of DIN is always linear, with a bias", field)
-    *_, inputs, _ = 4 * width, *config.hidden_units
+    inputs = [4 * width, *config.hidden_units][-2]
     last, rates = len(score.blocks) - 1, config.dropout_ratio
     linear = site.dense(inputs, 1, "dense", initializer=config.initializer)
     score.blocks[last] = named(DenseBlock(linear, dropout=sum(rates[last:])), f"layer_{last}")
