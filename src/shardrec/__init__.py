@@ -9,9 +9,20 @@ if TYPE_CHECKING:
     from shardrec.features.inspection import feature_ids
     from shardrec.serving.predictor import Predictor, load
     from shardrec.training.evaluation import evaluate
+    from shardrec.training.exporting import ExportResult, export
     from shardrec.training.train import TrainResult, train
 
-__all__ = ["Predictor", "TrainResult", "evaluate", "feature_ids", "load", "load_config", "train"]
+__all__ = [
+    "ExportResult",
+    "Predictor",
+    "TrainResult",
+    "evaluate",
+    "export",
+    "feature_ids",
+    "load",
+    "load_config",
+    "train",
+]
 
 # OpenMP's long default spin makes steps several times slower on a busy machine. It reads this
 # when torch is first imported.
@@ -20,9 +31,11 @@ if "OMP_WAIT_POLICY" not in os.environ:
 
 # Imported on first use, so that the light commands never wait for torch.
 _HOMES = {
+    "ExportResult": "training.exporting",
     "Predictor": "serving.predictor",
     "TrainResult": "training.train",
     "evaluate": "training.evaluation",
+    "export": "training.exporting",
     "feature_ids": "features.inspection",
     "load": "serving.predictor",
     "load_config": "config",

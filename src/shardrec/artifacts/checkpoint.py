@@ -49,7 +49,7 @@ class TrainingState:
     """Plain JSON."""
 
 
-def _checksum(path: Path) -> int:
+def file_checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb") as file:
         while block := file.read(1 << 20):
@@ -57,12 +57,12 @@ def _checksum(path: Path) -> int:
     return checksum
 
 
-def _manifest_checksum(manifest: Mapping[str, Any]) -> int:
+def manifest_checksum(manifest: Mapping[str, Any]) -> int:
     rest = {key: value for key, value in manifest.items() if key != "checksum"}
     return zlib.crc32(json.dumps(rest, sort_keys=True).encode())
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -70,22 +70,45 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _require_finite(variables: Mapping[str, np.ndarray]) -> None:
+def require_finite(variables: Mapping[str, np.ndarray]) -> None:
     for name, values in variables.items():
         if not np.isfinite(values).all():
             raise NotFiniteError(name)
 
 
+def dense_arrays(model: Model) -> dict[str, np.ndarray]:
+    dense = {name: value.detach().contiguous().numpy() for name, value in model.variables.items()}
+    require_finite(dense)
+    return dense
+
+
+def restore_dense(
+    model: Model, dense: Mapping[str, np.ndarray], table_shapes: dict[str, Any], path: Path
+) -> None:
+    """Set the dense variables, if they and the tables that are stored at `path` fit the model."""
+    stored = {name: array.shape for name, array in dense.items()} | table_shapes
+    wanted = {name: tuple(value.shape) for name, value in model.variables.items()}
+    wanted |= {name: (t.buckets, t.width) for name, t in model.tables.tables.items()}
+    for name in sorted(stored.keys() | wanted.keys()):
+        if stored.get(name) != wanted.get(name):
+            raise DataError(
+                f"{path}: was saved from another model.\n"
+                f"  {name} is {stored.get(name, 'absent')} there, and "
+                f"{wanted.get(name, 'absent')} in the config.\n"
+                "  Restore the config, or start a new model_dir with --fine_tune_checkpoint."
+            )
+    for name, value in model.variables.items():
+        value.detach().numpy()[...] = dense[name]
+
+
 def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
     (folder / CONFIG).write_text(to_text(model.root.raw), encoding="utf-8")
     (folder / _VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), encoding="utf-8")
-    dense = {name: value.detach().contiguous().numpy() for name, value in model.variables.items()}
-    _require_finite(dense)
-    save_file(dense, folder / _DENSE)
+    save_file(dense_arrays(model), folder / _DENSE)
     save_file(dict(training.arrays), folder / _TRAINING)
     arrays, tables = dict[str, np.ndarray](), {}
     for name, state in model.tables.states().items():
-        _require_finite({name: state.rows})
+        require_finite({name: state.rows})
         own = {"ids": state.ids, "rows": state.rows, **state.state}
         arrays |= {f"{name}/{part}": array for part, array in own.items()}
         tables[name] = {
@@ -102,9 +125,9 @@ def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
         "sort_columns": model.origin.sort_columns,
         "tables": tables,
         "training": dict(training.notes),
-        "files": {name: _checksum(folder / name) for name in _FILES},
+        "files": {name: file_checksum(folder / name) for name in _FILES},
     }
-    manifest["checksum"] = _manifest_checksum(manifest)
+    manifest["checksum"] = manifest_checksum(manifest)
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
 
@@ -116,9 +139,9 @@ def write_checkpoint(path: Path, model: Model, training: TrainingState) -> None:
         partial.mkdir(parents=True)
         _write_files(partial, model, training)
         for written in (*partial.iterdir(), partial):
-            _sync(written)
+            sync(written)
         partial.rename(path)
-        _sync(path.parent)
+        sync(path.parent)
     except (OSError, SafetensorError) as error:
         raise RetryableError(
             f"{path}: cannot be written: {error}\n"
@@ -140,8 +163,10 @@ class Checkpoint:
                     f"{path}: has format version {manifest['format_version']}, and this shardrec "
                     f"reads up to {FORMAT_VERSION}. Upgrade shardrec."
                 )
-            faulty = [MANIFEST] * (manifest["checksum"] != _manifest_checksum(manifest))
-            faulty += [name for name in _FILES if _checksum(path / name) != manifest["files"][name]]
+            faulty = [MANIFEST] * (manifest["checksum"] != manifest_checksum(manifest))
+            faulty += [
+                name for name in _FILES if file_checksum(path / name) != manifest["files"][name]
+            ]
         except (
             FileNotFoundError,
             json.JSONDecodeError,
@@ -171,6 +196,10 @@ class Checkpoint:
     def training(self) -> TrainingState:
         return TrainingState(load_file(self.path / _TRAINING), self._manifest["training"])
 
+    def examples(self) -> list[dict[str, Any]]:
+        """A few rows that the model trained on, if it trained here."""
+        return self._manifest["training"].get("examples", [])
+
     def table(self, name: str) -> TableState:
         about = self._manifest["tables"][name]
         with safe_open(self.path / _TABLES, "numpy") as file:
@@ -181,20 +210,7 @@ class Checkpoint:
 
     def restore(self, model: Model) -> None:
         """Put every variable into a model that was just built with this checkpoint's origin."""
-        dense = self.dense()
-        stored = {name: array.shape for name, array in dense.items()} | self.table_shapes
-        wanted = {name: tuple(value.shape) for name, value in model.variables.items()}
-        wanted |= {name: (t.buckets, t.width) for name, t in model.tables.tables.items()}
-        for name in sorted(stored.keys() | wanted.keys()):
-            if stored.get(name) != wanted.get(name):
-                raise DataError(
-                    f"{self.path}: was saved from another model.\n"
-                    f"  {name} is {stored.get(name, 'absent')} there, and "
-                    f"{wanted.get(name, 'absent')} in the config.\n"
-                    "  Restore the config, or start a new model_dir with --fine_tune_checkpoint."
-                )
-        for name, value in model.variables.items():
-            value.detach().numpy()[...] = dense[name]
+        restore_dense(model, self.dense(), self.table_shapes, self.path)
         model.tables.step = self.step
         for name in model.tables.tables:
             model.tables.load(name, self.table(name))

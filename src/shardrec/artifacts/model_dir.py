@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from shardrec.artifacts.bundle import Bundle
 from shardrec.artifacts.checkpoint import (
     CONFIG,
     MANIFEST,
@@ -154,11 +155,11 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     if folder.is_from_tensorflow:
         raise DataError(f"{path}: holds a TensorFlow model. {_IMPORT}")
     cause = "holds no checkpoint" if folder.path.exists() else "does not exist"
-    way_out = "Give the model_dir of a run of `shardrec train`."
+    way_out = "Give the model_dir of a run of `shardrec train`, or an export."
     raise MissingCheckpointError(f"{path}: {cause}. {way_out}")
 
 
-def load_model(checkpoint: Checkpoint, config: EasyRecConfig | None = None) -> Model:
+def load_model(checkpoint: Checkpoint | Bundle, config: EasyRecConfig | None = None) -> Model:
     """The model to score with, from the checkpoint's own config unless one is given."""
     model = Model(Ledger(config or checkpoint.config()).root, checkpoint.origin())
     checkpoint.restore(model)

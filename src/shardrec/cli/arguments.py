@@ -17,8 +17,10 @@ _SWITCHES = (
     "--dry_run",
     "--distribute_eval",
     "--is_on_ds",
+    "--clear_export",
+    "--verbose",
 )
-_TAKE_A_CONFIG = ("train", "eval", "predict", "config", "check", "import-checkpoint")
+_TAKE_A_CONFIG = ("train", "eval", "predict", "export", "config", "check", "import-checkpoint")
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Threads = Annotated[int | None, typer.Option(help="Threads to use. By default, one per core.")]

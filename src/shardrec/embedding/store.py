@@ -36,6 +36,13 @@ def _initializers(tables: Sequence[Table], seed: int) -> tuple[np.ndarray, np.nd
     return np.array(described, row_kernels.INITIALIZER), np.array(constants, np.float32)
 
 
+def list_slots(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The tables, ids and slots of all the rows in a map."""
+    used = np.flatnonzero(cells[:, 1])
+    ids, places = cells[:, 0][used], cells[:, 1][used]
+    return ((places >> SLOT_BITS) - 1).astype(np.int32), ids, places & SLOT_MASK
+
+
 class Store:
     """Rows are named by two arrays: `tables`, int32 positions in `self.tables`, and int64 `ids`."""
 
@@ -125,10 +132,8 @@ class Store:
             move_slots(self._cells, cells)
             self._cells = cells
 
-    def _contents(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        used = np.flatnonzero(self._cells[:, 1])
-        ids, places = self._cells[:, 0][used], self._cells[:, 1][used]
-        return ((places >> SLOT_BITS) - 1).astype(np.int32), ids, places & SLOT_MASK
+    def contents(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return list_slots(self._cells)
 
     def _place_of(self, name: str) -> slice:
         start = self.width * (1 + list(self._state).index(name))
@@ -141,7 +146,7 @@ class Store:
 
     def states(self, step: int) -> dict[str, TableState]:
         """A copy of each table's contents."""
-        tables, ids, slots = self._contents()
+        tables, ids, slots = self.contents()
         order = np.argsort(tables, kind="stable")
         bounds = np.searchsorted(tables[order], np.arange(len(self.tables) + 1))
         optimizer, coasting = self.optimizer.name if self.optimizer else None, self._coasting(step)

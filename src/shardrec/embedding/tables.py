@@ -88,13 +88,17 @@ class Tables:
     ) -> None:
         self.step = 0
         """The number of updates so far."""
-        self._outputs, self._sharding = outputs, sharding
+        self._outputs, self.sharding = outputs, sharding
         self.tables = {c.table.name: c.table for output in outputs for c in output.columns}
         alike = defaultdict(list)
         for table in self.tables.values():
             alike[table.width, optimizer_of(table)].append(table)
-        stores = [Store(tables, key[1], seed, sharding) for key, tables in alike.items()]
-        self._gathers = [Gather(store, outputs, sharding) for store in stores]
+        self.use_stores([Store(tables, key[1], seed, sharding) for key, tables in alike.items()])
+
+    def use_stores(self, stores: Sequence[Store]) -> None:
+        """Keep the rows in these, which between them hold each table once."""
+        self.stores, outputs = stores, self._outputs
+        self._gathers = [Gather(store, outputs, self.sharding) for store in stores]
         self._homes = {t.name: (store, i) for store in stores for i, t in enumerate(store.tables)}
         self._trained = [
             any(self._homes[column.table.name][0].optimizer for column in output.columns)
@@ -105,7 +109,7 @@ class Tables:
         """For lookups of only these outputs, which can be read but not trained."""
         outputs = [own if index in wanted else Output() for index, own in enumerate(self._outputs)]
         homes = [self._homes[c.table.name][0] for output in outputs for c in output.columns]
-        gathers = [Gather(store, outputs, self._sharding) for store in dict.fromkeys(homes)]
+        gathers = [Gather(store, outputs, self.sharding) for store in dict.fromkeys(homes)]
         return Selection(outputs, gathers)
 
     def lookup(self, batch: Batch, only: Selection | None = None) -> Lookup:

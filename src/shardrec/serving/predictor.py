@@ -9,7 +9,9 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from shardrec.artifacts.model_dir import find_checkpoint, load_model
+from shardrec.artifacts.inputs import input_schema, scoring_columns, usable_examples
+from shardrec.artifacts.model_dir import load_model
+from shardrec.artifacts.stored import open_stored, version_of
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import InputError, suggest
 from shardrec.features import Batch
@@ -26,11 +28,29 @@ DEFAULT_BATCH_SIZE = 1024
 class Predictor:
     """Several threads may use one at once."""
 
-    def __init__(self, model: Model, threads: int) -> None:
-        self._model, self._threads = model, threads
+    def __init__(
+        self, model: Model, threads: int, version: str = "", examples: Sequence[dict[str, Any]] = ()
+    ) -> None:
+        self._model, self._threads, self._examples = model, threads, examples
         self._echoes = model.network.head.echoes
-        needed = {*model.plan.columns(labelled=False), *self._echoes.values()}
-        self._columns = [name for name in model.layout.fields if name in needed]
+        self._columns = scoring_columns(model)
+        self.version = version
+        """A bundle's number, or "step-N" for a checkpoint."""
+
+    @property
+    def step(self) -> int:
+        """The training step that the weights are from."""
+        return self._model.tables.step
+
+    @property
+    def input_schema(self) -> list[dict[str, Any]]:
+        """Each column's `name`, `type` and `default`, and whether it is `required`."""
+        return input_schema(self._model)
+
+    @property
+    def example_rows(self) -> list[dict[str, Any]]:
+        """A few rows that the model trained on; failing that, one row of defaults."""
+        return usable_examples(self._model, self._examples)
 
     @property
     def config(self) -> EasyRecConfig:
@@ -119,8 +139,10 @@ def _chosen(outputs: Mapping[str, Any], names: Sequence[str] | None) -> dict[str
 def load(
     path: StrPath, *, config: EasyRecConfig | None = None, threads: int | None = None
 ) -> Predictor:
-    """Open a `model_dir` at its latest checkpoint, or one checkpoint's folder.
+    """Open a bundle, a folder of versions at its live one, a `model_dir` or one checkpoint.
 
     `config` takes the place of the config that the model was trained with.
     """
-    return Predictor(load_model(find_checkpoint(path), config), use_threads(threads))
+    stored = open_stored(path)
+    model = load_model(stored, config)
+    return Predictor(model, use_threads(threads), version_of(stored), stored.examples())

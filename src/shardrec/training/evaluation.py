@@ -6,10 +6,13 @@ import math
 import os
 from collections import defaultdict
 from itertools import islice
+from pathlib import Path
 
 import torch
 
-from shardrec.artifacts.model_dir import find_checkpoint, load_model
+from shardrec.artifacts.checkpoint import Checkpoint
+from shardrec.artifacts.model_dir import load_model
+from shardrec.artifacts.stored import open_stored
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import DataError, InputError
 from shardrec.models.model import Model, targets_of
@@ -48,18 +51,18 @@ def evaluate(
     threads: int | None = None,
     result_path: str | None = None,
 ) -> dict[str, float]:
-    """The metrics of a `model_dir` or checkpoint, by EasyRec's names, with its `global_step`.
+    """The metrics of a `model_dir`, checkpoint or bundle, by EasyRec's names, with `global_step`.
 
     `config` takes the place of the config that the model was trained with. `result_path` is a file
-    to save the metrics in as JSON, relative to the `model_dir`.
+    to save the metrics in as JSON, relative to the `model_dir`. For a bundle it must be absolute.
     """
-    checkpoint = find_checkpoint(model)
+    checkpoint = open_stored(model)
     loaded = load_model(checkpoint, config)
     if not (path := os.fspath(eval_input_path or input_path(loaded.root, "eval"))):
         raise InputError(f"{model}: its config names no evaluation files. Give --eval_input_path.")
     metrics = measure(loaded, Feed(loaded, path, use_threads(threads)))
     metrics["global_step"] = checkpoint.step
-    if result_path:
+    if result_path and (isinstance(checkpoint, Checkpoint) or Path(result_path).is_absolute()):
         folder = checkpoint.path.parent
         file = (folder.parent if folder.name == "checkpoints" else folder) / result_path
         try:

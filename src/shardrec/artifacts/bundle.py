@@ -1,0 +1,175 @@
+"""A bundle: all that scoring needs, in a folder whose tables are mapped instead of read.
+
+`bundle.json` names a folder of files beside it, and those files never change. Replacing that one
+file thus replaces the model, and a process that has the old one mapped keeps it.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from shardrec.artifacts.checkpoint import CONFIG, file_checksum, manifest_checksum, restore_dense
+from shardrec.config import parse_config
+from shardrec.config.schema import EasyRecConfig
+from shardrec.embedding.frozen import FrozenRows, FrozenStore
+from shardrec.errors import DataError, InputError, in_config_file
+from shardrec.models.model import Model, Origin
+
+FORMAT_VERSION = 1
+MANIFEST = "bundle.json"
+DATA_FOLDER = re.compile(r"model-[0-9a-f]{16}")
+VOCABULARIES, DENSE, EXAMPLES = "vocabularies.json", "dense.safetensors", "examples.json"
+ASSETS = "assets"
+ARRAYS = ("cells", "rows", "scales")
+_MAX_MANIFEST_BYTES = 64 << 20
+_MALFORMED = (
+    *(FileNotFoundError, NotADirectoryError, IsADirectoryError, SafetensorError, EOFError),
+    *(ValueError, LookupError, TypeError, AttributeError, RecursionError),
+)
+
+
+class DamagedBundleError(DataError):
+    """A bundle's files are not those that were written."""
+
+    def __init__(self, file: Path, cause: str = "is missing or damaged") -> None:
+        super().__init__(f"{file}: {cause}. Copy the bundle again, or export it again.")
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _MALFORMED:
+        raise DamagedBundleError(file) from None
+
+
+def array_file(store: int, array: str) -> str:
+    return f"tables-{store}.{array}.npy"
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    """That of a bundle whose files are all there at their full sizes. It reads no other file."""
+    file = path / MANIFEST
+    with _reading(file):
+        if not file.is_file() or file.stat().st_size > _MAX_MANIFEST_BYTES:
+            raise DamagedBundleError(file)
+        manifest = json.loads(file.read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise DataError(
+                f"{path}: has format version {manifest['format_version']}, and this shardrec "
+                f"reads up to {FORMAT_VERSION}. Upgrade shardrec."
+            )
+        is_sound = manifest["checksum"] == manifest_checksum(manifest)
+        if not (is_sound and DATA_FOLDER.fullmatch(manifest["data"])):
+            raise DamagedBundleError(file)
+        if not (manifest["version"].isdecimal() and manifest["step"] in range(2**32)):
+            raise DamagedBundleError(file)
+        for name, about in manifest["files"].items():
+            if Path(name).is_absolute() or ".." in Path(name).parts:
+                raise DamagedBundleError(file, "names a file outside the bundle")
+            member = path / manifest["data"] / name
+            if not member.is_file() or member.stat().st_size != about["bytes"]:
+                raise DamagedBundleError(member)
+    return manifest
+
+
+class Bundle:
+    """An open bundle, checked in full. It needs none of its files' names afterwards."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        while True:
+            stamp = _stamp(path)
+            try:
+                with _reading(path / MANIFEST):
+                    self._open(read_manifest(path))
+                return
+            except DamagedBundleError:
+                if stamp == _stamp(path):  # Otherwise an export replaced it while it was read.
+                    raise
+
+    def _open(self, manifest: dict[str, Any]) -> None:
+        self.manifest, self.data = manifest, self.path / manifest["data"]
+        self.step: int = manifest["step"]
+        for name, about in manifest["files"].items():
+            with _reading(self.data / name):
+                if file_checksum(self.data / name) != about["crc32"]:
+                    raise DamagedBundleError(self.data / name)
+        self._config = self._listed(CONFIG).read_text(encoding="utf-8")
+        words = json.loads(self._listed(VOCABULARIES).read_bytes())
+        if not all(set(map(type, own)) <= {str} for own in words.values()):
+            raise DamagedBundleError(self.data / VOCABULARIES)
+        if manifest["seed"] not in range(2**63):
+            raise DamagedBundleError(self.path / MANIFEST)
+        self._origin = Origin(manifest["seed"], manifest["sort_columns"], words)
+        self._examples = [dict(row) for row in json.loads(self._listed(EXAMPLES).read_bytes())]
+        self._dense = load_file(self._listed(DENSE))
+        self._stores = [self._map(*store) for store in enumerate(manifest["stores"])]
+
+    def _listed(self, name: str) -> Path:
+        if name not in self.manifest["files"]:
+            raise DamagedBundleError(self.data / name, "has no checksum")
+        return self.data / name
+
+    def _map(self, store: int, buckets: Mapping[str, int]) -> tuple[dict[str, int], FrozenRows]:
+        # A private mapping is shared until it is written to, which it never is. A read-only
+        # one would be another type to Numba, which would compile each kernel again.
+        files = [self._listed(array_file(store, array)) for array in ARRAYS]
+        frozen = FrozenRows(*(np.asarray(np.lib.format.open_memmap(f, "c")) for f in files))
+        if fault := frozen.fault(len(buckets)):
+            raise DamagedBundleError(files[0], fault)
+        return dict(buckets), frozen
+
+    def config(self) -> EasyRecConfig:
+        with in_config_file(self.data / CONFIG):
+            return parse_config(self._config)
+
+    def origin(self) -> Origin:
+        return self._origin
+
+    def examples(self) -> list[dict[str, Any]]:
+        return self._examples
+
+    def assets(self) -> list[Path]:
+        names = self.manifest["files"]
+        return [self.data / name for name in names if name.startswith(f"{ASSETS}/")]
+
+    def restore(self, model: Model) -> None:
+        """Give its weights to a model that was just built with this bundle's origin."""
+        shapes = {
+            name: (count, frozen.rows.shape[1])
+            for buckets, frozen in self._stores
+            for name, count in buckets.items()
+        }
+        restore_dense(model, self._dense, shapes, self.path)
+        tables = model.tables
+        tables.step = self.step
+        tables.use_stores(
+            [
+                FrozenStore(
+                    [tables.tables[name] for name in names],
+                    rows,
+                    model.origin.seed,
+                    tables.sharding,
+                )
+                for names, rows in self._stores
+                if names
+            ]
+        )
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = (path / MANIFEST).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns

@@ -1,0 +1,148 @@
+"""Writing a bundle's files, and proving that they score as the model does."""
+
+import copy
+import json
+import re
+import secrets
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from shardrec.artifacts import bundle
+from shardrec.artifacts.checkpoint import (
+    CONFIG,
+    dense_arrays,
+    file_checksum,
+    manifest_checksum,
+    require_finite,
+)
+from shardrec.artifacts.inputs import input_schema
+from shardrec.artifacts.model_dir import load_model
+from shardrec.artifacts.replay import replay
+from shardrec.config import to_text
+from shardrec.config.schema import EasyRecConfig
+from shardrec.embedding.frozen import FrozenRows
+from shardrec.embedding.store import Store
+from shardrec.errors import InputError
+from shardrec.models.model import Model
+
+_SECRET_FIELDS = {"akId", "akSecret", "config_global", "config_topic", "username"}
+_URL_LOGIN, _URL_QUERY = re.compile(r"(?<=://)[^,\s]*@"), re.compile(r"(://[^,?]*)\?[^,]*=[^,]*")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a bundle is made from."""
+
+    model: Model
+    examples: Sequence[Mapping[str, Any]]
+    assets: Sequence[Path] = ()
+    precision: str = "fp32"
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    """More entries for the manifest."""
+
+
+def without_secrets(config: EasyRecConfig) -> EasyRecConfig:
+    """A copy with no service's keys or client settings, and no login or token in a path's URL."""
+    _drop_secrets(config := copy.deepcopy(config))
+    return config
+
+
+def _drop_secrets(message: Any) -> None:
+    def bare(path: str) -> str:
+        return _URL_QUERY.sub(r"\1", _URL_LOGIN.sub("", path))
+
+    for declared, value in message.ListFields():
+        if declared.name in _SECRET_FIELDS:
+            message.ClearField(declared.name)
+        elif declared.message_type:
+            if declared.message_type.file.package == "shardrec":
+                for child in value if declared.is_repeated else [value]:
+                    _drop_secrets(child)
+        elif declared.type == declared.TYPE_STRING and re.search(
+            "path|_dir|_input$|server|host|endpoint|checkpoint|ckpt|asset", declared.name
+        ):
+            if declared.is_repeated:
+                value[:] = map(bare, list(value))
+            else:
+                setattr(message, declared.name, bare(value))
+
+
+def find_assets(paths: Sequence[str]) -> list[Path]:
+    """EasyRec lets a "!" stand before a path."""
+    found: dict[str, Path] = {}
+    for path in (Path(path.removeprefix("!")) for path in paths):
+        if not path.is_file():
+            raise InputError(f"{path}: this asset is not a file. Mend asset_files.")
+        if not found.setdefault(path.name, path).samefile(path):
+            raise InputError(f"{path}: another asset has the same name. Rename one of them.")
+    return list(found.values())
+
+
+def _frozen(model: Model, precision: str) -> Iterator[tuple[dict[str, int], FrozenRows]]:
+    """For each width, its tables' sizes by name, and their rows with all coasting paid."""
+    by_width = defaultdict[int, list[Store]](list)
+    for store in model.tables.stores:
+        by_width[store.width].append(store)
+    for stores in by_width.values():
+        buckets, parts = dict[str, int](), []
+        for store in stores:
+            tables, ids, slots = store.contents()
+            order = np.argsort(slots)  # Rows that are common came first, and share few pages.
+            tables, ids = tables[order], ids[order]
+            rows = store.read(tables, ids, model.tables.step)[1]
+            require_finite({"A table": rows})
+            parts.append((tables + len(buckets), ids, rows))
+            buckets |= {table.name: table.buckets for table in store.tables}
+        tables, ids, rows = (
+            parts[0] if len(parts) == 1 else map(np.concat, zip(*parts, strict=True))
+        )
+        yield buckets, FrozenRows.of(tables, ids, rows, precision)
+
+
+def write_bundle(path: Path, version: str, contents: Contents) -> None:
+    """Fill an empty folder, then open it as a server would and replay the example rows."""
+    model, data = contents.model, path / f"model-{secrets.token_hex(8)}"
+    data.mkdir()
+    (data / CONFIG).write_text(to_text(without_secrets(model.root.raw)), encoding="utf-8")
+    (data / bundle.VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), "utf-8")
+    (data / bundle.EXAMPLES).write_text(json.dumps(contents.examples), "utf-8")
+    save_file(dense_arrays(model), data / bundle.DENSE)
+    (data / bundle.DENSE).chmod((data / CONFIG).stat().st_mode)  # A server may be another user.
+    stores = []
+    for store, (buckets, frozen) in enumerate(_frozen(model, contents.precision)):
+        stores.append(buckets)
+        for array in bundle.ARRAYS:
+            np.save(data / bundle.array_file(store, array), getattr(frozen, array))
+    for asset in contents.assets:
+        (data / bundle.ASSETS).mkdir(exist_ok=True)
+        shutil.copyfile(asset, data / bundle.ASSETS / asset.name)
+    files = sorted(file for file in data.rglob("*") if file.is_file())
+    manifest = {
+        "format_version": bundle.FORMAT_VERSION,
+        "version": version,
+        "step": model.tables.step,
+        "seed": model.origin.seed,
+        "sort_columns": model.origin.sort_columns,
+        "precision": contents.precision,
+        **contents.notes,
+        "inputs": input_schema(model),
+        "stores": stores,
+        "data": data.name,
+        "files": {
+            str(file.relative_to(data)): {
+                "bytes": file.stat().st_size,
+                "crc32": file_checksum(file),
+            }
+            for file in files
+        },
+    }
+    manifest["checksum"] = manifest_checksum(manifest)
+    (path / bundle.MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    replay(model, load_model(bundle.Bundle(path)), contents.examples, contents.precision)

@@ -1,0 +1,124 @@
+"""Putting an export in its place, whole or not at all."""
+
+import fcntl
+import os
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from safetensors import SafetensorError
+
+from shardrec.artifacts.bundle import DATA_FOLDER, MANIFEST, read_manifest
+from shardrec.artifacts.checkpoint import sync
+from shardrec.errors import DataError, InputError, RetryableError
+
+Write = Callable[[Path, str], None]
+"""Fills an empty folder with a bundle of that version."""
+
+_PARTIAL = ".export-partial"
+_VERSION = re.compile(r"[0-9]{1,18}")
+
+
+def versions(folder: Path) -> list[Path]:
+    """The folders that are named by a number and have a manifest, from the oldest to the newest."""
+    return [path for path in _numbered(folder) if (path / MANIFEST).exists()]
+
+
+def _numbered(folder: Path) -> list[Path]:
+    found = [path for path in folder.glob("[0-9]*") if _VERSION.fullmatch(path.name)]
+    return sorted(found, key=lambda path: int(path.name))
+
+
+def export_into(folder: Path, write: Write) -> str:
+    """Make the folder a bundle, in the place of any that it is now. Returns the version."""
+    with _staging(folder) as partial:
+        last = _version_in(folder)
+        write(partial, version := _next_version(last))
+        _sync_all(partial)
+        [data] = _data_folders(partial)
+        stale = _data_folders(folder)
+        data.rename(folder / data.name)
+        sync(folder)
+        (partial / MANIFEST).replace(folder / MANIFEST)
+        sync(folder)
+        for old in stale:
+            shutil.rmtree(old, ignore_errors=True)
+    return version
+
+
+def export_version(folder: Path, write: Write, keep: int = 0) -> str:
+    """Add a version, and delete all but the newest `keep` if that is not 0."""
+    if (folder / MANIFEST).exists():
+        raise InputError(f"{folder}: is a bundle. Give another folder, or leave out --versioned.")
+    with _staging(folder) as partial:
+        last = max((int(path.name) for path in _numbered(folder)), default=0)
+        write(partial, version := _next_version(last))
+        _sync_all(partial)
+        partial.rename(folder / version)
+        sync(folder)
+        for old in versions(folder)[:-keep]:
+            remove_version(old)
+    return version
+
+
+def remove_version(path: Path) -> None:
+    """By way of a hidden name, so that no reader finds half of it."""
+    shutil.rmtree(path.rename(path.with_name(f".deleted-{secrets.token_hex(8)}")))
+
+
+def _next_version(last: int) -> str:
+    """The Unix time, as EasyRec has it, unless that would not be the highest."""
+    return str(max(int(time.time()), last + 1))
+
+
+def _data_folders(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if DATA_FOLDER.fullmatch(path.name)]
+
+
+def _version_in(folder: Path) -> int:
+    """0 if there is no whole bundle. A folder that holds other things instead is refused."""
+    with suppress(DataError):
+        return int(read_manifest(folder)["version"])
+    ours = {folder / _PARTIAL, *(data := _data_folders(folder))}
+    if (data and (folder / MANIFEST).is_file()) or ours.issuperset(folder.iterdir()):
+        return 0
+    way_out = "Add --versioned" if versions(folder) else "Give a new or empty folder"
+    raise InputError(f"{folder}: holds other files, and is not a bundle. {way_out}.")
+
+
+def _sync_all(folder: Path) -> None:
+    for path in (*folder.rglob("*"), folder):
+        sync(path)
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """An empty, hidden folder inside this one. Other exports to this one wait."""
+    is_new = not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = os.open(folder, os.O_RDONLY)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        cause = f"cannot be made a folder: {error.strerror}. Give another --export_dir."
+        raise InputError(f"{folder}: {cause}") from None
+    partial = folder / _PARTIAL
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    try:
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        yield partial
+    except (OSError, SafetensorError) as error:
+        raise RetryableError(
+            f"{folder}: cannot be written: {error}\n"
+            "  Any earlier export is whole. Check the folder's permissions and free space."
+        ) from None
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()  # Only if nothing came of it.
+        os.close(lock)

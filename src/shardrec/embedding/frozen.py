@@ -1,0 +1,110 @@
+"""Tables that no longer train: plain arrays, which processes can map from one file and share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from shardrec.embedding.spec import Table
+from shardrec.embedding.store import Store, list_slots
+from shardrec.kernels.packed_rows import read_bytes, read_halves
+from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, add_slots, find_slots
+from shardrec.kernels.threads import Sharding
+
+PRECISIONS = {"fp32": np.float32, "fp16": np.float16, "int8": np.int8}
+# In a map that is at most half full, a run of even 500 used cells has a chance below 1e-40.
+_BLOCK = 512
+_CHUNK = 1 << 20
+
+
+@cache
+def _floats_of_halves() -> np.ndarray:
+    return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class FrozenRows:
+    """Rows of one width, from any number of tables."""
+
+    cells: np.ndarray
+    """The map of `kernels.slots`."""
+    rows: np.ndarray
+    """[slots, width], in one of the `PRECISIONS`."""
+    scales: np.ndarray
+    """float32 [slots] for int8 rows, and otherwise empty."""
+
+    @classmethod
+    def of(
+        cls, tables: np.ndarray, ids: np.ndarray, rows: np.ndarray, precision: str = "fp32"
+    ) -> "FrozenRows":
+        """From distinct float32 rows, named as in `Store`."""
+        cells = np.zeros((2 << max(len(ids) - 1, 0).bit_length(), 2), np.int64)
+        add_slots(cells, tables, ids, np.arange(len(ids)))
+        scales = np.empty(0, np.float32)
+        # With its scale, a byte for each of one or two numbers is larger than fp16, and coarser.
+        if precision == "int8" and rows.shape[1] > 2:
+            scales = np.abs(rows).max(axis=1) / np.float32(127)
+            rows = np.rint(rows / np.where(scales > 0, scales, 1)[:, None]).clip(-127, 127)
+            rows = rows.astype(np.int8)
+        elif precision != "fp32" and np.abs(rows).max(initial=0) <= np.finfo(np.float16).max:
+            rows = rows.astype(np.float16)
+        return cls(cells, rows, scales)
+
+    def fault(self, tables: int) -> str | None:
+        """Why the kernels, which check nothing, could read out of bounds or search for long."""
+        cells, rows, scales = self.cells, self.rows, self.scales
+        if not all(a.flags.c_contiguous and a.flags.aligned for a in (cells, rows, scales)):
+            return "an array is not laid out row by row"
+        if rows.dtype not in PRECISIONS.values() or rows.ndim != 2:
+            return "the rows have another type"
+        if scales.dtype != np.float32 or scales.shape != (len(rows) * (rows.dtype == np.int8),):
+            return "the scales do not fit the rows"
+        if cells.dtype != np.int64 or cells.shape[1:] != (2,) or len(cells).bit_count() != 1:
+            return "the index has another shape"
+        for start in range(0, len(cells), _CHUNK):
+            places = cells[start : start + _CHUNK, 1]
+            is_used = places != 0
+            if is_used.reshape(-1, min(_BLOCK, len(places))).all(axis=1).any():
+                return "the index is too full"
+            used = places[is_used]
+            owners, slots = used >> SLOT_BITS, used & SLOT_MASK
+            if ((slots >= len(rows)) | (owners < 1) | (owners > tables)).any():
+                return "the index names a row that is not there"
+        return None
+
+    def read_into(self, out: np.ndarray, tables: np.ndarray, ids: np.ndarray) -> None:
+        """Replace those of the rows that are held here."""
+        slots = np.empty(len(ids), np.int64)
+        find_slots(self.cells, tables, ids, slots)
+        if self.rows.dtype == np.int8:
+            read_bytes(slots, self.rows, self.scales, out)
+        elif self.rows.dtype == np.float16:
+            read_halves(slots, self.rows.view(np.uint16), _floats_of_halves(), out)
+        else:
+            found = np.flatnonzero(slots >= 0)
+            out[found] = self.rows[slots[found]]
+
+
+class FrozenStore(Store):
+    """Reads `frozen` in place, and gives first values for the rows that it lacks."""
+
+    def __init__(
+        self, tables: Sequence[Table], frozen: FrozenRows, seed: int, sharding: Sharding
+    ) -> None:
+        super().__init__(tables, None, seed, sharding)
+        self.frozen = frozen
+        self._is_packed = frozen.rows.dtype != np.float32
+        if self._is_packed:
+            self._records = np.empty((1, self.width), np.float32)
+        else:
+            self._cells, self._records = frozen.cells, frozen.rows
+
+    def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+        slots, rows = super().read(tables, ids, step)
+        if self._is_packed:
+            self.frozen.read_into(rows, tables, ids)
+        return slots, rows
+
+    def contents(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return list_slots(self.frozen.cells)
