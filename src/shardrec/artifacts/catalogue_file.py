@@ -1,0 +1,124 @@
+"""A catalogue as one safetensors file in the folder of the checkpoint that it was made from."""
+
+import json
+import os
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from shardrec.errors import DataError, RetryableError
+from shardrec.retrieval.catalogue import Catalogue
+from shardrec.retrieval.ids import Lists, Vocabulary
+from shardrec.retrieval.interactions import HeldOut
+from shardrec.retrieval.vectors import UserVectors
+
+FORMAT_VERSION = 1
+CATALOGUE = "catalogue.safetensors"
+
+Arrays = dict[str, np.ndarray]
+
+
+def write_catalogue(folder: Path, catalogue: Catalogue) -> None:
+    """Add it to a folder or replace the one there, whole or not at all."""
+    arrays = _arrays(catalogue)
+    about = {"format_version": FORMAT_VERSION, "checksums": _checksums(arrays)}
+    path, partial = folder / CATALOGUE, folder / f".{CATALOGUE}.{os.getpid()}.partial"
+    try:
+        save_file(arrays, partial, {"shardrec": json.dumps(about)})
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except (OSError, SafetensorError) as error:
+        raise RetryableError(
+            f"{path}: cannot be written: {error}\n  Free some space, then add --continue_train."
+        ) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_catalogue(folder: Path) -> Catalogue:
+    if not (path := folder / CATALOGUE).exists():
+        raise DataError(
+            f"{folder}: has no catalogue of items. Give its config a retrieval {{ }} block, and"
+            " run `shardrec train --continue_train` to its end."
+        )
+    try:
+        with safe_open(path, "numpy") as file:
+            about = json.loads(file.metadata()["shardrec"])
+            if about["format_version"] > FORMAT_VERSION:
+                raise DataError(
+                    f"{path}: has format version {about['format_version']}, and this shardrec"
+                    f" reads up to {FORMAT_VERSION}. Upgrade shardrec."
+                )
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _checksums(arrays) == about["checksums"]:
+            return _catalogue(arrays)
+    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+        pass
+    raise DataError(f"{path}: is damaged. Restore it, or train again.")
+
+
+def _checksums(arrays: Arrays) -> dict[str, int]:
+    return {name: zlib.crc32(array.ravel().view(np.uint8).data) for name, array in arrays.items()}
+
+
+def _arrays(catalogue: Catalogue) -> Arrays:
+    arrays = {
+        **_id_arrays("users", catalogue.users),
+        **_id_arrays("items", catalogue.items),
+        "users/vectors": catalogue.user_vectors.vectors,
+        "users/interests": catalogue.user_vectors.counts,
+        "items/vectors": catalogue.item_vectors,
+        "items/popularity": catalogue.popularity,
+        "items/available": catalogue.available,
+        "history/offsets": catalogue.history.offsets,
+        "history/items": catalogue.history.values,
+        "history/weights": catalogue.weights,
+        "index": catalogue.index,
+    }
+    if held_out := catalogue.held_out:
+        arrays["held_out/users"] = held_out.users
+        arrays["held_out/offsets"], arrays["held_out/items"] = held_out.items
+    return {name: np.ascontiguousarray(part) for name, part in arrays.items() if part is not None}
+
+
+def _catalogue(arrays: Arrays) -> Catalogue:
+    held_out = None
+    if "held_out/users" in arrays:
+        wanted = Lists(arrays["held_out/offsets"], arrays["held_out/items"])
+        held_out = HeldOut(arrays["held_out/users"], wanted)
+    return Catalogue(
+        _vocabulary("users", arrays),
+        _vocabulary("items", arrays),
+        UserVectors(arrays["users/vectors"], arrays.get("users/interests")),
+        arrays["items/vectors"],
+        Lists(arrays["history/offsets"], arrays["history/items"]),
+        arrays["history/weights"],
+        arrays["items/popularity"],
+        arrays["items/available"],
+        held_out,
+        arrays.get("index"),
+    )
+
+
+def _id_arrays(side: str, vocabulary: Vocabulary) -> Arrays:
+    ids = vocabulary.ids
+    if vocabulary.is_numeric:
+        return {f"{side}/ids": ids.to_numpy()}
+    _, offsets, text = ids.buffers()
+    return {
+        f"{side}/offsets": np.frombuffer(offsets, np.int64, len(ids) + 1, 8 * ids.offset),
+        f"{side}/text": np.frombuffer(text, np.uint8),
+    }
+
+
+def _vocabulary(side: str, arrays: Arrays) -> Vocabulary:
+    if f"{side}/ids" in arrays:
+        return Vocabulary(pa.array(arrays[f"{side}/ids"]))
+    offsets, text = arrays[f"{side}/offsets"], arrays[f"{side}/text"]
+    buffers = pa.py_buffer(offsets), pa.py_buffer(text)
+    return Vocabulary(pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers))

@@ -1,0 +1,170 @@
+"""Who chose what and when, as integer arrays, split into rows to train on and rows to find."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardrec.errors import DataError
+from shardrec.retrieval.events import Events, as_times, read_events, read_filled
+from shardrec.retrieval.ids import UNKNOWN, Lists, Vocabulary, as_ids
+from shardrec.retrieval.task import Task
+from shardrec.sources.reader import batch_of
+
+
+class HeldOut(NamedTuple):
+    """The distinct items to find for each judged user. UNKNOWN marks what training never saw."""
+
+    users: np.ndarray
+    items: Lists
+
+    @classmethod
+    def of(
+        cls, raw_users: pa.Array, raw_items: pa.Array, users: Vocabulary, items: Vocabulary
+    ) -> "HeldOut":
+        own_users, own_items = Vocabulary.of(raw_users), Vocabulary.of(raw_items)
+        pairs = own_users.numbers(raw_users).astype(np.int64) << 32 | own_items.numbers(raw_items)
+        pairs = np.unique(pairs)
+        wanted = items.numbers(own_items.ids)[pairs & 0xFFFFFFFF]
+        return cls(users.numbers(own_users.ids), Lists.grouped(pairs >> 32, wanted, len(own_users)))
+
+
+class Interactions:
+    """The training input, less its held-out rows. Nothing here but `held_out` knows of those.
+
+    Users and items are numbered by `users` and `items`, which hold only the ids of training rows
+    and of the items file. `history.at(user)` is a user's items from the first to the last, repeats
+    included; `times`, `weights` and `rows` (places in the input, from 0) run beside its `values`.
+    """
+
+    def __init__(self, task: Task, path: str, eval_path: str = "", threads: int = 1) -> None:
+        if eval_path and task.holdout != "NONE":
+            raise task.config.error(
+                "There is an eval_input_path too. Remove it, or set holdout: NONE.", "holdout"
+            )
+        self.task, self._path, self._threads = task, path, threads
+        events = read_events(task, path, threads)
+        everyone = Vocabulary.of(events.users)
+        users = everyone.numbers(events.users)
+        order = np.lexsort((events.times, users))  # It is stable, so ties keep the file's order.
+        held = self._hold_out(events, everyone, users, order)
+        self.rows = order[~held[order]]
+        if not len(self.rows):
+            raise task.config.error(f"That holds out every row of {path}.", "holdout")
+
+        trained = np.bincount(users[self.rows], minlength=len(everyone)) > 0
+        self.users = Vocabulary(everyone.ids.filter(trained))
+        owners = (np.cumsum(trained) - 1)[users[self.rows]]
+        raw_items, listed = events.items.take(self.rows), self._listed_items()
+        self.items = Vocabulary.of(pa.concat_arrays([pc.unique(raw_items), *listed]))
+        self.history = Lists.grouped(owners, self.items.numbers(raw_items), len(self.users))
+        self.times, self.weights = events.times[self.rows], events.weights[self.rows]
+        self.popularity = np.bincount(self.history.values, minlength=len(self.items))
+        """The number of training rows of each item."""
+        self.available = np.full(len(self.items), not listed)
+        """Whether each item may be recommended: with an items file, only its own."""
+        for ids in listed:
+            self.available[self.items.numbers(ids)] = True
+
+        self.held_out: HeldOut | None = None
+        if eval_path:
+            self.held_out = read_held_out(task, eval_path, self.users, self.items, threads)
+        elif held.any():
+            wanted = events.users.filter(held), events.items.filter(held)
+            self.held_out = HeldOut.of(*wanted, self.users, self.items)
+        elif task.holdout != "NONE":
+            cause = "no user has two rows" if task.holdout == "LAST" else "no row is that late"
+            raise task.config.error(f"Nothing is held out of {path}: {cause}.", "holdout")
+
+    def is_held_out(self, table: pa.RecordBatch) -> np.ndarray:
+        """For rows of the training input in any order, with its user, item and time columns."""
+        task = self.task
+        if task.holdout == "NONE":
+            return np.zeros(len(table), bool)
+        times = as_times(table[task.time], str) if task.time else np.zeros(len(table), np.int8)
+        if task.holdout == "BY_TIME":
+            return times >= self._cut
+        judged, last_items, last_times = self._last
+        users = judged.numbers(table[task.user])
+        same = pc.equal(as_ids(table[task.item]), last_items.take(np.maximum(users, 0)))
+        return (users != UNKNOWN) & same.to_numpy(False) & (times == last_times[users])
+
+    def user_rows(self, columns: Sequence[str]) -> pa.RecordBatch:
+        """These columns of each user's last training row, in the order of `users`."""
+        return self._reread(columns, self.rows[self.history.offsets[1:] - 1])
+
+    def item_rows(self, columns: Sequence[str]) -> pa.RecordBatch:
+        """These columns for each item, in the order of `items`.
+
+        They come from the items file or, without one, from the item's last training row. An item
+        that is not `available` has another's row.
+        """
+        if self.task.items_path:
+            table = read_items(self.task, self.task.items_path, columns)
+            places = np.zeros(len(self.items), np.int64)
+            places[self.items.numbers(table[self.task.item])] = np.arange(len(table))
+            return table.select(columns).take(places)
+        order = np.lexsort((self.rows, self.times, self.history.values))
+        return self._reread(columns, self.rows[order[np.cumsum(self.popularity) - 1]])
+
+    def _reread(self, columns: Sequence[str], rows: np.ndarray) -> pa.RecordBatch:
+        if not columns:
+            return batch_of([], [], len(rows))
+        wanted, parts, first = np.sort(rows), [], 0
+        task = self.task
+        # With the same columns as before, ignore_error skips the same rows.
+        others = [*columns, *filter(None, [task.user, task.item, task.time, task.weight])]
+        for window in read_filled(task.layout, self._path, [], others, self._threads):
+            start, stop = np.searchsorted(wanted, [first, first + len(window.table)])
+            parts.append(window.table.select(columns).take(wanted[start:stop] - first))
+            first += len(window.table)
+        if first != self._row_count:
+            raise DataError(
+                f"{self._path}: gave {self._row_count} rows, and now {first}. Keep it unchanged"
+                " during the run, and mend the rows that ignore_error skips."
+            )
+        return pa.concat_batches(parts).take(np.searchsorted(wanted, rows))
+
+    def _listed_items(self) -> list[pa.Array]:
+        task = self.task
+        return [as_ids(read_items(task, task.items_path)[task.item])] if task.items_path else []
+
+    def _hold_out(
+        self, events: Events, everyone: Vocabulary, users: np.ndarray, order: np.ndarray
+    ) -> np.ndarray:
+        task, times = self.task, events.times
+        self._row_count = len(users)
+        if task.holdout == "NONE":
+            return np.zeros(len(users), bool)
+        if task.holdout == "BY_TIME":
+            if task.holdout_from:
+                self._cut = as_times(pa.array([task.holdout_from]), lambda _: "holdout_from")[0]
+            else:
+                self._cut = np.quantile(times, 1 - task.holdout_share, method="higher")
+            return times >= self._cut
+        counts = np.bincount(users)
+        last = order[np.cumsum(counts) - 1]
+        # A copy of the last row would give the answer away, so it is held out too.
+        same_item = pc.equal(events.items, events.items.take(last[users])).to_numpy(False)
+        held = same_item & (times == times[last][users])
+        judged = np.bincount(users[held], minlength=len(counts)) < counts
+        last = last[judged]
+        self._last = Vocabulary(everyone.ids.filter(judged)), events.items.take(last), times[last]
+        return held & judged[users]
+
+
+def read_held_out(
+    task: Task, path: str, users: Vocabulary, items: Vocabulary, threads: int = 1
+) -> HeldOut:
+    events = read_events(task, path, threads, pairs_only=True)
+    return HeldOut.of(events.users, events.items, users, items)
+
+
+def read_items(task: Task, path: str, columns: Sequence[str] = ()) -> pa.RecordBatch:
+    """A file of items with a header: the item_field, and these columns."""
+    parts = [window.table for window in read_filled(task.list_layout, path, [task.item], columns)]
+    if not parts:
+        raise DataError(f"{path}: there are no rows. Check the path.")
+    return pa.concat_batches(parts)
