@@ -1,18 +1,21 @@
 """Rows in and out: files and tables become typed Arrow batches, shuffled and resumable."""
 
 from shardrec.sources.layout import Field, Layout
+from shardrec.sources.location import input_location
 from shardrec.sources.memory import conform
-from shardrec.sources.source import Source, open_source
+from shardrec.sources.source import Location, Source, open_source
 from shardrec.sources.stream import Position, Window, windows
 from shardrec.sources.writers import open_writer
 
 __all__ = [
     "Field",
     "Layout",
+    "Location",
     "Position",
     "Source",
     "Window",
     "conform",
+    "input_location",
     "open_source",
     "open_writer",
     "windows",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, groupby
-from typing import Any
+from typing import Any, Protocol
 
 from shardrec.errors import ConfigError, DataError, suggest
 from shardrec.sources.csv_file import open_csv
@@ -77,15 +77,39 @@ class Source:
         return self._readers[index].pieces(split - self._first_splits[index], seed)
 
 
+class Place(Protocol):
+    """Where rows are, if no list of paths can say it: a table in memory, or a service.
+
+    It is hashable, and making one opens nothing.
+    """
+
+    def open(self, request: Request) -> Source: ...
+
+
+Location = str | Place
+"""A string is a comma-separated list of files, globs and folders."""
+
+
 def open_source(
-    layout: Layout, paths: str, columns: Collection[str], keep: Collection[str] | None = ()
+    layout: Layout, location: Location, columns: Collection[str], keep: Collection[str] | None = ()
 ) -> Source:
-    """Open a comma-separated list of files, globs and folders.
+    """Open the rows at a location.
 
     `columns` are converted to their declared types. `keep` are passed through untouched; None
     stands for all the columns of the first file.
     """
-    return open_files(layout, paths, _declared_format(layout).find(paths), columns, keep)
+    if isinstance(location, str):
+        return open_files(layout, location, _declared_format(layout).find(location), columns, keep)
+    return location.open(_request(layout, columns, keep))
+
+
+def _request(layout: Layout, columns: Collection[str], keep: Collection[str] | None) -> Request:
+    for name in columns:
+        if name not in layout.fields:
+            raise ConfigError(
+                f"data_config.input_fields: {name} is not declared. {suggest(name, layout.fields)}"
+            )
+    return Request(layout, tuple(dict.fromkeys(columns)), None if keep is None else tuple(keep))
 
 
 def _declared_format(layout: Layout) -> Format:
@@ -106,18 +130,12 @@ def open_files(
     columns: Collection[str],
     keep: Collection[str] | None,
 ) -> Source:
-    declared = _declared_format(layout)
-    for name in columns:
-        if name not in layout.fields:
-            raise ConfigError(
-                f"data_config.input_fields: {name} is not declared. {suggest(name, layout.fields)}"
-            )
+    declared, request = _declared_format(layout), _request(layout, columns, keep)
 
     def format_of(file: File) -> Format:
         return next((f for f in FORMATS if file.path.lower().endswith(f.endings)), declared)
 
     files = [file for file in files if file.size]
-    request = Request(layout, tuple(dict.fromkeys(columns)), None if keep is None else tuple(keep))
     readers = [
         reader
         for form, alike in groupby(files, format_of)

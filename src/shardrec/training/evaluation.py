@@ -17,7 +17,8 @@ from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import DataError, InputError
 from shardrec.models.model import Model, targets_of
 from shardrec.runtime import use_threads
-from shardrec.training.feed import Feed, input_path
+from shardrec.sources import input_location
+from shardrec.training.feed import Feed
 
 logger = logging.getLogger("shardrec")
 
@@ -58,9 +59,9 @@ def evaluate(
     """
     checkpoint = open_stored(model)
     loaded = load_model(checkpoint, config)
-    if not (path := os.fspath(eval_input_path or input_path(loaded.root, "eval"))):
+    if not (location := os.fspath(eval_input_path or "") or input_location(loaded.root, "eval")):
         raise InputError(f"{model}: its config names no evaluation files. Give --eval_input_path.")
-    metrics = measure(loaded, Feed(loaded, path, use_threads(threads)))
+    metrics = measure(loaded, Feed(loaded, location, use_threads(threads)))
     metrics["global_step"] = checkpoint.step
     if result_path and (isinstance(checkpoint, Checkpoint) or Path(result_path).is_absolute()):
         folder = checkpoint.path.parent

@@ -2,23 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Literal
 
-from shardrec.config import get_input_path
 from shardrec.config.ledger import View
 from shardrec.errors import DataError
 from shardrec.features import Batch
 from shardrec.models.model import Model
-from shardrec.sources import Position, open_source, windows
-
-
-def input_path(root: View, role: Literal["train", "eval"]) -> str:
-    """The role's files, or "" if it has none. A service's settings stay unread."""
-    member = root.which(f"{role}_path")
-    if member in (f"{role}_input_path", f"parquet_{role}_input"):
-        getattr(root, member)
-        return get_input_path(root.raw, role)
-    return ""
+from shardrec.sources import Location, Position, open_source, windows
 
 
 def batch_size_of(root: View) -> int:
@@ -43,18 +32,19 @@ class Order:
 class Feed:
     """One pass in file order, or with an `order`, the stream that training sees."""
 
-    def __init__(self, model: Model, path: str, threads: int, order: Order | None = None) -> None:
+    def __init__(
+        self, model: Model, location: Location, threads: int, order: Order | None = None
+    ) -> None:
         self._model, self._threads, self._order = model, threads, order
         self.batch_size = batch_size_of(model.root)
-        self.source = open_source(model.layout, path, model.plan.columns(labelled=True))
-        self._path = path
+        self.source = open_source(model.layout, location, model.plan.columns(labelled=True))
         self.position: Position | None = None
         """Where the stream stands after the last batch given out."""
 
     def resume(self, position: Position | None) -> None:
         if position and not self.source.can_resume(position):
             raise DataError(
-                f"{self._path}: these are not the files that the run was reading.\n"
+                f"{self.source.name}: these are not the files that the run was reading.\n"
                 "  Restore those, or start a new model_dir with --fine_tune_checkpoint."
             )
         self.position = position

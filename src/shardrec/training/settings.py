@@ -1,9 +1,10 @@
 """What a config asks of the loop."""
 
 from shardrec.config.ledger import View
+from shardrec.sources import input_location
 from shardrec.training.best import build_best_keeping
 from shardrec.training.early_stopping import build_early_stop
-from shardrec.training.feed import Order, batch_size_of, input_path
+from shardrec.training.feed import Order, batch_size_of
 from shardrec.training.fine_tuning import FineTuning
 from shardrec.training.limits import Limits
 
@@ -16,7 +17,8 @@ class Settings:
         root.require("data_config")
         self.order = Order(root)
         self.batch_size = batch_size_of(root)
-        self.train_path, self.eval_path = input_path(root, "train"), input_path(root, "eval")
+        self.train_path = input_location(root, "train")
+        self.eval_path = input_location(root, "eval")
         self.max_steps: int = train.num_steps
         self.log_steps: int = train.log_step_count_steps
         self.summary_steps: int = train.save_summary_steps

@@ -17,7 +17,7 @@ from shardrec.config.verdicts import APPROXIMATED, NO_EFFECT, UNSUPPORTED, alway
 from shardrec.errors import InputError
 from shardrec.models.model import Model
 from shardrec.runtime import use_threads
-from shardrec.sources.source import FORMATS
+from shardrec.sources.source import FORMATS, Location
 from shardrec.training.learner import Learner
 from shardrec.training.settings import Settings
 from shardrec.workbench.data_check import DataCheck, check_data
@@ -136,7 +136,7 @@ def _check_inputs(model: Model, settings: Settings, threads: int, report: Report
             source = tuning.find(may_be_missing=False)
             assert source is not None
             tuning.learner(Ledger(model.root.raw).root, source)
-    checked: dict[str, DataCheck] = {}
+    checked: dict[Location, DataCheck] = {}
     for role, path in (("train", settings.train_path), ("eval", settings.eval_path)):
         if path and path not in checked:
             checked[path] = check_data(model, path, threads)

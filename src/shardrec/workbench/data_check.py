@@ -11,7 +11,7 @@ from shardrec.config.schema import FeatureConfig
 from shardrec.errors import DataError, InputError
 from shardrec.features import Batch, cells
 from shardrec.models.model import Model
-from shardrec.sources import Window, open_source, windows
+from shardrec.sources import Location, Window, open_source, windows
 
 MAX_FAULTS = 10
 _BATCH_SIZE = 4096
@@ -25,10 +25,11 @@ class DataCheck:
     """What a run accepts, though it is seldom meant."""
 
 
-def check_data(model: Model, path: str, threads: int) -> DataCheck:
+def check_data(model: Model, location: Location, threads: int) -> DataCheck:
     result, oddities = DataCheck(), _Oddities(model)
     try:
-        source = open_source(model.layout, path, model.plan.columns(labelled=True))
+        source = open_source(model.layout, location, model.plan.columns(labelled=True))
+        path = source.name
         for window in windows(source, batch_size=_BATCH_SIZE, threads=threads):
             batch = _transformed(model, window, result.faults)
             if batch is None:
