@@ -7,20 +7,26 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from shardrec.config import load_config
     from shardrec.features.inspection import feature_ids
+    from shardrec.models.backbone.registry import register_layer
     from shardrec.serving.predictor import Predictor, load
     from shardrec.training.evaluation import evaluate
     from shardrec.training.exporting import ExportResult, export
     from shardrec.training.train import TrainResult, train
+    from shardrec.workbench.check import check
+    from shardrec.workbench.importing import import_checkpoint
 
 __all__ = [
     "ExportResult",
     "Predictor",
     "TrainResult",
+    "check",
     "evaluate",
     "export",
     "feature_ids",
+    "import_checkpoint",
     "load",
     "load_config",
+    "register_layer",
     "train",
 ]
 
@@ -34,11 +40,14 @@ _HOMES = {
     "ExportResult": "training.exporting",
     "Predictor": "serving.predictor",
     "TrainResult": "training.train",
+    "check": "workbench.check",
     "evaluate": "training.evaluation",
     "export": "training.exporting",
     "feature_ids": "features.inspection",
+    "import_checkpoint": "workbench.importing",
     "load": "serving.predictor",
     "load_config": "config",
+    "register_layer": "models.backbone.registry",
     "train": "training.train",
 }
 

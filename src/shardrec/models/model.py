@@ -82,7 +82,7 @@ class Model:
         self.root = root
         origin = origin or Origin(root.train_config.seed, "SORT_COL_BY_NAME" in os.environ, {})
         settings, build = find_builder(root.require("model_config"))
-        sharding = _sharding(root.train_config)
+        self._sharding = sharding = _sharding(root.train_config)
         self.layout = Layout.from_config(root.require("data_config"))
         self.plan = FeaturePlan(root, self.layout, origin.vocabularies, sharding)
         context = Context(root, settings, self.plan, origin.sort_columns)
@@ -116,7 +116,7 @@ class Model:
 
     def forward(self, batch: Batch) -> Pass:
         lookup = self.tables.lookup(batch)
-        with collecting_extras() as extras:
+        with collecting_extras() as extras, self._sharding.in_force():
             return Pass(lookup, self.network(lookup), extras)
 
     def outputs(self, result: Pass) -> dict[str, Tensor]:
