@@ -9,6 +9,7 @@ import contextlib
 import io
 import json
 import logging
+import os
 import sys
 import traceback
 import zlib
@@ -24,6 +25,7 @@ TF1_NAMES = (
     *("add_to_collection", "log", "to_float", "to_int32", "to_int64", "random_uniform"),
     *("random_normal", "truncated_normal", "truncated_normal_initializer", "diag", "diag_part"),
     *("glorot_uniform_initializer", "assert_less_equal", "logging", "gfile", "div"),
+    *("is_numeric_tensor", "string_to_hash_bucket_fast", "Dimension", "matrix_diag_part"),
 )
 
 
@@ -48,6 +50,7 @@ class Graph:
         from easy_rec.python.model.easy_rec_model import EasyRecModel
         from easy_rec.python.utils import config_util
 
+        os.environ["tf.estimator.mode"] = mode
         tf.keras.backend.clear_session()
         tf.reset_default_graph()
         tf.keras.backend.set_learning_phase(int(mode == "train"))
@@ -193,6 +196,7 @@ def main():
     for name in TF1_NAMES:
         if not hasattr(tensorflow, name):
             setattr(tensorflow, name, getattr(tf, name))
+    tensorflow.strings.split = tf.strings.split
     logging.disable(logging.ERROR)
     implementation = "alibaba/EasyRec" if options.source else "easy-cs-rec-custommodel"
     failures = 0

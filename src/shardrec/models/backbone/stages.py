@@ -108,6 +108,8 @@ class Stages:
                 self._layers[key] = named(find_layer(site.config)(site), f"{scope}/{name}")
             site.unnamed += _dice_norms(self._layers[key])
             self._sites.append(site)
+        elif again := getattr(self._layers[key], "for_another_use", None):
+            return self._recorder.call(block, again(), node)
         return self._recorder.call(block, self._layers[key], node)
 
     def _repeat(self, block: View, config: View, name: str, scope: str, node: Node) -> Node:

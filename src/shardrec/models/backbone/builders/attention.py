@@ -1,5 +1,6 @@
 """Builders of the attention layers, and of those for contrastive learning."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import partial
@@ -42,6 +43,21 @@ class _Adapted(nn.Module):
 
     def forward(self, value: Value) -> Value:
         return self.module(*self.arguments(value))
+
+
+class _BST(nn.Module):
+    def __init__(self, module: BehaviourTransformer) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, value: Value) -> Tensor:
+        return self.module(*value[:3])
+
+    def for_another_use(self) -> "_BST":
+        """EasyRec's uses of a package share every weight but the norm of the embeddings."""
+        twin = copy.deepcopy(self.module, {id(weight): weight for weight in self.parameters()})
+        twin.embedding.norm = embedding_norm(len(twin.embedding.norm.gamma))
+        return _BST(twin)
 
 
 def _ranks(site: Site) -> list[int | None]:
@@ -94,7 +110,7 @@ def _bst(site: Site) -> nn.Module:
         target_place=(0 if first else steps) if has_target else None,
         output_step=None if settings.output_all_token_embeddings else 0 if first else -1,
     )
-    return _Adapted(module, lambda value: value[:3])
+    return _BST(module)
 
 
 def _query_value_key(site: Site, rank: int | None) -> tuple[Tensor, Tensor, Tensor]:
