@@ -1,8 +1,9 @@
 """What all feature types share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -56,6 +57,17 @@ class Feature(ABC):
 
     @abstractmethod
     def ids(self, columns: Columns) -> Bags: ...
+
+    def kind(self) -> Hashable:
+        """Equal for features of a class that `stacked` can join. None for one that stays alone.
+
+        Such a feature reads one column, and gives one id or one number for each row.
+        """
+        return None
+
+    def stacked(self, features: Sequence[Any], rows: int) -> "Feature":
+        """One feature for the columns of several of this kind, end to end, each of `rows` cells."""
+        raise NotImplementedError
 
     def separator(self, field: str = "separator") -> str:
         """A separator setting that the feature cannot do without."""

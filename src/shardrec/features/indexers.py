@@ -1,6 +1,7 @@
 """The three ways from a value to a table row: hashing, a vocabulary, or the value itself."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,10 @@ class Indexer(ABC):
     def of_cells(self, column: pa.Array) -> np.ndarray:
         """The row of each whole cell, or -1 where the cell means "none"."""
 
+    def kind(self) -> Hashable:
+        """Equal for those that differ only in `buckets`, and work with one such count per cell."""
+        return None
+
 
 class _TextIndexer(Indexer):
     precision: int
@@ -44,6 +49,9 @@ class _TextIndexer(Indexer):
 class Hashed(_TextIndexer):
     def __init__(self, config: View, precision: int) -> None:
         self.buckets, self.precision = _bucket_count(config, "hash_bucket_size"), precision
+
+    def kind(self) -> Hashable:
+        return Hashed, self.precision
 
     def of_fingerprints(self, fingerprints: np.ndarray) -> np.ndarray:
         buckets = np.uint64(self.buckets)
@@ -76,6 +84,9 @@ class Identity(Indexer):
 
     def __init__(self, config: View) -> None:
         self.buckets = _bucket_count(config, "num_buckets")
+
+    def kind(self) -> Hashable:
+        return Identity
 
     def of_tokens(self, tokens: pa.Array) -> np.ndarray:
         values = cells.to_integers(tokens)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardrec.config.ledger import View, features_of
-from shardrec.errors import DataError, suggest
+from shardrec.errors import suggest
 from shardrec.features import cells
 from shardrec.features.base import Columns, Feature, Inputs, NumberFeature, name_of
 from shardrec.features.batch import Bags, Batch, Entries
@@ -19,6 +19,7 @@ from shardrec.features.combo import ComboFeature
 from shardrec.features.expr import ExprFeature
 from shardrec.features.id import IdFeature
 from shardrec.features.indexers import _read_words
+from shardrec.features.jobs import MAX_STACKED_ROWS, Job, Stack, stacks_of
 from shardrec.features.labels import Label, sample_weights
 from shardrec.features.lookup import LookupFeature
 from shardrec.features.pass_through import pass_through_feature
@@ -40,15 +41,16 @@ _TYPES: dict[str, Callable[[View, Inputs], Feature]] = {
 }
 
 
-class _Job(NamedTuple):
-    """One array or `Bags` to compute, and what to call it in an error."""
+class Common(NamedTuple):
+    """Columns whose values many rows share: row r of a table goes with row `owners[r]` here."""
 
-    subject: str
-    compute: Callable[[Columns], Any]
+    table: pa.RecordBatch
+    owners: np.ndarray
+    locate: Callable[[int], str]
 
 
 def _in_table(row: int) -> str:
-    return f"row {row}"
+    return f"row {row + 1}"
 
 
 class FeaturePlan:
@@ -100,10 +102,12 @@ class FeaturePlan:
 
     def request_ids(self, feature: Feature, combiner: str = "sum") -> int:
         """Have batches carry a feature's ids, and return their number in `Batch.entries`."""
+        self._forget_work()
         return self._id_requests.setdefault((feature, combiner), len(self._id_requests))
 
     def request_numbers(self, features: Sequence[NumberFeature]) -> int:
         """Have batches carry these features side by side; return their key in `Batch.numbers`."""
+        self._forget_work()
         return self._number_requests.setdefault(tuple(features), len(self._number_requests))
 
     def request_targets(
@@ -134,6 +138,7 @@ class FeaturePlan:
         plan._id_requests = {k: i for k, i in ids.items() if i in entries or is_among(k[:1])}
         plan._number_requests = {run: i for run, i in runs.items() if i in numbers or is_among(run)}
         plan._entry_count = max(self._entry_count, len(ids))
+        plan._forget_work()
         return plan
 
     def _column_behind(self, name: str) -> str:
@@ -167,38 +172,72 @@ class FeaturePlan:
         threads: int = 1,
     ) -> Batch:
         """The rows of a typed table, all or those in `order`. `locate` names a row in errors."""
-        columns = dict(zip(table.schema.names, table.columns, strict=True))
-
-        def run(jobs: Iterable[tuple[Any, _Job]]) -> dict[Any, Any]:
-            return {key: _computed(job, columns, order, locate) for key, job in jobs}
-
-        jobs = list(self._jobs(labelled).items())
-        tasks = min(len(jobs), self._sharding.tasks("transform", len(table), len(jobs)))
-        if threads == 1 or tasks <= 1:
-            done = run(jobs)
-        else:
-            with ThreadPoolExecutor(threads) as pool:
-                shares = pool.map(run, [jobs[task::tasks] for task in range(tasks)])
-                done = {key: value for share in shares for key, value in share.items()}
+        done = self._computed(self._jobs(labelled), _columns_of(table), order, locate, threads)
         return self._assembled(done, len(table) if order is None else len(order), labelled)
 
-    def _jobs(self, labelled: bool) -> dict[Any, _Job]:
-        jobs: dict[Any, _Job] = {}
-        for feature, _ in self._id_requests:
-            jobs["ids", feature] = _Job(f'feature "{feature.name}"', feature.ids)
-        for run in self._number_requests:
-            for feature in run:
-                jobs["numbers", feature] = _Job(f'feature "{feature.name}"', feature.numbers)
+    def transform_beside(
+        self, table: pa.RecordBatch, common: Common, locate: Callable[[int], str] = _in_table
+    ) -> Batch:
+        """Unlabelled rows that lack the common columns. Features of those alone are made once."""
+        shared, columns = _columns_of(common.table), _columns_of(table)
+        once, each = dict[Any, Job](), dict[Any, Job]()
+        for key, job in self._jobs(labelled=False).items():
+            (once if columns.keys().isdisjoint(key[1].input_names) else each)[key] = job
+        done = self._computed(once, shared, common.owners, common.locate)
+        crossed = {name for _, feature in each for name in feature.input_names} - columns.keys()
+        columns |= {name: shared[name].take(common.owners) for name in crossed}
+        return self._assembled(
+            done | self._computed(each, columns, None, locate), len(table), False
+        )
+
+    def _computed(
+        self,
+        jobs: Mapping[Any, Job],
+        columns: Columns,
+        order: np.ndarray | None,
+        locate: Callable[[int], str],
+        threads: int = 1,
+    ) -> dict[Any, Any]:
+        def run(share: Iterable[tuple[Any, Job]]) -> dict[Any, Any]:
+            return {key: job.run(columns, order, locate) for key, job in share}
+
+        done, rows = dict[Any, Any](), len(next(iter(columns.values()), ()))
+        if rows <= MAX_STACKED_ROWS:
+            for stack in self._work[1]:
+                done |= stack.run(columns, order)
+        left = [(key, job) for key, job in jobs.items() if key not in done]
+        tasks = min(len(left), self._sharding.tasks("transform", rows, len(left)))
+        if threads == 1 or tasks <= 1:
+            return done | run(left)
+        with ThreadPoolExecutor(threads) as pool:
+            for share in pool.map(run, [left[task::tasks] for task in range(tasks)]):
+                done |= share
+        return done
+
+    @cached_property
+    def _work(self) -> tuple[dict[Any, Job], list[Stack]]:
+        """The features' jobs by (method, feature), and the stacks that can do some of them."""
+        wanted: list[tuple[str, Feature]] = [("ids", feature) for feature, _ in self._id_requests]
+        wanted += [("numbers", feature) for run in self._number_requests for feature in run]
+        jobs = {(method, feature): Job.of(feature, method) for method, feature in wanted}
+        types = {name: field.type for name, field in self._inputs.fields.items()}
+        return jobs, stacks_of(jobs, types)
+
+    def _forget_work(self) -> None:
+        vars(self).pop("_work", None)
+
+    def _jobs(self, labelled: bool) -> Mapping[Any, Job]:
         if not labelled:
-            return jobs
+            return self._work[0]
+        jobs = dict(self._work[0])
         for label in self._labels:
-            jobs["label", label.name] = _Job(f'label "{label.name}"', label.values)
+            jobs["label", label.name] = Job(f'label "{label.name}"', label.values)
         if name := self._weight_column:
-            jobs["weights"] = _Job(f'sample weight "{name}"', lambda c: sample_weights(c[name]))
+            jobs["weights"] = Job(f'sample weight "{name}"', lambda c: sample_weights(c[name]))
         for key, column in self._keys.items():
-            jobs["key", key] = _Job(f'column "{column}"', partial(_keys, column))
+            jobs["key", key] = Job(f'column "{column}"', partial(_keys, column))
         for flag, column in self._flags.items():
-            jobs["flag", flag] = _Job(f'column "{column}"', partial(_flags, column, flag[1]))
+            jobs["flag", flag] = Job(f'column "{column}"', partial(_flags, column, flag[1]))
         return jobs
 
     def _assembled(self, done: Mapping[Any, Any], size: int, labelled: bool) -> Batch:
@@ -228,16 +267,8 @@ class FeaturePlan:
         )
 
 
-def _computed(
-    job: _Job, columns: Columns, order: np.ndarray | None, locate: Callable[[int], str]
-) -> Any:
-    try:
-        result = job.compute(columns)
-    except cells.CellError as error:
-        raise DataError(f"{locate(error.row)}: {job.subject}\n  {error}") from None
-    if order is None:
-        return result
-    return result.take(order) if isinstance(result, Bags) else result.take(order, axis=0)
+def _columns_of(table: pa.RecordBatch) -> dict[str, pa.Array]:
+    return dict(zip(table.schema.names, table.columns, strict=True))
 
 
 def _keys(name: str, columns: Columns) -> np.ndarray:

@@ -1,5 +1,9 @@
 """RawFeature: numbers, which pass through, scale a table row each, or fall into buckets."""
 
+import copy
+from collections.abc import Hashable, Sequence
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -41,7 +45,7 @@ class RawFeature(NumberFeature):
         super().__init__(config, inputs)
         self.width = bounded(config, "raw_input_dim")
         self._separators = self.separator() if self.width > 1 else ""
-        self._scaling = scaling_of(config)
+        self._scaling: tuple[Any, Any] | None = scaling_of(config)
         self._normalizer = function_of_one(config, "normalizer_fn")
         self._reduction = None
         if config.has("seq_multi_sep") and config.has("combiner"):
@@ -55,6 +59,19 @@ class RawFeature(NumberFeature):
         else:
             self.buckets = (len(self._boundaries) + 1) * self.width
             self.column = f"{self.name}_bucketized"
+
+    def kind(self) -> Hashable:
+        if self.width > 1 or self._reduction:
+            return None
+        boundaries = None if self._boundaries is None else self._boundaries.tobytes()
+        return self.config.raw.normalizer_fn, boundaries
+
+    def stacked(self, features: Sequence["RawFeature"], rows: int) -> "RawFeature":
+        joint = copy.copy(self)
+        scalings = np.array([feature._scaling or (0, 1) for feature in features], np.float32)
+        scalings = scalings.repeat(rows, axis=0)
+        joint._scaling = scalings[:, :1], scalings[:, 1:]
+        return joint
 
     def _vectors(self, column: pa.Array) -> np.ndarray:
         if self.width == 1 and not pa.types.is_list(column.type):

@@ -1,7 +1,10 @@
 """Tables that are already in memory: Arrow, pandas, a list of dicts or a dict of lists."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
 from types import NoneType
 from typing import Any
 
@@ -22,23 +25,31 @@ _PLAIN: dict[int, set[type]] = {
     pa.float64().id: {NoneType, int, float},
     pa.bool_().id: {NoneType, bool},
 }
+_MAX_JOINED_ROWS = 2048
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
-def conform(layout: Layout, data: Any, columns: Collection[str]) -> pa.RecordBatch:
-    """The columns in their declared types, as a file of the same rows would give them.
+def _from_one(row: int) -> str:
+    return f"row {row + 1}"
 
-    Errors count rows from 1.
-    """
+
+def conform(
+    layout: Layout, data: Any, columns: Collection[str], locate: Locate = _from_one
+) -> pa.RecordBatch:
+    """The columns in their declared types, as a file of the same rows would give them."""
     names = list(dict.fromkeys(columns))
     found, count = _columns(layout, data, names)
+    plain = _plain_columns([layout.fields[name] for name in names], found, count)
     faults: Faults = {}
     typed = []
     for name, values in zip(names, found, strict=True):
+        if name in plain:
+            typed.append(plain[name])
+            continue
         field = layout.fields[name]
         column = _as_plain(values, field)
         if column is None:
-            column = as_arrow(values, name, _locate)
+            column = as_arrow(values, name, locate)
         if len(column) != count:
             raise DataError(
                 f"column {name} has {len(column)} rows, but column {names[0]} has {count}."
@@ -50,7 +61,7 @@ def conform(layout: Layout, data: Any, columns: Collection[str]) -> pa.RecordBat
                 raise DataError(str(error)) from None
         typed.append(coerce(column, field, faults))
     if faults:
-        raise DataError(f"{_locate(min(faults))}: {faults[min(faults)]}")
+        raise DataError(f"{locate(min(faults))}: {faults[min(faults)]}")
     return batch_of(typed, names, count)
 
 
@@ -76,6 +87,9 @@ def _columns(layout: Layout, data: Any, names: list[str]) -> tuple[list[Any], in
                 )
         return columns, len(columns[0]) if columns else 0
     if isinstance(data, list | tuple):
+        if len(names) > 1 and set(map(type, data)) == {dict}:
+            with suppress(KeyError):
+                return list(zip(*map(itemgetter(*names), data), strict=True)), len(data)
         for number, row in enumerate(data, 1):
             if not isinstance(row, dict | Mapping):
                 raise DataError(f"row {number}: found {type(row).__name__}, not named values.")
@@ -89,17 +103,26 @@ def _columns(layout: Layout, data: Any, names: list[str]) -> tuple[list[Any], in
     )
 
 
-def _locate(row: int) -> str:
-    return f"row {row + 1}"
+def _plain_columns(fields: Sequence[Field], found: Sequence[Any], rows: int) -> dict[str, pa.Array]:
+    """Short columns of one type and default are converted as one, since calls cost the most."""
+    alike = defaultdict(list)
+    for field, values in zip(fields, found, strict=True):
+        if type(values) in (list, tuple) and len(values) == rows <= _MAX_JOINED_ROWS:
+            alike[field.type.id, repr(field.default)].append((field, values))
+    columns = {}
+    for members in alike.values():
+        own, lists = zip(*members, strict=True)
+        if (joined := _as_plain(list(chain.from_iterable(lists)), own[0])) is not None:
+            joined = coerce(joined, own[0], {})
+            columns |= {field.name: joined.slice(at * rows, rows) for at, field in enumerate(own)}
+    return columns
 
 
 def _as_plain(values: Any, field: Field) -> pa.Array | None:
     """A list of values of the declared type. Arrow takes far longer if it has to infer that."""
-    if type(values) is list and set(map(type, values)) <= _PLAIN[field.type.id]:
-        try:
+    if type(values) in (list, tuple) and set(map(type, values)) <= _PLAIN[field.type.id]:
+        with suppress(*_UNCONVERTIBLE):
             return pa.array(values, field.type)
-        except _UNCONVERTIBLE:
-            return None
     return None
 
 
@@ -117,13 +140,18 @@ def as_arrow(values: Any, name: str, locate: Locate) -> pa.Array:
 
 def _mixed(values: list[Any], name: str, locate: Locate) -> pa.Array:
     """Values of several types, as the text that a file would hold."""
-    has_lists = any(isinstance(value, _LISTS) for value in values)
+    lists = sum(isinstance(value, _LISTS) for value in values)
+    has_lists = lists > 0
+    # Where lists and single values are mixed, the rarer kind is the one at fault.
+    singles = sum(isinstance(v, str | int | float) and v != "" and v == v for v in values)
     cells: list[Any] = []
     for row, value in enumerate(values):
         try:
             if isinstance(value, _LISTS):
+                if lists < singles:
+                    raise ValueError("found a list, but other rows hold single values")
                 cells.append([_text(item) for item in value])
-            elif not has_lists:
+            elif not has_lists or lists < singles:
                 cells.append(_text(value))
             elif _text(value):
                 raise ValueError("other rows hold lists, so this one must too")
