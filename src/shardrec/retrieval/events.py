@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from shardrec.errors import DataError
 from shardrec.retrieval.ids import as_ids
 from shardrec.retrieval.task import Task
-from shardrec.sources import Field, Layout, Window, open_source, windows
+from shardrec.sources import Field, Layout, Location, Window, open_source, windows
 
 Locate = Callable[[int], str]
 _BLANKS = {
@@ -31,7 +31,11 @@ class Events(NamedTuple):
 
 
 def read_filled(
-    layout: Layout, path: str, needed: Sequence[str], others: Sequence[str] = (), threads: int = 1
+    layout: Layout,
+    path: Location,
+    needed: Sequence[str],
+    others: Sequence[str] = (),
+    threads: int = 1,
 ) -> Iterator[Window]:
     """Windows in file order. A blank cell in a `needed` column is refused, and not read as 0."""
     kinds = {name: layout.fields[name].type for name in needed}
@@ -45,7 +49,9 @@ def read_filled(
         yield window
 
 
-def read_events(task: Task, path: str, threads: int = 1, *, pairs_only: bool = False) -> Events:
+def read_events(
+    task: Task, path: Location, threads: int = 1, *, pairs_only: bool = False
+) -> Events:
     time, weight = ("", "") if pairs_only else (task.time, task.weight)
     needed = [name for name in (task.user, task.item, time) if name]
     users, items, times, weights = [], [], [], []

@@ -109,3 +109,9 @@ class Lists(NamedTuple):
         """Some of the lists. UNKNOWN gives an empty one."""
         offsets, places = self.places(numbers)
         return Lists(offsets, self.values[places])
+
+    def followed_by(self, other: "Lists") -> "Lists":
+        """Each list, and then the other's of the same number."""
+        order = np.argsort(np.concatenate([self.owners(), other.owners()]), kind="stable")
+        values = np.concatenate([self.values, other.values])[order]
+        return Lists(self.offsets + other.offsets, values)

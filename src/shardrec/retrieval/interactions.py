@@ -11,6 +11,7 @@ from shardrec.errors import DataError
 from shardrec.retrieval.events import Events, as_times, read_events, read_filled
 from shardrec.retrieval.ids import UNKNOWN, Lists, Vocabulary, as_ids
 from shardrec.retrieval.task import Task
+from shardrec.sources import Location
 from shardrec.sources.reader import batch_of
 
 
@@ -39,7 +40,9 @@ class Interactions:
     included; `times`, `weights` and `rows` (places in the input, from 0) run beside its `values`.
     """
 
-    def __init__(self, task: Task, path: str, eval_path: str = "", threads: int = 1) -> None:
+    def __init__(
+        self, task: Task, path: Location, eval_path: Location = "", threads: int = 1
+    ) -> None:
         if eval_path and task.holdout != "NONE":
             raise task.config.error(
                 "There is an eval_input_path too. Remove it, or set holdout: NONE.", "holdout"
@@ -156,13 +159,13 @@ class Interactions:
 
 
 def read_held_out(
-    task: Task, path: str, users: Vocabulary, items: Vocabulary, threads: int = 1
+    task: Task, path: Location, users: Vocabulary, items: Vocabulary, threads: int = 1
 ) -> HeldOut:
     events = read_events(task, path, threads, pairs_only=True)
     return HeldOut.of(events.users, events.items, users, items)
 
 
-def read_items(task: Task, path: str, columns: Sequence[str] = ()) -> pa.RecordBatch:
+def read_items(task: Task, path: Location, columns: Sequence[str] = ()) -> pa.RecordBatch:
     """A file of items with a header: the item_field, and these columns."""
     parts = [window.table for window in read_filled(task.list_layout, path, [task.item], columns)]
     if not parts:

@@ -11,6 +11,7 @@ from shardrec.retrieval.ids import UNKNOWN, Lists
 from shardrec.retrieval.vectors import UserVectors
 
 _USERS_AT_ONCE = 256
+_WORTH_GATHERING = 0.2
 _SCORES_AT_ONCE = 1 << 20  # They are selected from while still in the cache.
 
 
@@ -37,6 +38,8 @@ def exact_top(
     items: np.ndarray, users: UserVectors, k: int, excluded: Lists, allowed: np.ndarray
 ) -> Ranking:
     """`allowed` is a mask of items for all, and `excluded` a list of items for each user."""
+    if 0 < np.count_nonzero(allowed) < len(items) * _WORTH_GATHERING:
+        return _among(np.flatnonzero(allowed), items, users, k, excluded)
     best, candidates = Ranking.blank(excluded.size, k), torch.from_numpy(items)
     for first in range(0, excluded.size, _USERS_AT_ONCE):
         some = slice(first, first + _USERS_AT_ONCE)
@@ -50,6 +53,16 @@ def exact_top(
             heaps = best.items[some], best.scores[some]
             keep_best(block.numpy(), start, allowed, offsets, excluded.values, *heaps)
     return best.sorted()
+
+
+def _among(
+    numbers: np.ndarray, items: np.ndarray, users: UserVectors, k: int, excluded: Lists
+) -> Ranking:
+    places = np.minimum(np.searchsorted(numbers, excluded.values), len(numbers) - 1)
+    places = np.where(numbers[places] == excluded.values, places, UNKNOWN).astype(np.int32)
+    everything = np.ones(len(numbers), bool)
+    best = exact_top(items[numbers], users, k, Lists(excluded.offsets, places), everything)
+    return best._replace(items=np.append(numbers, UNKNOWN).astype(np.int32)[best.items])
 
 
 def most_popular(catalogue: Catalogue, k: int, excluded: Lists, allowed: np.ndarray) -> Ranking:

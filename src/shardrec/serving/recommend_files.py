@@ -1,0 +1,129 @@
+"""A recommender over files: lists for many users, and the vectors of users or items."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from shardrec.errors import InputError
+from shardrec.retrieval.events import read_filled
+from shardrec.retrieval.ids import UNKNOWN, Lists, as_ids
+from shardrec.retrieval.task import Task
+from shardrec.retrieval.vectors import UserVectors
+from shardrec.serving.columns import number_column
+from shardrec.serving.recommender import BASES, Recommender, Wishes
+from shardrec.sources import open_source, open_writer
+from shardrec.sources.reader import match_names
+
+StrPath = str | os.PathLike[str]
+_ROWS_AT_ONCE = 1 << 16
+_ITEMS_AT_ONCE = 1 << 18
+
+
+def read_item_ids(task: Task, path: StrPath) -> list[object]:
+    """The item column of a file with a header."""
+    return [raw for table in _tables(task, path, task.item) for raw in table[task.item].to_pylist()]
+
+
+def write_recommendations(
+    recommender: Recommender, input_path: StrPath | None, output_path: StrPath, wishes: Wishes
+) -> dict[str, int]:
+    task, catalogue = recommender.task, recommender.catalogue
+    featured = input_path is not None and _has_any(task, input_path, recommender.feature_columns)
+    columns = recommender.encoder.user_columns if featured else []
+    size, counts = max(_ITEMS_AT_ONCE // wishes.k, 1), np.zeros(len(BASES), np.int64)
+    tables = iter([pa.record_batch({task.user: catalogue.users.ids})])
+    if input_path is not None:
+        tables = _tables(task, input_path, task.user, columns)
+    with open_writer(output_path) as writer:
+        for table in tables:
+            numbers = catalogue.users.numbers(table[task.user])
+            for first in range(0, len(table), size):
+                part, users = table.slice(first, size), numbers[first : first + size]
+                features = part.select(columns) if featured else None
+                best, bases = recommender.rank(
+                    users, features, featured, Lists.empty(len(users)), wishes
+                )
+                rows, ranks = np.nonzero(best.items != UNKNOWN)
+                values = [
+                    _plain(part[task.user].take(rows)),
+                    pa.array(ranks + 1),
+                    _plain(catalogue.items.ids.take(best.items[rows, ranks])),
+                    pa.array(best.scores[rows, ranks]),
+                    pa.array(BASES).take(bases[rows]),
+                ]
+                writer.write(
+                    pa.record_batch(values, [task.user, "rank", task.item, "score", "basis"])
+                )
+                counts += np.bincount(bases, minlength=len(BASES))
+    return {basis: int(count) for basis, count in zip(BASES, counts, strict=True) if count}
+
+
+def write_vectors(
+    recommender: Recommender, side: str, input_path: StrPath | None, output_path: StrPath
+) -> int:
+    """A user with several interests gets a row for each."""
+    if side not in ("user", "item"):
+        raise InputError(f'The side is "{side}". Give "user" or "item".')
+    key, count = getattr(recommender.task, side), 0
+    with open_writer(output_path) as writer:
+        for ids, found in _vectors(recommender, side, input_path):
+            columns = {key: _plain(ids), "vector": found.vectors}
+            if found.vectors.ndim == 3:
+                slots = found.vectors.shape[1]
+                counts = np.full(len(ids), slots) if found.counts is None else found.counts
+                rows, interests = np.nonzero(np.arange(slots) < counts[:, None])
+                columns = {key: columns[key].take(rows), "interest": pa.array(interests)}
+                columns["vector"] = found.vectors[rows, interests]
+            writer.write(pa.record_batch(columns | {"vector": number_column(columns["vector"])}))
+            count += len(columns["vector"])
+    return count
+
+
+def _vectors(
+    recommender: Recommender, side: str, path: StrPath | None
+) -> Iterator[tuple[pa.Array, UserVectors]]:
+    catalogue, encoder, task = recommender.catalogue, recommender.encoder, recommender.task
+    known, stored, columns = catalogue.users, catalogue.user_vectors, encoder.user_columns
+    if side == "item":
+        known, columns = catalogue.items, encoder.item_columns
+        stored = UserVectors(catalogue.item_vectors)
+    if path is None:
+        numbers = np.flatnonzero(catalogue.available) if side == "item" else np.arange(len(known))
+        for some in np.array_split(numbers, len(numbers) // _ROWS_AT_ONCE + 1):
+            yield known.ids.take(some), stored.take(some)
+        return
+    key = getattr(task, side)
+    for window in read_filled(task.list_layout, os.fspath(path), [key], columns):
+        ids, features = window.table[key], window.table.select(columns)
+        numbers = known.numbers(ids)
+        if not columns and UNKNOWN in numbers:
+            row = int(numbers.argmin())
+            raise InputError(
+                f"{window.locate(row)}: the {side} {ids[row].as_py()!r:.60} was not in training,"
+                " and this model knows nothing but ids. Delete the row, or train again."
+            )
+        if not columns:
+            yield ids, stored.take(numbers)
+        elif side == "item":
+            yield ids, UserVectors(encoder.items(features))
+        else:
+            yield ids, encoder.users(features, catalogue.history.take(numbers))
+
+
+def _tables(
+    task: Task, path: StrPath, key: str, others: Sequence[str] = ()
+) -> Iterator[pa.RecordBatch]:
+    return (
+        window.table for window in read_filled(task.list_layout, os.fspath(path), [key], others)
+    )
+
+
+def _has_any(task: Task, path: StrPath, columns: Sequence[str]) -> bool:
+    source = open_source(task.list_layout, os.fspath(path), [], keep=None)
+    return bool(match_names(columns, source.kept_schema.names))
+
+
+def _plain(ids: pa.Array) -> pa.Array:
+    return as_ids(ids) if pa.types.is_integer(ids.type) else ids.cast(pa.string())
