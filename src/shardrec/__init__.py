@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from shardrec.config import load_config
     from shardrec.features.inspection import feature_ids
     from shardrec.models.backbone.registry import register_layer
+    from shardrec.serving.follower import Follower
     from shardrec.serving.predictor import Predictor, load
     from shardrec.training.evaluation import evaluate
     from shardrec.training.exporting import ExportResult, export
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ExportResult",
+    "Follower",
     "Predictor",
     "TrainResult",
     "check",
@@ -38,6 +40,7 @@ if "OMP_WAIT_POLICY" not in os.environ:
 # Imported on first use, so that the light commands never wait for torch.
 _HOMES = {
     "ExportResult": "training.exporting",
+    "Follower": "serving.follower",
     "Predictor": "serving.predictor",
     "TrainResult": "training.train",
     "check": "workbench.check",

@@ -113,7 +113,7 @@ def test_error_starts_with_the_path_and_the_name():
 
 def test_enforce_logs_the_harmless_and_refuses_the_rest_at_once(caplog):
     ledger = ledger_of("""model_dir: "a" fg_json_path: "b"
-        train_config { sync_replicas: true incr_save_config {} }""")
+        train_config { sync_replicas: true incr_save_config { datahub {} } }""")
     for _ in range(2):
         ledger.root.remark("It is made absolute.", "model_dir")
     with caplog.at_level(logging.INFO, "shardrec"), pytest.raises(ConfigError) as raised:
@@ -122,4 +122,7 @@ def test_enforce_logs_the_harmless_and_refuses_the_rest_at_once(caplog):
         "No effect here: train_config.sync_replicas",
         "Differs from EasyRec: model_dir: It is made absolute.",
     ]
-    assert str(raised.value).splitlines()[::2] == ["train_config.incr_save_config", "fg_json_path"]
+    assert str(raised.value).splitlines()[::2] == [
+        "train_config.incr_save_config.datahub",
+        "fg_json_path",
+    ]

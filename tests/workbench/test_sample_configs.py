@@ -16,7 +16,6 @@ LACKING = {
     "input_type": (r"input_type\s*:\s*(RTP|Kafka|(Batch)?TFRecord|Criteo)Input", "cannot be read"),
     "fg_json_path": (r"fg_json_path", "fg.json"),
     "ev_params": (r"ev_params", "Growing tables"),
-    "incr_save_config": (r"incr_save_config", "Incremental updates"),
     "user_define_fn_path": (r"user_define_fn_path", "Python code"),
     **{
         name: (rf"\b{name}\s*:?\s*{{", "Negative samplers")

@@ -16,9 +16,10 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from shardrec.artifacts.checkpoint import CONFIG, file_checksum, manifest_checksum, restore_dense
+from shardrec.artifacts.lineage import Lineage
 from shardrec.config import parse_config
 from shardrec.config.schema import EasyRecConfig
-from shardrec.embedding.frozen import FrozenRows, FrozenStore
+from shardrec.embedding.frozen import PRECISIONS, FrozenRows, FrozenStore
 from shardrec.errors import DataError, InputError, in_config_file
 from shardrec.models.model import Model, Origin
 
@@ -52,6 +53,10 @@ def _reading(file: Path) -> Iterator[None]:
         raise DamagedBundleError(file) from None
 
 
+def _is_count(value: Any) -> bool:
+    return isinstance(value, int) and 0 <= value < 2**63
+
+
 def array_file(store: int, array: str) -> str:
     return f"tables-{store}.{array}.npy"
 
@@ -71,7 +76,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
         is_sound = manifest["checksum"] == manifest_checksum(manifest)
         if not (is_sound and DATA_FOLDER.fullmatch(manifest["data"])):
             raise DamagedBundleError(file)
-        if not (manifest["version"].isdecimal() and manifest["step"] in range(2**32)):
+        if not (manifest["version"].isdecimal() and _is_count(manifest["step"])):
             raise DamagedBundleError(file)
         for name, about in manifest["files"].items():
             if Path(name).is_absolute() or ".." in Path(name).parts:
@@ -108,10 +113,14 @@ class Bundle:
         words = json.loads(self._listed(VOCABULARIES).read_bytes())
         if not all(set(map(type, own)) <= {str} for own in words.values()):
             raise DamagedBundleError(self.data / VOCABULARIES)
-        if manifest["seed"] not in range(2**63):
+        if not (_is_count(manifest["seed"]) and manifest["precision"] in PRECISIONS):
             raise DamagedBundleError(self.path / MANIFEST)
         self._origin = Origin(manifest["seed"], manifest["sort_columns"], words)
         self._examples = [dict(row) for row in json.loads(self._listed(EXAMPLES).read_bytes())]
+        noted = manifest["lineage"]
+        self._lineage = Lineage(
+            str(noted["attempt"]), str(noted["address"]), int(noted["position"])
+        )
         self._dense = load_file(self._listed(DENSE))
         self._stores = [self._map(*store) for store in enumerate(manifest["stores"])]
 
@@ -138,6 +147,9 @@ class Bundle:
 
     def examples(self) -> list[dict[str, Any]]:
         return self._examples
+
+    def lineage(self) -> Lineage:
+        return self._lineage
 
     def assets(self) -> list[Path]:
         names = self.manifest["files"]

@@ -7,7 +7,7 @@ import secrets
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from shardrec.artifacts.checkpoint import (
     require_finite,
 )
 from shardrec.artifacts.inputs import input_schema
+from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.replay import replay
 from shardrec.config import to_text
@@ -42,10 +43,9 @@ class Contents:
 
     model: Model
     examples: Sequence[Mapping[str, Any]]
+    lineage: Lineage
     assets: Sequence[Path] = ()
     precision: str = "fp32"
-    notes: Mapping[str, Any] = field(default_factory=dict)
-    """More entries for the manifest."""
 
 
 def without_secrets(config: EasyRecConfig) -> EasyRecConfig:
@@ -54,10 +54,11 @@ def without_secrets(config: EasyRecConfig) -> EasyRecConfig:
     return config
 
 
-def _drop_secrets(message: Any) -> None:
-    def bare(path: str) -> str:
-        return _URL_QUERY.sub(r"\1", _URL_LOGIN.sub("", path))
+def _bare(path: str) -> str:
+    return _URL_QUERY.sub(r"\1", _URL_LOGIN.sub("", path))
 
+
+def _drop_secrets(message: Any) -> None:
     for declared, value in message.ListFields():
         if declared.name in _SECRET_FIELDS:
             message.ClearField(declared.name)
@@ -69,9 +70,9 @@ def _drop_secrets(message: Any) -> None:
             "path|_dir|_input$|server|host|endpoint|checkpoint|ckpt|asset", declared.name
         ):
             if declared.is_repeated:
-                value[:] = map(bare, list(value))
+                value[:] = map(_bare, list(value))
             else:
-                setattr(message, declared.name, bare(value))
+                setattr(message, declared.name, _bare(value))
 
 
 def find_assets(paths: Sequence[str]) -> list[Path]:
@@ -124,6 +125,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
         (data / bundle.ASSETS).mkdir(exist_ok=True)
         shutil.copyfile(asset, data / bundle.ASSETS / asset.name)
     files = sorted(file for file in data.rglob("*") if file.is_file())
+    lineage = contents.lineage._replace(address=_bare(contents.lineage.address))
     manifest = {
         "format_version": bundle.FORMAT_VERSION,
         "version": version,
@@ -131,7 +133,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
         "seed": model.origin.seed,
         "sort_columns": model.origin.sort_columns,
         "precision": contents.precision,
-        **contents.notes,
+        "lineage": lineage._asdict(),
         "inputs": input_schema(model),
         "stores": stores,
         "data": data.name,

@@ -13,6 +13,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
+from shardrec.artifacts.lineage import Lineage
 from shardrec.config import parse_config, to_text
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.state import Coasting, TableState
@@ -199,6 +200,11 @@ class Checkpoint:
     def examples(self) -> list[dict[str, Any]]:
         """A few rows that the model trained on, if it trained here."""
         return self._manifest["training"].get("examples", [])
+
+    def lineage(self) -> Lineage:
+        """One that was imported goes by its checksum."""
+        noted = self._manifest["training"].get("lineage")
+        return Lineage(**noted) if noted else Lineage(f"{self._manifest['checksum']:08x}")
 
     def table(self, name: str) -> TableState:
         about = self._manifest["tables"][name]

@@ -18,6 +18,7 @@ from shardrec.artifacts.checkpoint import (
     TrainingState,
     write_checkpoint,
 )
+from shardrec.artifacts.export_dir import remove_version, versions
 from shardrec.config import save
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
@@ -32,6 +33,7 @@ _WRITTEN = (
     "eval_val/events.out.*",
     "eval_result.txt",
     "online_eval_result.txt-*",
+    "incr_save/[0-9]*-step-[0-9]*.update",
 )
 _IMPORT = "Convert it into a new folder with `shardrec import-checkpoint`."
 
@@ -51,6 +53,7 @@ class ModelDir:
         self.path = Path(path)
         self.eval_events = self.path / "eval_val"
         self._folder = self.path / "checkpoints"
+        self.exports = self.path / "export"
         self.evaluations = self.path / "evaluations.json"
         self._config = self.path / "pipeline.config"
 
@@ -112,6 +115,9 @@ class ModelDir:
             self._config.unlink(missing_ok=True)
         for path in checkpoints:
             self._remove(path)
+        for kind in ("final", "latest", "best"):
+            for version in versions(self.exports / kind):
+                remove_version(version)
         self.evaluations.unlink(missing_ok=True)
         for pattern in _WRITTEN:
             for file in self.path.glob(pattern):

@@ -93,15 +93,32 @@ _NO_EFFECT = {
         "EvalConfig.eval_interval_secs max_evals save_graph "
         "TrainConfig.startup_delay_steps protocol tensor_fuse"
     ),
-    "It concerns export, and has no effect on training.": (
-        "ExportConfig.batch_size exporter_type multi_placeholder multi_value_fields "
-        "auto_multi_value placeholder_named_by_input filter_inputs export_features "
-        "export_rtp_outputs asset_files"
+    "An export takes any number of rows.": "ExportConfig.batch_size",
+    "An export always takes one input for each field, under the field's name.": (
+        "ExportConfig.multi_placeholder placeholder_named_by_input"
+    ),
+    "An export takes a field of several values either as text or as a list.": (
+        "ExportConfig.multi_value_fields auto_multi_value"
+    ),
+    "An export does not return its inputs. Use predict's --reserved_cols, or feature_ids.": (
+        "ExportConfig.export_features"
+    ),
+    "It adds an output for Alibaba's RTP, which cannot load this export.": (
+        "ExportConfig.export_rtp_outputs"
+    ),
+    'With exporter_type: "none", it matters only to `shardrec export`.': (
+        "ExportConfig.filter_inputs asset_files"
+    ),
+    "An update is one file or a run of messages, with nothing written beside it.": (
+        "IncrementSaveConfig.debug_save_update"
+    ),
+    "A follower starts where its export ends, and takes any other folder as an argument.": (
+        "IncrementSaveConfig.File.mount_path IncrementSaveConfig.Kafka.Consumer.offset timeout"
     ),
     'It matters only to early stopping, or with exporter_type: "best".': (
         "ExportConfig.best_exporter_metric metric_bigger"
     ),
-    'It matters only with exporter_type: "best".': "ExportConfig.exports_to_keep",
+    'Nothing is exported with exporter_type: "none".': "ExportConfig.exports_to_keep",
     "Only MultiTowerDIN takes din_towers, and only MultiTowerBST takes bst_towers.": (
         "MultiTower.din_towers bst_towers"
     ),
@@ -122,9 +139,7 @@ _UNSUPPORTED = {
         "DatasetConfig.negative_sampler negative_sampler_v2 hard_negative_sampler "
         "hard_negative_sampler_v2 negative_sampler_in_memory"
     ),
-    "Incremental updates are not written. Remove this, and use the checkpoints.": (
-        "TrainConfig.incr_save_config"
-    ),
+    "Updates are not written to DataHub. Use fs or kafka.": "IncrementSaveConfig.datahub",
     "Growing tables are not supported. Remove this, and set a large hash_bucket_size: only the "
     "rows in use take memory.": "EasyRecModel.ev_params FeatureConfig.ev_params",
     "A config may not run Python code. Compute the column beforehand, and remove this.": (

@@ -73,10 +73,15 @@ class FrozenRows:
                 return "the index names a row that is not there"
         return None
 
-    def read_into(self, out: np.ndarray, tables: np.ndarray, ids: np.ndarray) -> None:
-        """Replace those of the rows that are held here."""
+    def find(self, tables: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """The rows' slots, or -1."""
         slots = np.empty(len(ids), np.int64)
         find_slots(self.cells, tables, ids, slots)
+        return slots
+
+    def read_into(self, out: np.ndarray, tables: np.ndarray, ids: np.ndarray) -> None:
+        """Replace those of the rows that are held here."""
+        slots = self.find(tables, ids)
         if self.rows.dtype == np.int8:
             read_bytes(slots, self.rows, self.scales, out)
         elif self.rows.dtype == np.float16:

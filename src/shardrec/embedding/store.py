@@ -1,7 +1,7 @@
 """The rows of all tables that share a width and an optimizer. A row exists once it is updated."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -60,6 +60,8 @@ class Store:
         self._records = np.empty((capacity, record_size), np.float32)
         self._cells = np.zeros((_FIRST_CELLS, 2), np.int64)
         self.size = 0
+        self.on_update: Callable[[np.ndarray, np.ndarray, np.ndarray, int], None] | None = None
+        """Is told the tables, ids and slots of each update, and its `step`."""
 
     def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
         """The slots (-1 for none) and the values of rows after `step` updates. Changes nothing."""
@@ -98,6 +100,15 @@ class Store:
             self._coast_all_but(slots, step)
         tasks = self._sharding.tasks("update", len(slots), self.width)
         self.optimizer.update_rows(tasks, self._records, step, slots, rows, gradients)
+        if self.on_update:
+            self.on_update(tables, ids, slots, step)
+
+    def coasting_of_rows(self, step: int) -> tuple[int, np.ndarray]:
+        """The steps that a row moves on for after its last update, and by slot, a bound on that."""
+        if (adam := self._adam) and adam.coasts:
+            updated = self._records.view(np.uint32)[: self.size, self._clock + 1]
+            return len(adam.coasting_left(step)), updated
+        return 2**32 if adam and adam.moves_every_row else 0, np.full(self.size, step)
 
     def _coast_all_but(self, slots: np.ndarray, step: int) -> None:
         assert self._adam is not None

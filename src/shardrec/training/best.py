@@ -35,7 +35,6 @@ class BestKeeping:
 
 
 def build_best_keeping(export: View, evaluates: bool) -> BestKeeping | None:
-    # The other types are for export, so they stay unread here.
     if (kind := export.raw.exporter_type) not in _EXPORTER_TYPES:
         raise export.error(
             f'There is no "{kind}". {suggest(kind, _EXPORTER_TYPES)}', "exporter_type"
@@ -45,7 +44,4 @@ def build_best_keeping(export: View, evaluates: bool) -> BestKeeping | None:
     if not evaluates:
         export.dismiss("There is no evaluation data to find the best model by.", "exporter_type")
         return None
-    export.exporter_type  # noqa: B018
-    if export.exports_to_keep < 1:
-        raise export.error("Set it to 1 or more.", "exports_to_keep")
     return BestKeeping(Criterion.from_config(export), export.exports_to_keep)

@@ -41,7 +41,9 @@ def export(
     loaded = load_model(stored, config)
     own = stored.assets() if isinstance(stored, Bundle) else loaded.root.export_config.asset_files
     assets = find_assets([*map(str, own), *asset_files])
-    contents = Contents(loaded, usable_examples(loaded, stored.examples()), assets)
+    contents = Contents(
+        loaded, usable_examples(loaded, stored.examples()), stored.lineage(), assets
+    )
     place = export_version if versioned else export_into
     version = place(folder, partial(write_bundle, contents=contents))
     return ExportResult(str(folder / version if versioned else folder), version, stored.step)

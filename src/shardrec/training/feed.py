@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
+from shardrec.artifacts.inputs import first_rows
 from shardrec.config.ledger import View
 from shardrec.errors import DataError
 from shardrec.features import Batch
@@ -40,6 +42,8 @@ class Feed:
         self.source = open_source(model.layout, location, model.plan.columns(labelled=True))
         self.position: Position | None = None
         """Where the stream stands after the last batch given out."""
+        self.examples: list[dict[str, Any]] = []
+        """The first few rows that were read."""
 
     def resume(self, position: Position | None) -> None:
         if position and not self.source.can_resume(position):
@@ -69,6 +73,7 @@ class Feed:
                 locate=window.locate,
                 threads=self._threads,
             )
+            self.examples = self.examples or first_rows(self._model, window.table)
             for start in range(0, rows.size, size):
                 if order and order.drop_remainder and start + size > rows.size:
                     return

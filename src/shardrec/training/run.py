@@ -8,6 +8,7 @@ from contextlib import closing
 from shardrec.artifacts.checkpoint import Checkpoint, NotFiniteError, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.model_dir import ModelDir
+from shardrec.training.delivery import Delivery
 from shardrec.training.evaluation import measure
 from shardrec.training.events import EventLog
 from shardrec.training.feed import Feed
@@ -42,6 +43,7 @@ class Run:
         self._feed = Feed(model, settings.train_path, threads, settings.order)
         self._eval_feed = Feed(model, settings.eval_path, threads) if settings.eval_path else None
         self._online = OnlineMetrics(model.network.head) if settings.eval_online else None
+        self._delivery = Delivery(learner, settings.delivery, folder, self._feed)
         self.clock = Clock()
         self.evaluations = Evaluations(folder.evaluations)
         self._stops_early = False
@@ -62,6 +64,7 @@ class Run:
         self._learner.load_optimizer_state(state.arrays)
         self._feed.resume(state.notes.get("position"))
         self.evaluations.resume(checkpoint.step)
+        self._delivery.resume(checkpoint, state)
         if self._fit:
             self._fit.resume(state.notes)
         elif "fit_on_eval" in state.notes:
@@ -71,6 +74,7 @@ class Run:
 
     def to_end(self, bar: bool) -> None:
         learner, settings, fit = self._learner, self._settings, self._fit
+        self._delivery.start()
         with (
             closing(EventLog(self._folder.path)) as self._events,
             closing(EventLog(self._folder.eval_events)) as self._eval_events,
@@ -85,6 +89,7 @@ class Run:
                 logger.info("Training on the evaluation data")
                 self._stops_early, last_step = False, fit.begin(learner.steps)
                 self._pass(fit.feed, last_step, last_step or None, bar)
+        self._delivery.finish()
 
     def _pass(self, feed: Feed, last_step: int, expected: int | None, bar: bool) -> None:
         learner = self._learner
@@ -127,6 +132,7 @@ class Run:
                 self._events.scalars(step, self._online.recent())
             if report:
                 display.report(step, terms)
+            self._delivery.after_step()
             self._save_and_evaluate_if_due(step)
 
     def _save_and_evaluate_if_due(self, step: int) -> None:
@@ -134,6 +140,7 @@ class Run:
         on_schedule = _due(step, settings.save_steps)
         if on_schedule or 0 < settings.save_seconds <= now - self._saved_at:
             self._save()
+            self._delivery.export("latest")
             rested = now - self._evaluated_at >= SECONDS_BETWEEN_EVALUATIONS
             if (on_schedule if settings.judged else rested) and not self._is_fitting_on_eval:
                 self._evaluate()
@@ -162,6 +169,7 @@ class Run:
         learner = self._learner
         notes = {"position": self._feed.position, "adam_age": learner.adam_age}
         notes |= self._fit.notes() if self._fit else {}
+        notes |= self._delivery.notes_for_checkpoint()
         with learner.averages.in_use() as unaveraged:
             state = TrainingState(learner.optimizer_state() | unaveraged, notes)
             try:
@@ -181,6 +189,7 @@ class Run:
         if settings.best and settings.best.improved(self._folder.best, history):
             self._write(self._folder.best, settings.best.keep)
             logger.info("The best so far is now in %s", self._folder.best.path)
+            self._delivery.export("best")
         if settings.early_stop and _due(step, settings.save_steps):
             # An evaluation at the end of an earlier command is one that an unbroken run lacks.
             scheduled = {at: history[at] for at in history if _due(at, settings.save_steps)}

@@ -3,6 +3,7 @@
 from shardrec.config.ledger import View
 from shardrec.sources import input_location
 from shardrec.training.best import build_best_keeping
+from shardrec.training.delivery import DeliverySettings
 from shardrec.training.early_stopping import build_early_stop
 from shardrec.training.feed import Order, batch_size_of
 from shardrec.training.fine_tuning import FineTuning
@@ -34,6 +35,7 @@ class Settings:
         self.fine_tuning = FineTuning(root) if train.fine_tune_checkpoint else None
         self.early_stop = build_early_stop(export)
         self.best = build_best_keeping(export, bool(self.eval_path))
+        self.delivery = DeliverySettings(root, bool(self.best))
         self.judged = bool(self.early_stop or self.best)
         """Whether evaluations decide something, so that they follow the steps and not the clock."""
         self.save_seconds: int = train.save_checkpoints_secs

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from shardrec.config.ledger import Ledger
-from shardrec.config.schema import EasyRecConfig, TrainConfig
+from shardrec.config.schema import EasyRecConfig, ExportConfig, TrainConfig
 from shardrec.serving.predictor import load
 from shardrec.sources import Layout
 from shardrec.training.train import train
@@ -54,6 +54,13 @@ def _skip_missing_checkpoint(training: TrainConfig) -> None:
             logger.warning("The %s %s is not here, so the dry run starts afresh.", field, path)
 
 
+def _skip_missing_assets(export: ExportConfig) -> None:
+    for path in list(export.asset_files):
+        if not Path(path.removeprefix("!")).is_file():
+            export.asset_files.remove(path)
+            logger.warning("The asset %s is not here, so the dry run leaves it out.", path)
+
+
 def rehearse(config: EasyRecConfig, scratch: Path, threads: int) -> DryRun:
     config, rows, scores = copy.deepcopy(config), scratch / "rows.csv", scratch / "scores.parquet"
     data, training = config.data_config, config.train_config
@@ -62,6 +69,9 @@ def rehearse(config: EasyRecConfig, scratch: Path, threads: int) -> DryRun:
     training.num_steps = training.save_checkpoints_steps = _STEPS
     _skip_missing_checkpoint(training)
     training.ClearField("dead_line")
+    if training.HasField("incr_save_config"):  # Its updates must reach no real server.
+        training.incr_save_config.ClearField("incr_update")
+    _skip_missing_assets(config.export_config)
     config.model_dir = str(scratch / "model")
     config.train_input_path = config.eval_input_path = str(rows)
     layout = Layout.from_config(Ledger(config).root.data_config)

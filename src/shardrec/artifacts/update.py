@@ -1,0 +1,112 @@
+"""An incremental update as bytes: a line of JSON, and then safetensors.
+
+Each `train` command is an *attempt* with a random name, so an attempt and a step identify weights
+even where a resumed run takes some steps a second time.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from shardrec.artifacts.checkpoint import manifest_checksum
+from shardrec.errors import DataError
+from shardrec.models.model import Model
+
+FORMAT_VERSION = 1
+MAX_HEADER_BYTES = 1 << 20
+
+
+class Span(NamedTuple):
+    """The weights of one attempt from one step to another, both included."""
+
+    attempt: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Header:
+    attempt: str
+    step: int
+    follows: Sequence[Span]
+    """The weights that the update can be applied to."""
+    after_checkpoint: bool
+    """Whether a resumed run may go on from those, in place of this update."""
+
+    def applies_to(self, attempt: str, step: int) -> bool:
+        return any(attempt == own and first <= step <= last for own, first, last in self.follows)
+
+
+@dataclass(frozen=True)
+class Update:
+    header: Header
+    dense: Mapping[str, np.ndarray]
+    rows: Mapping[str, tuple[np.ndarray, np.ndarray]]
+    """By table, distinct ids and their new values."""
+
+    def fits(self, model: Model) -> bool:
+        shapes = {name: tuple(value.shape) for name, value in model.variables.items()}
+        tables = model.tables.tables
+        return shapes == {name: values.shape for name, values in self.dense.items()} and all(
+            name in tables
+            and (ids.dtype, rows.dtype, ids.ndim) == (np.int64, np.float32, 1)
+            and rows.shape == (len(ids), tables[name].width)
+            for name, (ids, rows) in self.rows.items()
+        )
+
+
+def encode(update: Update) -> bytes:
+    arrays = {f"dense/{name}": values for name, values in update.dense.items()}
+    for name, (ids, rows) in update.rows.items():
+        arrays |= {f"ids/{name}": ids, f"rows/{name}": rows}
+    body = save(arrays)
+    about = {"format_version": FORMAT_VERSION, **asdict(update.header), "crc32": zlib.crc32(body)}
+    about["checksum"] = manifest_checksum(about)
+    return json.dumps(about).encode() + b"\n" + body
+
+
+@contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError:
+        raise
+    except (SafetensorError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise DataError(f"{name}: is damaged, or is not one of shardrec's updates.") from None
+
+
+def decode_header(name: str, data: bytes) -> tuple[Header, int]:
+    """From an update's first line or more. Also gives the checksum of the rest."""
+    with _decoding(name):
+        about = json.loads(data[: data.index(b"\n", 0, MAX_HEADER_BYTES)])
+        if about["format_version"] > FORMAT_VERSION:
+            raise DataError(
+                f"{name}: has format version {about['format_version']}, and this shardrec reads up"
+                f" to {FORMAT_VERSION}. Upgrade shardrec."
+            )
+        if about["checksum"] != manifest_checksum(about) or not 0 <= about["step"] < 2**32:
+            raise ValueError
+        follows = [Span(str(own), int(first), int(last)) for own, first, last in about["follows"]]
+        header = Header(about["attempt"], int(about["step"]), follows, about["after_checkpoint"])
+        return header, about["crc32"]
+
+
+def decode(name: str, data: bytes) -> Update:
+    header, checksum = decode_header(name, data)
+    with _decoding(name):
+        body = data[data.index(b"\n") + 1 :]
+        if zlib.crc32(body) != checksum:
+            raise ValueError
+        parts: dict[str, dict[str, np.ndarray]] = {"dense": {}, "ids": {}, "rows": {}}
+        for key, values in load(body).items():
+            kind, _, variable = key.partition("/")
+            parts[kind][variable] = values
+        rows = {table: (ids, parts["rows"][table]) for table, ids in parts["ids"].items()}
+        return Update(header, parts["dense"], rows)

@@ -1,0 +1,85 @@
+"""Incremental updates as the files of a folder, named NUMBER-step-STEP.update."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from shardrec.artifacts.checkpoint import sync
+from shardrec.artifacts.update import MAX_HEADER_BYTES, Header
+from shardrec.errors import RetryableError
+
+_NAME = re.compile(r"([0-9]{1,18})-step-[0-9]+\.update")
+
+
+class Entry(NamedTuple):
+    """An update that has yet to be read."""
+
+    name: str
+    position: int
+    first_line: bytes
+    read: Callable[[], bytes]
+
+
+def _listing(folder: Path) -> list[tuple[int, str]]:
+    """Each update's number and file name, in the order of writing."""
+    matches = map(_NAME.fullmatch, os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208
+    return sorted((int(match[1]), match[0]) for match in matches if match)
+
+
+class FolderWriter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._number = max((number for number, _ in _listing(folder)), default=0)
+
+    def write(self, header: Header, data: bytes) -> int:
+        """Returns its position. That is the time, so it rises even if old files are deleted."""
+        self._number = max(self._number + 1, time.time_ns() // 10**6)
+        path = self._folder / f"{self._number}-step-{header.step:09}.update"
+        unfinished = self._folder / f".{header.attempt}.partial"
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            try:
+                unfinished.write_bytes(data)
+                sync(unfinished)
+                unfinished.rename(path)
+            finally:
+                unfinished.unlink(missing_ok=True)
+            sync(self._folder)
+        except OSError as error:
+            raise RetryableError(f"{path}: cannot be written: {error.strerror}.") from None
+        return self._number
+
+
+class FolderReader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def after(self, position: int) -> Iterator[Entry]:
+        """Also those that were given before: a file that was missing may have come since."""
+        try:
+            for number, name in _listing(self._folder):
+                if number > position:
+                    path = self._folder / name
+                    with path.open("rb") as file:
+                        line = file.readline(MAX_HEADER_BYTES)
+                    yield Entry(str(path), number, line, partial(_read, path))
+        except OSError as error:
+            raise _unreadable(error) from None
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise _unreadable(error) from None
+
+
+def _unreadable(error: OSError) -> RetryableError:
+    return RetryableError(f"{error.filename}: cannot be read: {error.strerror}.")

@@ -1,0 +1,132 @@
+"""`incr_save_config`: publishing the rows that changed, and the dense weights."""
+
+import logging
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from shardrec.artifacts.checkpoint import NotFiniteError, dense_arrays, require_finite
+from shardrec.artifacts.lineage import Lineage
+from shardrec.artifacts.update import Header, Span, Update, encode
+from shardrec.artifacts.update_folder import FolderWriter
+from shardrec.artifacts.update_topic import SCHEME, Topic, TopicWriter
+from shardrec.config.ledger import View
+from shardrec.embedding.changes import Changes
+from shardrec.errors import RetryableError
+from shardrec.training.learner import DivergedError, Learner
+
+logger = logging.getLogger("shardrec")
+
+SECONDS_AFTER_A_FAILURE = 60
+
+
+class UpdateSettings:
+    def __init__(self, config: View, model_dir: str) -> None:
+        self.steps = self._timers(config, "steps")
+        self.seconds = self._timers(config, "secs")
+        self.client: dict[str, str] = {}
+        if config.which("incr_update") == "kafka":
+            kafka = config.kafka
+            self.address = str(Topic(kafka.require("server"), kafka.require("topic")))
+            for field in ("config_global", "config_topic"):
+                self.client |= _client_settings(kafka.consumer, field)
+            return
+        folder = config.fs.incr_save_dir
+        if "://" in folder:
+            raise config.fs.error("Give a local folder, or use kafka.", "incr_save_dir")
+        inside = Path(model_dir, folder.lstrip("/"))
+        self.address = str((inside if config.fs.relative else Path(folder)).absolute())
+
+    @staticmethod
+    def _timers(config: View, unit: str) -> list[int]:
+        """An update is whole, so either kind's timer sends both kinds of weights."""
+        timers = {
+            name: getattr(config, name) for name in (f"sparse_save_{unit}", f"dense_save_{unit}")
+        }
+        for name, value in timers.items():
+            if value < 0:
+                raise config.error("Set it above 0, or remove it.", name)
+        return [value for value in timers.values() if value]
+
+
+def _client_settings(consumer: View, field: str) -> dict[str, str]:
+    """A comma parts two settings only before another `name=`, since values hold commas too."""
+    pairs = re.split(r"[,;\n]\s*(?=[a-z][\w.]*\s*=)", getattr(consumer, field).strip())
+    if any(pair and "=" not in pair for pair in pairs):
+        raise consumer.error('Write Kafka\'s settings as "name=value,name=value".', field)
+    return {name.strip(): value.strip() for name, value in (p.split("=", 1) for p in pairs if p)}
+
+
+class Publisher:
+    """A source that is down never stops training: the next update covers for those that failed."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        settings: UpdateSettings,
+        attempt: str,
+        resumed: Lineage | None,
+        unsent: Sequence[Span],
+    ) -> None:
+        """`unsent` are the weights, from the last that were published up to the present ones."""
+        self._learner, self._settings, self._attempt = learner, settings, attempt
+        self._writer: FolderWriter | TopicWriter
+        if settings.address.startswith(SCHEME):
+            self._writer = TopicWriter(Topic.parse(settings.address), settings.client)
+        else:
+            self._writer = FolderWriter(Path(settings.address))
+        stores = learner.model.tables.stores
+        self._changes = [Changes(store, learner.steps) for store in stores if store.optimizer]
+        self.position = resumed.position if resumed and resumed.address == settings.address else -1
+        self._earlier, self._first_step = list(unsent), learner.steps + 1
+        self._sent_step = unsent[0].first if unsent else 0
+        # What an earlier command failed to send is not known row by row, so all rows go.
+        self._since = self._sent_step if self._sent_step == learner.steps else -1
+        self._sent_at, self._quiet_until = time.monotonic(), 0.0
+        self._after_checkpoint = True
+
+    def unsent(self) -> list[Span]:
+        step = self._learner.steps
+        own = [Span(self._attempt, self._first_step, step)] if step >= self._first_step else []
+        return self._earlier + own
+
+    def after_step(self) -> None:
+        step, now = self._learner.steps, time.monotonic()
+        is_due = any(step % every == 0 for every in self._settings.steps)
+        if is_due or any(now - self._sent_at >= every for every in self._settings.seconds):
+            self._try_to_publish()
+
+    def before_checkpoint(self) -> None:
+        """So that a resumed run's first update goes on from one that followers have."""
+        self._try_to_publish()
+        self._after_checkpoint = True
+
+    def _try_to_publish(self) -> None:
+        if time.monotonic() < self._quiet_until:
+            return
+        try:
+            self.publish()
+        except RetryableError as error:
+            logger.warning("%s A later update will make up for this one.", error)
+            self._quiet_until = time.monotonic() + SECONDS_AFTER_A_FAILURE
+
+    def publish(self) -> None:
+        learner, step = self._learner, self._learner.steps
+        if step == self._sent_step:
+            return
+        follows = self.unsent()
+        attempt = follows[-1].attempt
+        header = Header(attempt, step, follows, self._after_checkpoint)
+        parts = [changes.between(self._since, step) for changes in self._changes]
+        rows = {name: changed for part in parts for name, changed in part.items()}
+        try:
+            require_finite({name: values for name, (_, values) in rows.items()})
+            with learner.averages.in_use():
+                data = encode(Update(header, dense_arrays(learner.model), rows))
+        except NotFiniteError as error:
+            raise DivergedError(step, str(error)) from None
+        self.position = self._writer.write(header, data)
+        self._earlier, self._first_step = [Span(attempt, step, step)], step + 1
+        self._since = self._sent_step = step
+        self._sent_at, self._after_checkpoint = time.monotonic(), False
