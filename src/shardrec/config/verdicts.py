@@ -53,7 +53,7 @@ _NO_EFFECT = {
     "Only TFRecord inputs use it.": (
         "DatasetConfig.n_data_batch_tfrecord data_compression_type DatasetConfig.Field.input_shape"
     ),
-    "It matters only to a negative sampler.": "FeatureGroupConfig.negative_sampler",
+    "It matters only to a group with sequence_features.": "FeatureGroupConfig.negative_sampler",
     "It matters only with use_moving_average.": "Optimizer.moving_average_decay",
     "It matters only with fine_tune_checkpoint.": (
         "TrainConfig.fine_tune_ckpt_var_map force_restore_shape_compatible "
@@ -135,10 +135,6 @@ _UNSUPPORTED = {
     },
     "Features are not read from an fg.json. List them in feature_config, and their columns in "
     "data_config.input_fields.": "EasyRecConfig.fg_json_path",
-    "Negative samplers are not supported. Put the negative rows in the data, and remove this.": (
-        "DatasetConfig.negative_sampler negative_sampler_v2 hard_negative_sampler "
-        "hard_negative_sampler_v2 negative_sampler_in_memory"
-    ),
     "Updates are not written to DataHub. Use fs or kafka.": "IncrementSaveConfig.datahub",
     "Growing tables are not supported. Remove this, and set a large hash_bucket_size: only the "
     "rows in use take memory.": "EasyRecModel.ev_params FeatureConfig.ev_params",

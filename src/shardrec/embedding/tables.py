@@ -37,7 +37,7 @@ class RowGradients(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """What a lookup fills. An output that is left out is empty, so the others keep their numbers."""
+    """What a lookup fills. An output that is left out is empty, so others keep their numbers."""
 
     outputs: Sequence[Output]
     gathers: Sequence[Gather]

@@ -47,6 +47,17 @@ class Bags:
         steps = None if self.steps is None else self.steps.take(picks)
         return Bags(self.ids.take(picks), offsets, weights, steps)
 
+    def extended(self, more: "Bags") -> "Bags":
+        """With more rows of the same feature."""
+        offsets = weights = steps = None
+        if self.offsets is not None and more.offsets is not None:
+            offsets = np.concatenate([self.offsets, more.offsets[1:] + len(self.ids)])
+        if self.weights is not None and more.weights is not None:
+            weights = np.concatenate([self.weights, more.weights])
+        if self.steps is not None and more.steps is not None:
+            steps = np.concatenate([self.steps, more.steps])
+        return Bags(np.concatenate([self.ids, more.ids]), offsets, weights, steps)
+
     def weighted_for(self, combiner: str) -> "Bags":
         """The same bags with weights under which a plain sum is that combiner."""
         if combiner == "sum" or (self.offsets is None and self.weights is None):
@@ -132,6 +143,34 @@ class Batch:
     weights: np.ndarray | None = None
     keys: Mapping[str, np.ndarray] = field(default_factory=dict)
     flags: Mapping[tuple[str, str], np.ndarray] = field(default_factory=dict)
+    draws: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """What a sampler tells the head. A batch that has any cannot be sliced."""
+
+    def _bags(self) -> list[Bags]:
+        return [self.entries.bags(index) for index in range(len(self.entries.layout))]
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        """The features of some rows. Entries that a restricted plan left empty stay so."""
+        return Batch(
+            len(rows),
+            Entries.pack([bags.take(rows) if len(bags) else bags for bags in self._bags()]),
+            {key: lengths[rows] for key, lengths in self.lengths.items()},
+            {key: numbers[rows] for key, numbers in self.numbers.items()},
+        )
+
+    def extended(self, more: "Batch") -> "Batch":
+        """With further rows of the features that `more` has. The size stays as it is."""
+
+        def joined(own: Mapping[int, np.ndarray], rest: Mapping[int, np.ndarray]) -> dict:
+            return {**own, **{key: np.concatenate([own[key], rest[key]]) for key in rest}}
+
+        pairs = zip(self._bags(), more._bags(), strict=True)
+        return replace(
+            self,
+            entries=Entries.pack([own.extended(rest) if len(rest) else own for own, rest in pairs]),
+            lengths=joined(self.lengths, more.lengths),
+            numbers=joined(self.numbers, more.numbers),
+        )
 
     def slice(self, start: int, stop: int) -> "Batch":
         """A view of some rows; `stop` may lie past the end."""

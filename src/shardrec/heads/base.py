@@ -20,6 +20,8 @@ class Targets:
     """int64 [batch]: a fingerprint of a column's text, for sessions, users and items."""
     flags: Mapping[tuple[str, str], Tensor] = field(default_factory=dict)
     """bool [batch] by (column, text): whether the column holds that text."""
+    draws: Mapping[str, Tensor] = field(default_factory=dict)
+    """What a sampler says of its negatives, under the names that the head's module gives."""
 
 
 @dataclass

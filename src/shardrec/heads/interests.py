@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from shardrec.heads.base import Metrics, Targets, Text
-from shardrec.heads.matching import ListWise, Match, MatchHead, PointWise, inner_of
+from shardrec.heads.matching import ListWise, Match, MatchHead, PointWise, inner_of, products
 from shardrec.heads.metrics.retrieval import Averages, Samples, recalls, rivals_ahead
 from shardrec.heads.metrics.scoreboard import Scoreboards
 from shardrec.heads.terms import Distillation
@@ -55,9 +55,9 @@ class InterestsHead(MatchHead):
         if isinstance(self.objective, ListWise) and (ks := self.objective.ks):
             # As in EasyRec, an interest that is not live scores 0, and no item is masked.
             first, *others = raw.user.vectors.unbind(1)
-            best = first @ raw.item.vectors.T
+            best = products(first, raw.item.vectors, targets)
             for interest in others:
-                torch.maximum(best, interest @ raw.item.vectors.T, out=best)
+                torch.maximum(best, products(interest, raw.item.vectors, targets), out=best)
             in_batch, sampled = rivals_ahead(best)
             yield from recalls("interests_recall@{}", in_batch + sampled, ks)
             yield from recalls("interests_neg_sam_recall@{}", sampled, ks)

@@ -14,6 +14,25 @@ from shardrec.heads.ranking import RankingHead
 from shardrec.heads.terms import Distillation
 from shardrec.layers.towers import Encoded
 
+# The names in `Targets.draws`. The batch's own items and the shared negatives are its candidates.
+BARRED = "barred"
+"""bool [batch, candidates]: those that are no negatives for a row."""
+LOG_EXPECTED = "log_expected"
+"""float32 [candidates]: the log of how often each is among a row's negatives, on average."""
+HARD_ROWS, HARD_PLACES = "hard_rows", "hard_places"
+"""int64 [hard]: for each of the last items, the only row that it meets, and its place there."""
+
+
+def products(users: Tensor, items: Tensor, targets: Targets) -> Tensor:
+    """[batch, candidates + most hard negatives], with -inf where a row has fewer of those."""
+    if (rows := targets.draws.get(HARD_ROWS)) is None:
+        return users @ items.T
+    places = targets.draws[HARD_PLACES]
+    shared, hard = items.split([len(items) - len(rows), len(rows)])
+    padded = users.new_full((len(users), int(places.max()) + 1), -torch.inf)
+    padded[rows, places] = (users.index_select(0, rows) * hard).sum(1)
+    return torch.cat([users @ shared.T, padded], 1)
+
 
 class Match(NamedTuple):
     """Item i is user i's own. Any items after the last user's are sampled negatives."""
@@ -88,15 +107,19 @@ class ListWise(Head):
         Whatever adds candidates to a row, or corrects for how they were drawn, belongs here.
         """
         # A softmax cancels the scale's bias, and its factor costs less on the vectors.
-        logits, rows = (raw.users * self.scale.factor()) @ raw.item.vectors.T, len(raw.users)
-        if not self.in_batch:
-            barred = torch.ones(rows, rows, dtype=torch.bool, device=logits.device)
-        elif self.item_key:
-            barred = targets.keys[self.item_key].unsqueeze(1) == targets.keys[self.item_key]
-        else:
-            return logits
-        with torch.no_grad():  # These get a share of 0, so no gradient needs masking.
-            logits[:, :rows].masked_fill_(barred.fill_diagonal_(False), -torch.inf)
+        logits = products(raw.users * self.scale.factor(), raw.item.vectors, targets)
+        with torch.no_grad():  # A shift keeps the gradient, and a share of 0 needs none masked.
+            own, square = logits.diagonal().clone(), logits[:, : len(logits)]
+            if (log_expected := targets.draws.get(LOG_EXPECTED)) is not None:
+                logits[:, : len(log_expected)] -= log_expected
+            if (barred := targets.draws.get(BARRED)) is not None:
+                logits[:, : barred.shape[1]].masked_fill_(barred, -torch.inf)
+            if not self.in_batch:
+                square.fill_(-torch.inf)
+            elif self.item_key:
+                keys = targets.keys[self.item_key]
+                square.masked_fill_(keys.unsqueeze(1) == keys, -torch.inf)
+            logits.diagonal().copy_(own)  # It is not drawn, so it is neither barred nor corrected.
         return logits
 
     def outputs(self, raw: Match) -> dict[str, Tensor]:

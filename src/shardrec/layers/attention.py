@@ -31,10 +31,13 @@ def attend(
     """Mix values by softmax(scale * query . key), where `scale` defaults to 1 / sqrt(head width).
 
     `projected` is the queries, keys and values, each [batch, steps, heads * head width].
-    `mask` is bool [batch, key steps], true at the real keys.
+    `mask` is bool [batch, key steps] or [batch, query steps, key steps], true at the keys to see.
     """
     query, key, value = (split_heads(x, heads) for x in projected)
-    bias = None if mask is None else (~mask[:, None, None]).to(query.dtype) * _PADDING_SCORE
+    bias = None
+    if mask is not None:
+        hidden = ~(mask[:, None, None] if mask.dim() == 2 else mask[:, None])
+        bias = hidden.to(query.dtype) * _PADDING_SCORE
     return join_heads(
         functional.scaled_dot_product_attention(query, key, value, bias, dropout, scale=scale)
     )

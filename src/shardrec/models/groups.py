@@ -95,6 +95,12 @@ class Groups:
         dropout = self._variational_dropout(name, list(widths.values())) if parts else None
         attended = []
         for index, attention in enumerate(config.sequence_features):
+            if config.negative_sampler:
+                config.remark(
+                    "A history attends to its row's own item. EasyRec also attends to each sampled"
+                    " one, and leaves those results out of the loss.",
+                    "negative_sampler",
+                )
             history = self._history(attention, name, reusable)
             attended.append(build_attended(attention, history, self._l2))
             listed.append(f"sequence_features[{index}]")

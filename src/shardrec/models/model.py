@@ -20,6 +20,7 @@ from shardrec.kernels.threads import DEFAULT_RULES, Sharding
 from shardrec.layers.extras import Extras, collecting_extras
 from shardrec.layers.naming import variables
 from shardrec.models.context import Context, Network
+from shardrec.models.matching.sampling import read_sampling
 from shardrec.models.parts import Part
 from shardrec.models.registry import find_builder
 from shardrec.sharding import RuleTable
@@ -67,7 +68,8 @@ def targets_of(batch: Batch) -> Targets:
         return {key: torch.from_numpy(array) for key, array in arrays.items()}
 
     weights = None if batch.weights is None else torch.from_numpy(batch.weights)
-    return Targets(tensors(batch.labels), weights, tensors(batch.keys), tensors(batch.flags))
+    others = map(tensors, (batch.keys, batch.flags, batch.draws))
+    return Targets(tensors(batch.labels), weights, *others)
 
 
 class Model:
@@ -90,7 +92,9 @@ class Model:
             torch.default_generator.manual_seed(origin.seed)
             self.network: Network = build(context).eval()
         needs = self.network.head.needs
-        self.plan.request_targets(needs.labels, needs.keys, needs.flags)
+        self.sampling = read_sampling(context, self.network)
+        keys = needs.keys | (self.sampling.keys if self.sampling else set())
+        self.plan.request_targets(needs.labels, keys, needs.flags)
         self.plan.dismiss_unused()
         context.groups.dismiss_unused()
         self.origin = Origin(origin.seed, origin.sort_columns, self.plan.vocabularies)

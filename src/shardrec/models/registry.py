@@ -35,6 +35,7 @@ MODEL_CLASSES = {
     "PLE": ("ple", "multi_task.ple:build"),
     "RankModel": ("model_params", "backbone.models:build_ranking"),
     "RocketLaunching": ("rocket_launching", "ranking.rocket_launching:build"),
+    "SASRec": ("sasrec", "matching.sasrec:build"),
     "SimpleMultiTask": ("simple_multi_task", "multi_task.simple:build"),
     "Uniter": ("uniter", "multimodal.uniter:build"),
     "WideAndDeep": ("wide_and_deep", "ranking.wide_and_deep:build"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 from typing import Any
 
 from shardrec.artifacts.inputs import first_rows
@@ -9,6 +10,7 @@ from shardrec.config.ledger import View
 from shardrec.errors import DataError
 from shardrec.features import Batch
 from shardrec.models.model import Model
+from shardrec.retrieval.samplers import sampler_of
 from shardrec.sources import Location, Position, open_source, windows
 
 
@@ -40,10 +42,14 @@ class Feed:
         self._model, self._threads, self._order = model, threads, order
         self.batch_size = batch_size_of(model.root)
         self.source = open_source(model.layout, location, model.plan.columns(labelled=True))
+        self._sampler = sampler_of(model, threads)
         self.position: Position | None = None
         """Where the stream stands after the last batch given out."""
         self.examples: list[dict[str, Any]] = []
         """The first few rows that were read."""
+
+    def estimated_rows(self) -> int | None:
+        return self.source.estimated_rows()
 
     def resume(self, position: Position | None) -> None:
         if position and not self.source.can_resume(position):
@@ -65,6 +71,7 @@ class Feed:
                 seed=order.seed,
                 start=self.position,
             )
+        numbers = count(self._model.tables.step if order else 0)
         for window in read():
             rows = self._model.plan.transform(
                 window.table,
@@ -78,5 +85,10 @@ class Feed:
                 if order and order.drop_remainder and start + size > rows.size:
                     return
                 self.position = window.position(min(start + size, rows.size))
-                yield rows.slice(start, start + size)
+                yield self._with_negatives(rows.slice(start, start + size), next(numbers))
             del window, rows  # Free them before the next window is read.
+
+    def _with_negatives(self, batch: Batch, number: int) -> Batch:
+        if self._sampler is None:
+            return batch
+        return self._sampler.extend(batch, number, training=self._order is not None)

@@ -3,7 +3,9 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from shardrec.artifacts.checkpoint import Checkpoint, NotFiniteError, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
@@ -15,6 +17,7 @@ from shardrec.training.feed import Feed
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.interrupts import InterruptedRunError, held_signals
 from shardrec.training.learner import DivergedError, Learner
+from shardrec.training.neural_retrieval import NeuralRetrieval
 from shardrec.training.online import OnlineMetrics, describe
 from shardrec.training.progress import Clock, Display
 from shardrec.training.settings import Settings
@@ -40,8 +43,18 @@ class Run:
         self._learner, self._settings, self._folder, self._fit = learner, settings, folder, fit
         self._device = f"cpu ({threads} thread{'s' * (threads > 1)})"
         model = learner.model
-        self._feed = Feed(model, settings.train_path, threads, settings.order)
-        self._eval_feed = Feed(model, settings.eval_path, threads) if settings.eval_path else None
+        self._feed: Feed
+        self._measure: Callable[[], dict[str, float]] | None = None
+        self._retrieval = None
+        if settings.task:
+            paths = str(settings.train_path), str(settings.eval_path)
+            self._retrieval = NeuralRetrieval(model, settings.task, paths, settings.order, threads)
+            self._feed = self._retrieval.feed
+            self._measure = self._retrieval.measure if settings.evaluates else None
+        else:
+            self._feed = Feed(model, settings.train_path, threads, settings.order)
+            if settings.eval_path:
+                self._measure = partial(measure, model, Feed(model, settings.eval_path, threads))
         self._online = OnlineMetrics(model.network.head) if settings.eval_online else None
         self._delivery = Delivery(learner, settings.delivery, folder, self._feed)
         self.clock = Clock()
@@ -53,7 +66,7 @@ class Run:
     @property
     def metrics(self) -> dict[str, float]:
         """From the last evaluation."""
-        return next(reversed(self.evaluations.by_step.values()), {}) if self._eval_feed else {}
+        return next(reversed(self.evaluations.by_step.values()), {}) if self._measure else {}
 
     @property
     def _is_fitting_on_eval(self) -> bool:
@@ -69,6 +82,9 @@ class Run:
             self._fit.resume(state.notes)
         elif "fit_on_eval" in state.notes:
             logger.warning("This model has trained on its evaluation data, which flatters it.")
+        if self._retrieval:  # The run may have died before the catalogue, or had no such block.
+            with self._learner.averages.in_use():
+                self._retrieval.store(checkpoint.path)
         self._saved_step = checkpoint.step
         logger.info("Resuming from %s", checkpoint.path)
 
@@ -156,7 +172,7 @@ class Run:
 
     def _expected_steps(self) -> int | None:
         settings = self._settings
-        rows = (self._feed.source.estimated_rows() or 0) * settings.order.epochs
+        rows = (self._feed.estimated_rows() or 0) * settings.order.epochs
         limits = settings.max_steps, math.ceil(rows / settings.batch_size)
         return min((limit for limit in limits if limit), default=None)
 
@@ -176,13 +192,15 @@ class Run:
                 folder.save(learner.model, state, keep)
             except NotFiniteError as error:  # A step would find this only in its own loss.
                 raise DivergedError(learner.steps, str(error)) from None
+            if self._retrieval:
+                self._retrieval.store(folder.checkpoints()[-1])
 
     def _evaluate(self) -> None:
         step, settings, history = self._learner.steps, self._settings, self.evaluations.by_step
-        if self._eval_feed is None or self._evaluated_step == step:
+        if self._measure is None or self._evaluated_step == step:
             return
         with self._learner.averages.in_use():
-            self.evaluations.add(step, measure(self._learner.model, self._eval_feed))
+            self.evaluations.add(step, self._measure())
         self._eval_events.scalars(step, self.metrics)
         logger.info("Evaluation at step %d: %s", step, describe(self.metrics))
         self._evaluated_step, self._evaluated_at = step, time.monotonic()

@@ -8,6 +8,7 @@ from shardrec.training.early_stopping import build_early_stop
 from shardrec.training.feed import Order, batch_size_of
 from shardrec.training.fine_tuning import FineTuning
 from shardrec.training.limits import Limits
+from shardrec.training.neural_retrieval import read_task
 
 
 class Settings:
@@ -20,6 +21,8 @@ class Settings:
         self.batch_size = batch_size_of(root)
         self.train_path = input_location(root, "train")
         self.eval_path = input_location(root, "eval")
+        self.task = read_task(root, self.train_path, self.eval_path)
+        self.evaluates = bool(self.eval_path or (self.task and self.task.holdout != "NONE"))
         self.max_steps: int = train.num_steps
         self.log_steps: int = train.log_step_count_steps
         self.summary_steps: int = train.save_summary_steps
@@ -34,7 +37,7 @@ class Settings:
         self.limits = Limits(root)
         self.fine_tuning = FineTuning(root) if train.fine_tune_checkpoint else None
         self.early_stop = build_early_stop(export)
-        self.best = build_best_keeping(export, bool(self.eval_path))
+        self.best = build_best_keeping(export, self.evaluates)
         self.delivery = DeliverySettings(root, bool(self.best))
         self.judged = bool(self.early_stop or self.best)
         """Whether evaluations decide something, so that they follow the steps and not the clock."""
@@ -42,7 +45,7 @@ class Settings:
         self.save_steps: int = train.save_checkpoints_steps
         if self.save_seconds and not (train.has("save_checkpoints_steps") or self.judged):
             self.save_steps = 0
-        if self.early_stop and not (self.save_steps and self.eval_path):
+        if self.early_stop and not (self.save_steps and self.evaluates):
             raise export.error(
                 "Early stopping needs an evaluation at each checkpoint. Set eval_input_path, and"
                 " train_config.save_checkpoints_steps above 0.",

@@ -92,6 +92,8 @@ def train(
         if not settings.train_path:
             raise ConfigError("train_input_path\n  Set it to the files to train on.")
         fit = None
+        if fit_on_eval and settings.task:
+            raise InputError("With a retrieval block, --fit_on_eval is replaced by holdout: NONE.")
         if fit_on_eval:
             fit = FitOnEval(learner.model, settings, threads, fit_on_eval_steps or 0)
         run = Run(learner, settings, folder, threads, fit)
@@ -114,7 +116,7 @@ def _metric_file(path: str | os.PathLike[str] | None, settings: Settings) -> Pat
     """Checked before the run, which may be long."""
     if path is None:
         return None
-    if not settings.eval_path:
+    if not settings.evaluates:
         raise InputError("--hpo_metric_save_path needs evaluation data. Give --eval_input_path.")
     if (file := Path(path)).is_dir() or "://" in str(path):
         raise InputError(f"{path}: --hpo_metric_save_path takes the name of a local file.")

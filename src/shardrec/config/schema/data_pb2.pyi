@@ -1,3 +1,4 @@
+from shardrec.config.schema import sequential_pb2 as _sequential_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -8,7 +9,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class DatasetConfig(_message.Message):
-    __slots__ = ("batch_size", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "extra_label_func", "shuffle", "shuffle_buffer_size", "num_epochs", "prefetch_size", "shard", "file_shard", "input_type", "separator", "num_parallel_calls", "selected_cols", "selected_col_types", "input_fields", "rtp_separator", "ignore_error", "pai_worker_queue", "pai_worker_slice_num", "chief_redundant", "sample_weight", "data_compression_type", "n_data_batch_tfrecord", "with_header", "feature_fields", "negative_sampler", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "negative_sampler_in_memory", "eval_batch_size", "drop_remainder", "encoding", "skip_lines", "max_skipped_share")
+    __slots__ = ("batch_size", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "extra_label_func", "shuffle", "shuffle_buffer_size", "num_epochs", "prefetch_size", "shard", "file_shard", "input_type", "separator", "num_parallel_calls", "selected_cols", "selected_col_types", "input_fields", "rtp_separator", "ignore_error", "pai_worker_queue", "pai_worker_slice_num", "chief_redundant", "sample_weight", "data_compression_type", "n_data_batch_tfrecord", "with_header", "feature_fields", "negative_sampler", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "negative_sampler_in_memory", "negative_sampler_from_data", "history", "eval_batch_size", "drop_remainder", "encoding", "skip_lines", "max_skipped_share")
     class FieldType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         INT32: _ClassVar[DatasetConfig.FieldType]
@@ -132,6 +133,8 @@ class DatasetConfig(_message.Message):
     HARD_NEGATIVE_SAMPLER_FIELD_NUMBER: _ClassVar[int]
     HARD_NEGATIVE_SAMPLER_V2_FIELD_NUMBER: _ClassVar[int]
     NEGATIVE_SAMPLER_IN_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_SAMPLER_FROM_DATA_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
     EVAL_BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     DROP_REMAINDER_FIELD_NUMBER: _ClassVar[int]
     ENCODING_FIELD_NUMBER: _ClassVar[int]
@@ -170,12 +173,14 @@ class DatasetConfig(_message.Message):
     hard_negative_sampler: HardNegativeSampler
     hard_negative_sampler_v2: HardNegativeSamplerV2
     negative_sampler_in_memory: NegativeSamplerInMemory
+    negative_sampler_from_data: NegativeSamplerFromData
+    history: _sequential_pb2.History
     eval_batch_size: int
     drop_remainder: bool
     encoding: str
     skip_lines: int
     max_skipped_share: float
-    def __init__(self, batch_size: _Optional[int] = ..., auto_expand_input_fields: _Optional[bool] = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., extra_label_func: _Optional[_Iterable[_Union[DatasetConfig.LabelFunction, _Mapping]]] = ..., shuffle: _Optional[bool] = ..., shuffle_buffer_size: _Optional[int] = ..., num_epochs: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., shard: _Optional[bool] = ..., file_shard: _Optional[bool] = ..., input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., separator: _Optional[str] = ..., num_parallel_calls: _Optional[int] = ..., selected_cols: _Optional[str] = ..., selected_col_types: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., rtp_separator: _Optional[str] = ..., ignore_error: _Optional[bool] = ..., pai_worker_queue: _Optional[bool] = ..., pai_worker_slice_num: _Optional[int] = ..., chief_redundant: _Optional[bool] = ..., sample_weight: _Optional[str] = ..., data_compression_type: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., with_header: _Optional[bool] = ..., feature_fields: _Optional[_Iterable[str]] = ..., negative_sampler: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[HardNegativeSamplerV2, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[NegativeSamplerInMemory, _Mapping]] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: _Optional[bool] = ..., encoding: _Optional[str] = ..., skip_lines: _Optional[int] = ..., max_skipped_share: _Optional[float] = ...) -> None: ...
+    def __init__(self, batch_size: _Optional[int] = ..., auto_expand_input_fields: _Optional[bool] = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., extra_label_func: _Optional[_Iterable[_Union[DatasetConfig.LabelFunction, _Mapping]]] = ..., shuffle: _Optional[bool] = ..., shuffle_buffer_size: _Optional[int] = ..., num_epochs: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., shard: _Optional[bool] = ..., file_shard: _Optional[bool] = ..., input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., separator: _Optional[str] = ..., num_parallel_calls: _Optional[int] = ..., selected_cols: _Optional[str] = ..., selected_col_types: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., rtp_separator: _Optional[str] = ..., ignore_error: _Optional[bool] = ..., pai_worker_queue: _Optional[bool] = ..., pai_worker_slice_num: _Optional[int] = ..., chief_redundant: _Optional[bool] = ..., sample_weight: _Optional[str] = ..., data_compression_type: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., with_header: _Optional[bool] = ..., feature_fields: _Optional[_Iterable[str]] = ..., negative_sampler: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[HardNegativeSamplerV2, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[NegativeSamplerInMemory, _Mapping]] = ..., negative_sampler_from_data: _Optional[_Union[NegativeSamplerFromData, _Mapping]] = ..., history: _Optional[_Union[_sequential_pb2.History, _Mapping]] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: _Optional[bool] = ..., encoding: _Optional[str] = ..., skip_lines: _Optional[int] = ..., max_skipped_share: _Optional[float] = ...) -> None: ...
 
 class KafkaServer(_message.Message):
     __slots__ = ("server", "topic", "group", "offset_info", "offset_time", "config_global", "config_topic")
@@ -332,6 +337,24 @@ class HardNegativeSamplerV2(_message.Message):
     num_eval_sample: int
     field_delimiter: str
     def __init__(self, user_input_path: _Optional[str] = ..., item_input_path: _Optional[str] = ..., pos_edge_input_path: _Optional[str] = ..., hard_neg_edge_input_path: _Optional[str] = ..., num_sample: _Optional[int] = ..., num_hard_sample: _Optional[int] = ..., attr_fields: _Optional[_Iterable[str]] = ..., item_id_field: _Optional[str] = ..., user_id_field: _Optional[str] = ..., attr_delimiter: _Optional[str] = ..., num_eval_sample: _Optional[int] = ..., field_delimiter: _Optional[str] = ...) -> None: ...
+
+class NegativeSamplerFromData(_message.Message):
+    __slots__ = ("num_sample", "num_eval_sample", "item_id_field", "user_id_field", "exclude_seen", "popularity_exponent", "log_q_correction")
+    NUM_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    NUM_EVAL_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    ITEM_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    USER_ID_FIELD_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_SEEN_FIELD_NUMBER: _ClassVar[int]
+    POPULARITY_EXPONENT_FIELD_NUMBER: _ClassVar[int]
+    LOG_Q_CORRECTION_FIELD_NUMBER: _ClassVar[int]
+    num_sample: int
+    num_eval_sample: int
+    item_id_field: str
+    user_id_field: str
+    exclude_seen: bool
+    popularity_exponent: float
+    log_q_correction: bool
+    def __init__(self, num_sample: _Optional[int] = ..., num_eval_sample: _Optional[int] = ..., item_id_field: _Optional[str] = ..., user_id_field: _Optional[str] = ..., exclude_seen: _Optional[bool] = ..., popularity_exponent: _Optional[float] = ..., log_q_correction: _Optional[bool] = ...) -> None: ...
 
 class NegativeSamplerInMemory(_message.Message):
     __slots__ = ("input_path", "num_sample", "attr_fields", "item_id_field", "attr_delimiter", "num_eval_sample", "field_delimiter")

@@ -3,6 +3,7 @@ from shardrec.config.schema import layers_pb2 as _layers_pb2
 from shardrec.config.schema import losses_pb2 as _losses_pb2
 from shardrec.config.schema import metrics_pb2 as _metrics_pb2
 from shardrec.config.schema import retrieval_pb2 as _retrieval_pb2
+from shardrec.config.schema import sequential_pb2 as _sequential_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -22,7 +23,7 @@ INNER_PRODUCT: Similarity
 EUCLID: Similarity
 
 class EasyRecModel(_message.Message):
-    __slots__ = ("model_class", "model_name", "feature_groups", "model_params", "dummy", "wide_and_deep", "deepfm", "multi_tower", "fm", "dcn", "autoint", "dlrm", "cmbf", "uniter", "multi_tower_recall", "dssm", "mind", "dropoutnet", "metric_learning", "pdn", "dssm_senet", "dat", "mmoe", "esmm", "dbmtl", "simple_multi_task", "ple", "rocket_launching", "custom_model", "wals", "seq_att_groups", "embedding_regularization", "loss_type", "num_class", "ev_params", "kd", "restore_filters", "variational_dropout", "losses", "loss_weight_strategy", "backbone", "label_name")
+    __slots__ = ("model_class", "model_name", "feature_groups", "model_params", "dummy", "wide_and_deep", "deepfm", "multi_tower", "fm", "dcn", "autoint", "dlrm", "cmbf", "uniter", "multi_tower_recall", "dssm", "mind", "dropoutnet", "metric_learning", "pdn", "dssm_senet", "dat", "mmoe", "esmm", "dbmtl", "simple_multi_task", "ple", "rocket_launching", "custom_model", "wals", "sasrec", "seq_att_groups", "embedding_regularization", "loss_type", "num_class", "ev_params", "kd", "restore_filters", "variational_dropout", "losses", "loss_weight_strategy", "backbone", "label_name")
     class LossWeightStrategy(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         Fixed: _ClassVar[EasyRecModel.LossWeightStrategy]
@@ -61,6 +62,7 @@ class EasyRecModel(_message.Message):
     ROCKET_LAUNCHING_FIELD_NUMBER: _ClassVar[int]
     CUSTOM_MODEL_FIELD_NUMBER: _ClassVar[int]
     WALS_FIELD_NUMBER: _ClassVar[int]
+    SASREC_FIELD_NUMBER: _ClassVar[int]
     SEQ_ATT_GROUPS_FIELD_NUMBER: _ClassVar[int]
     EMBEDDING_REGULARIZATION_FIELD_NUMBER: _ClassVar[int]
     LOSS_TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -103,6 +105,7 @@ class EasyRecModel(_message.Message):
     rocket_launching: RocketLaunching
     custom_model: CustomModel
     wals: _retrieval_pb2.WALS
+    sasrec: _sequential_pb2.SASRec
     seq_att_groups: _containers.RepeatedCompositeFieldContainer[_features_pb2.SeqAttGroupConfig]
     embedding_regularization: float
     loss_type: _losses_pb2.LossType
@@ -115,7 +118,7 @@ class EasyRecModel(_message.Message):
     loss_weight_strategy: EasyRecModel.LossWeightStrategy
     backbone: _layers_pb2.BackboneTower
     label_name: str
-    def __init__(self, model_class: _Optional[str] = ..., model_name: _Optional[str] = ..., feature_groups: _Optional[_Iterable[_Union[_features_pb2.FeatureGroupConfig, _Mapping]]] = ..., model_params: _Optional[_Union[ModelParams, _Mapping]] = ..., dummy: _Optional[_Union[DummyModel, _Mapping]] = ..., wide_and_deep: _Optional[_Union[WideAndDeep, _Mapping]] = ..., deepfm: _Optional[_Union[DeepFM, _Mapping]] = ..., multi_tower: _Optional[_Union[MultiTower, _Mapping]] = ..., fm: _Optional[_Union[_layers_pb2.FM, _Mapping]] = ..., dcn: _Optional[_Union[DCN, _Mapping]] = ..., autoint: _Optional[_Union[AutoInt, _Mapping]] = ..., dlrm: _Optional[_Union[DLRM, _Mapping]] = ..., cmbf: _Optional[_Union[CMBF, _Mapping]] = ..., uniter: _Optional[_Union[Uniter, _Mapping]] = ..., multi_tower_recall: _Optional[_Union[MultiTowerRecall, _Mapping]] = ..., dssm: _Optional[_Union[DSSM, _Mapping]] = ..., mind: _Optional[_Union[MIND, _Mapping]] = ..., dropoutnet: _Optional[_Union[DropoutNet, _Mapping]] = ..., metric_learning: _Optional[_Union[CoMetricLearningI2I, _Mapping]] = ..., pdn: _Optional[_Union[PDN, _Mapping]] = ..., dssm_senet: _Optional[_Union[DSSM_SENet, _Mapping]] = ..., dat: _Optional[_Union[DAT, _Mapping]] = ..., mmoe: _Optional[_Union[MMoE, _Mapping]] = ..., esmm: _Optional[_Union[ESMM, _Mapping]] = ..., dbmtl: _Optional[_Union[DBMTL, _Mapping]] = ..., simple_multi_task: _Optional[_Union[SimpleMultiTask, _Mapping]] = ..., ple: _Optional[_Union[PLE, _Mapping]] = ..., rocket_launching: _Optional[_Union[RocketLaunching, _Mapping]] = ..., custom_model: _Optional[_Union[CustomModel, _Mapping]] = ..., wals: _Optional[_Union[_retrieval_pb2.WALS, _Mapping]] = ..., seq_att_groups: _Optional[_Iterable[_Union[_features_pb2.SeqAttGroupConfig, _Mapping]]] = ..., embedding_regularization: _Optional[float] = ..., loss_type: _Optional[_Union[_losses_pb2.LossType, str]] = ..., num_class: _Optional[int] = ..., ev_params: _Optional[_Union[_features_pb2.EVParams, _Mapping]] = ..., kd: _Optional[_Iterable[_Union[_losses_pb2.KD, _Mapping]]] = ..., restore_filters: _Optional[_Iterable[str]] = ..., variational_dropout: _Optional[_Union[VariationalDropoutLayer, _Mapping]] = ..., losses: _Optional[_Iterable[_Union[_losses_pb2.Loss, _Mapping]]] = ..., loss_weight_strategy: _Optional[_Union[EasyRecModel.LossWeightStrategy, str]] = ..., backbone: _Optional[_Union[_layers_pb2.BackboneTower, _Mapping]] = ..., label_name: _Optional[str] = ...) -> None: ...
+    def __init__(self, model_class: _Optional[str] = ..., model_name: _Optional[str] = ..., feature_groups: _Optional[_Iterable[_Union[_features_pb2.FeatureGroupConfig, _Mapping]]] = ..., model_params: _Optional[_Union[ModelParams, _Mapping]] = ..., dummy: _Optional[_Union[DummyModel, _Mapping]] = ..., wide_and_deep: _Optional[_Union[WideAndDeep, _Mapping]] = ..., deepfm: _Optional[_Union[DeepFM, _Mapping]] = ..., multi_tower: _Optional[_Union[MultiTower, _Mapping]] = ..., fm: _Optional[_Union[_layers_pb2.FM, _Mapping]] = ..., dcn: _Optional[_Union[DCN, _Mapping]] = ..., autoint: _Optional[_Union[AutoInt, _Mapping]] = ..., dlrm: _Optional[_Union[DLRM, _Mapping]] = ..., cmbf: _Optional[_Union[CMBF, _Mapping]] = ..., uniter: _Optional[_Union[Uniter, _Mapping]] = ..., multi_tower_recall: _Optional[_Union[MultiTowerRecall, _Mapping]] = ..., dssm: _Optional[_Union[DSSM, _Mapping]] = ..., mind: _Optional[_Union[MIND, _Mapping]] = ..., dropoutnet: _Optional[_Union[DropoutNet, _Mapping]] = ..., metric_learning: _Optional[_Union[CoMetricLearningI2I, _Mapping]] = ..., pdn: _Optional[_Union[PDN, _Mapping]] = ..., dssm_senet: _Optional[_Union[DSSM_SENet, _Mapping]] = ..., dat: _Optional[_Union[DAT, _Mapping]] = ..., mmoe: _Optional[_Union[MMoE, _Mapping]] = ..., esmm: _Optional[_Union[ESMM, _Mapping]] = ..., dbmtl: _Optional[_Union[DBMTL, _Mapping]] = ..., simple_multi_task: _Optional[_Union[SimpleMultiTask, _Mapping]] = ..., ple: _Optional[_Union[PLE, _Mapping]] = ..., rocket_launching: _Optional[_Union[RocketLaunching, _Mapping]] = ..., custom_model: _Optional[_Union[CustomModel, _Mapping]] = ..., wals: _Optional[_Union[_retrieval_pb2.WALS, _Mapping]] = ..., sasrec: _Optional[_Union[_sequential_pb2.SASRec, _Mapping]] = ..., seq_att_groups: _Optional[_Iterable[_Union[_features_pb2.SeqAttGroupConfig, _Mapping]]] = ..., embedding_regularization: _Optional[float] = ..., loss_type: _Optional[_Union[_losses_pb2.LossType, str]] = ..., num_class: _Optional[int] = ..., ev_params: _Optional[_Union[_features_pb2.EVParams, _Mapping]] = ..., kd: _Optional[_Iterable[_Union[_losses_pb2.KD, _Mapping]]] = ..., restore_filters: _Optional[_Iterable[str]] = ..., variational_dropout: _Optional[_Union[VariationalDropoutLayer, _Mapping]] = ..., losses: _Optional[_Iterable[_Union[_losses_pb2.Loss, _Mapping]]] = ..., loss_weight_strategy: _Optional[_Union[EasyRecModel.LossWeightStrategy, str]] = ..., backbone: _Optional[_Union[_layers_pb2.BackboneTower, _Mapping]] = ..., label_name: _Optional[str] = ...) -> None: ...
 
 class ModelParams(_message.Message):
     __slots__ = ("l2_regularization", "outputs", "task_towers", "user_tower_idx_in_output", "item_tower_idx_in_output", "simi_func", "temperature", "scale_simi")

@@ -1,0 +1,135 @@
+"""Neural models as `Encoder`s: the vectors of users and of items, each from its own columns."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from shardrec.errors import suggest
+from shardrec.layers.towers import Encoded
+from shardrec.models.matching.sasrec import SASRec
+from shardrec.models.matching.towers import TwoTowers
+from shardrec.models.model import Model
+from shardrec.models.objectives.context import number
+from shardrec.models.parts import Part
+from shardrec.retrieval.histories import id_lists, latest, packed
+from shardrec.retrieval.ids import Lists, Vocabulary
+from shardrec.retrieval.vectors import Encoder, UserVectors
+
+_ROWS_AT_ONCE = 2048
+_STEPS_AT_ONCE = 8192
+
+
+class History(NamedTuple):
+    """The input field that is filled with a user's latest items, and how many it takes."""
+
+    column: str
+    most: int
+
+
+def history_of(model: Model, user_columns: Sequence[str]) -> History | None:
+    if (config := model.root.data_config.get("history")) is None:
+        return None
+    if (name := config.require("input_name")) not in user_columns:
+        cause = f'No feature of the user\'s tower reads "{name}". {suggest(name, user_columns)}'
+        raise config.error(cause, "input_name")
+    features = [own.raw for own in model.plan.configs.values() if name in own.raw.input_names]
+    if model.layout.fields[name].type != pa.string() or any(
+        own.feature_type not in (own.TagFeature, own.SequenceFeature) for own in features
+    ):
+        cause = f'Declare "{name}" as STRING, and read it as a TagFeature or a SequenceFeature.'
+        raise config.error(cause, "input_name")
+    return History(name, int(number(config, "max_len", least=1, most=10_000)))
+
+
+@torch.no_grad()
+def _encoded(tower: Part, table: pa.RecordBatch) -> Iterator[Encoded]:
+    for start in range(0, max(len(table), 1), _ROWS_AT_ONCE):
+        rows = tower.plan.transform(
+            table.slice(start, _ROWS_AT_ONCE),
+            labelled=False,
+            locate=lambda row, first=start + 1: f"row {first + row}",  # type: ignore[misc]
+        )
+        yield tower.read(rows)[0]
+
+
+class Towers:
+    """The parts of a model that a catalogue can be made from. It refuses any other."""
+
+    def __init__(self, model: Model) -> None:
+        network, config = model.network, model.root.model_config
+        if not isinstance(network, TwoTowers | SASRec):
+            raise config.error(
+                f"This {config.model_class} has no separate vectors for users and items to search."
+                "\nUse DSSM, DSSM_SENet, DAT, MIND, DropoutNet, SASRec, WALS or a MatchModel whose"
+                " output_blocks share no block. Or remove retrieval { }.",
+                "model_class",
+            )
+        self.item = model.part([network.towers["item"]])
+        self.user = model.part([network.towers["user"]] if "user" in network.towers else [])
+        self.history = history_of(model, self.user.columns)
+        if both := [name for name in self.user.columns if name in self.item.columns]:
+            raise config.error(
+                f"The user's tower reads the item's {', '.join(both)}, so a user has no vector of"
+                " its own to search with.\nTake that out of the user's groups and attention keys.",
+                "feature_groups",
+            )
+
+    def item_vectors(self, features: pa.RecordBatch) -> np.ndarray:
+        return torch.cat([part.vectors for part in _encoded(self.item, features)]).cpu().numpy()
+
+
+class _TowerEncoder:
+    def __init__(self, towers: Towers, items: Vocabulary) -> None:
+        self._towers, self._items, history = towers, items, towers.history
+        self.item_columns, self.uses_recent = towers.item.columns, history is not None
+        self.user_columns = [n for n in towers.user.columns if not history or n != history.column]
+
+    def items(self, features: pa.RecordBatch) -> np.ndarray:
+        return self._towers.item_vectors(features)
+
+    def users(self, features: pa.RecordBatch, recent: Lists) -> UserVectors:
+        if history := self._towers.history:
+            ids = id_lists(self._items, recent, latest(recent, history.most))
+            columns = {name: features[name] for name in self.user_columns}
+            features = pa.record_batch(columns | {history.column: ids})
+        parts = list(_encoded(self._towers.user, features))
+        counts = [part.counts.cpu().numpy() for part in parts if part.counts is not None]
+        vectors = torch.cat([part.vectors for part in parts]).cpu().numpy()
+        return UserVectors(vectors, np.concatenate(counts) if counts else None)
+
+
+class _SequenceEncoder:
+    user_columns: Sequence[str] = ()
+    uses_recent = True
+
+    def __init__(self, towers: Towers, network: SASRec, item_vectors: np.ndarray) -> None:
+        self._towers, self._network, self._vectors = towers, network, item_vectors
+        self.item_columns = towers.item.columns
+
+    def items(self, features: pa.RecordBatch) -> np.ndarray:
+        return self._towers.item_vectors(features)
+
+    @torch.no_grad()
+    def users(self, features: pa.RecordBatch, recent: Lists) -> UserVectors:
+        """With no items, a user's vector is 0."""
+        network, spans = self._network, latest(recent, self._network.max_steps)
+        vectors = np.zeros((recent.size, self._vectors.shape[1]), np.float32)
+        users, device = np.flatnonzero(spans.lengths), next(network.parameters()).device
+        turns = np.cumsum(spans.lengths[users]) // _STEPS_AT_ONCE
+        for some in np.split(users, np.flatnonzero(np.diff(turns)) + 1) if len(users) else []:
+            own = spans.take(some)
+            steps = torch.from_numpy(self._vectors[recent.values[own.places()]]).to(device)
+            packing = packed(np.arange(len(steps)), own.lengths)
+            packing["wanted"] = packing["wanted"][np.cumsum(own.lengths) - 1]
+            vectors[some] = network.encode(steps, packing).cpu().numpy()
+        return UserVectors(vectors)
+
+
+def encoder_of(model: Model, items: Vocabulary, item_vectors: np.ndarray) -> Encoder:
+    """For a model in evaluation mode, and the ids and vectors of its catalogue's items."""
+    if isinstance(model.network, SASRec):
+        return _SequenceEncoder(Towers(model), model.network, item_vectors)
+    return _TowerEncoder(Towers(model), items)
