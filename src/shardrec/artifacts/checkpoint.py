@@ -13,12 +13,14 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
+from shardrec.artifacts.catalogue_file import write_catalogue
 from shardrec.artifacts.lineage import Lineage
 from shardrec.config import parse_config, to_text
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.state import Coasting, TableState
 from shardrec.errors import DataError, RetryableError, in_config_file
 from shardrec.models.model import Model, Origin
+from shardrec.retrieval.catalogue import Catalogue
 
 FORMAT_VERSION = 1
 MANIFEST = "checkpoint.json"
@@ -48,6 +50,8 @@ class TrainingState:
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
     """Plain JSON."""
+    catalogue: Catalogue | None = None
+    """It appears with the checkpoint, and is read by `read_catalogue`."""
 
 
 def file_checksum(path: Path) -> int:
@@ -107,6 +111,8 @@ def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
     (folder / _VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), encoding="utf-8")
     save_file(dense_arrays(model), folder / _DENSE)
     save_file(dict(training.arrays), folder / _TRAINING)
+    if training.catalogue:
+        write_catalogue(folder, training.catalogue)
     arrays, tables = dict[str, np.ndarray](), {}
     for name, state in model.tables.states().items():
         require_finite({name: state.rows})

@@ -11,7 +11,17 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from shardrec.cli import check, config, convert, exporting, importing, records, scoring, training
+from shardrec.cli import (
+    check,
+    config,
+    convert,
+    exporting,
+    importing,
+    recommending,
+    records,
+    scoring,
+    training,
+)
 from shardrec.cli.arguments import split_arguments
 from shardrec.errors import RetryableError, ShardrecError
 
@@ -19,6 +29,8 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 app.command("train")(training.train)
 app.command("eval")(scoring.evaluate)
 app.command("predict")(scoring.predict)
+app.command("recommend")(recommending.recommend)
+app.command("vectors")(recommending.vectors)
 app.command("export")(exporting.export)
 app.command("check")(check.check)
 app.command("import-checkpoint")(importing.import_checkpoint)

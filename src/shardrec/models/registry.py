@@ -38,6 +38,7 @@ MODEL_CLASSES = {
     "SASRec": ("sasrec", "matching.sasrec:build"),
     "SimpleMultiTask": ("simple_multi_task", "multi_task.simple:build"),
     "Uniter": ("uniter", "multimodal.uniter:build"),
+    "WALS": ("wals", "matching.factorization:build"),
     "WideAndDeep": ("wide_and_deep", "ranking.wide_and_deep:build"),
 }
 

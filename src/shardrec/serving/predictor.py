@@ -17,20 +17,29 @@ from shardrec.errors import InputError, suggest
 from shardrec.features import Batch
 from shardrec.heads.base import Text
 from shardrec.models.model import Model
+from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import use_threads
 from shardrec.serving.columns import number_column, text_column
+from shardrec.serving.recommender import Recommender
+from shardrec.serving.retrieving import Retrieving, open_recommender, score_pairs
 from shardrec.sources import conform, open_source, open_writer, windows
 
 StrPath = str | os.PathLike[str]
 DEFAULT_BATCH_SIZE = 1024
 
 
-class Predictor:
+class Predictor(Retrieving):
     """Several threads may use one at once."""
 
     def __init__(
-        self, model: Model, threads: int, version: str = "", examples: Sequence[dict[str, Any]] = ()
+        self,
+        model: Model,
+        threads: int,
+        version: str = "",
+        examples: Sequence[dict[str, Any]] = (),
+        recommender: Recommender | None = None,
     ) -> None:
+        super().__init__(recommender)
         self._model, self._threads, self._examples = model, threads, examples
         self._echoes = model.network.head.echoes
         self._columns = scoring_columns(model)
@@ -111,6 +120,8 @@ class Predictor:
     ) -> dict[str, pa.Array]:
         if batch_size < 1:
             raise InputError(f"batch_size is {batch_size}. Give 1 or more.")
+        if is_wals(self.config):
+            return _chosen(score_pairs(self.recommender, table), names)
         model, parts = self._model, []
         with torch.no_grad():
             for start in range(0, max(rows.size, 1), batch_size):
@@ -145,4 +156,5 @@ def load(
     """
     stored = open_stored(path)
     model = load_model(stored, config)
-    return Predictor(model, use_threads(threads), version_of(stored), stored.examples())
+    threads, recommender = use_threads(threads), open_recommender(stored, model)
+    return Predictor(model, threads, version_of(stored), stored.examples(), recommender)

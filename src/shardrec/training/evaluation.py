@@ -19,6 +19,7 @@ from shardrec.models.model import Model, targets_of
 from shardrec.runtime import use_threads
 from shardrec.sources import input_location
 from shardrec.training.feed import Feed
+from shardrec.training.retrieval_evaluation import evaluate_retrieval
 
 logger = logging.getLogger("shardrec")
 
@@ -59,9 +60,13 @@ def evaluate(
     """
     checkpoint = open_stored(model)
     loaded = load_model(checkpoint, config)
-    if not (location := os.fspath(eval_input_path or "") or input_location(loaded.root, "eval")):
+    location = os.fspath(eval_input_path or "") or input_location(loaded.root, "eval")
+    if loaded.root.has("retrieval"):
+        metrics = evaluate_retrieval(checkpoint, loaded, location, use_threads(threads))
+    elif location:
+        metrics = measure(loaded, Feed(loaded, location, use_threads(threads)))
+    else:
         raise InputError(f"{model}: its config names no evaluation files. Give --eval_input_path.")
-    metrics = measure(loaded, Feed(loaded, location, use_threads(threads)))
     metrics["global_step"] = checkpoint.step
     if result_path and (isinstance(checkpoint, Checkpoint) or Path(result_path).is_absolute()):
         folder = checkpoint.path.parent

@@ -3,7 +3,8 @@
 import copy
 import logging
 import os
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,11 +16,13 @@ from shardrec.config import expand, load_config
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError, InputError, in_config_file
+from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import keep_freed_memory, use_threads
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.learner import Learner
 from shardrec.training.run import Run
 from shardrec.training.settings import Settings
+from shardrec.training.wals_run import WalsRun, start_wals
 
 logger = logging.getLogger("shardrec")
 
@@ -77,6 +80,14 @@ def train(
             )
         if checkpoint := folder.latest() if continue_train else None:
             _keep_seed(config, checkpoint)
+        if fit_on_eval and config.HasField("retrieval"):
+            raise InputError("With a retrieval block, --fit_on_eval is replaced by holdout: NONE.")
+        if is_wals(config):
+            sweeps = start_wals(config, folder, threads, checkpoint, ignore_finetune_ckpt_error)
+            metric_file = _metric_file(hpo_metric_save_path, sweeps.evaluates)
+            with _taken(folder, found, overwrite):
+                sweeps.to_end(progress)
+            return _result(sweeps, sweeps.steps, metric_file)
         state = checkpoint.training() if checkpoint else TrainingState()
         ledger = Ledger(config)
         root, settings = ledger.root, Settings(ledger.root)
@@ -92,31 +103,43 @@ def train(
         if not settings.train_path:
             raise ConfigError("train_input_path\n  Set it to the files to train on.")
         fit = None
-        if fit_on_eval and settings.task:
-            raise InputError("With a retrieval block, --fit_on_eval is replaced by holdout: NONE.")
         if fit_on_eval:
             fit = FitOnEval(learner.model, settings, threads, fit_on_eval_steps or 0)
         run = Run(learner, settings, folder, threads, fit)
-        metric_file = _metric_file(hpo_metric_save_path, settings)
-        with folder.locked(), torch.random.fork_rng(devices=[]), torch.enable_grad():
-            if folder.checkpoints() != found:
-                raise InputError(f"{folder.path}: another run has just used it. Set --model_dir.")
-            if overwrite:
-                folder.clear()
+        metric_file = _metric_file(hpo_metric_save_path, settings.evaluates)
+        with (
+            _taken(folder, found, overwrite),
+            torch.random.fork_rng(devices=[]),
+            torch.enable_grad(),
+        ):
             if checkpoint:
                 run.resume(checkpoint, state)
             del state
             run.to_end(progress)
-        if metric_file:
-            metric_file.write_text(run.evaluations.json_lines(), encoding="utf-8")
-        return TrainResult(learner.steps, run.clock.samples, run.clock.rate, run.metrics)
+        return _result(run, learner.steps, metric_file)
 
 
-def _metric_file(path: str | os.PathLike[str] | None, settings: Settings) -> Path | None:
+@contextmanager
+def _taken(folder: ModelDir, found: list[Path], overwrite: bool) -> Iterator[None]:
+    with folder.locked():
+        if folder.checkpoints() != found:
+            raise InputError(f"{folder.path}: another run has just used it. Set --model_dir.")
+        if overwrite:
+            folder.clear()
+        yield
+
+
+def _result(run: Run | WalsRun, steps: int, metric_file: Path | None) -> TrainResult:
+    if metric_file:
+        metric_file.write_text(run.evaluations.json_lines(), encoding="utf-8")
+    return TrainResult(steps, run.clock.samples, run.clock.rate, run.metrics)
+
+
+def _metric_file(path: str | os.PathLike[str] | None, evaluates: bool) -> Path | None:
     """Checked before the run, which may be long."""
     if path is None:
         return None
-    if not settings.evaluates:
+    if not evaluates:
         raise InputError("--hpo_metric_save_path needs evaluation data. Give --eval_input_path.")
     if (file := Path(path)).is_dir() or "://" in str(path):
         raise InputError(f"{path}: --hpo_metric_save_path takes the name of a local file.")

@@ -13,7 +13,8 @@ from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.inputs import EXAMPLE_ROWS
 from shardrec.artifacts.model_dir import MissingCheckpointError, ModelDir, find_checkpoint
-from shardrec.config.ledger import View
+from shardrec.config.ledger import Ledger, View
+from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError, DataError
 from shardrec.models.model import Model
 from shardrec.retrieval.catalogue import Catalogue
@@ -77,6 +78,7 @@ class WalsRun:
             self._factors = Factorization(
                 *matrix, settings.wals, model.origin.seed, model.tables.sharding
             )
+        self.evaluates = seen.held_out is not None
         self.metrics: dict[str, float] = {}
 
     def resume(self, checkpoint: Checkpoint) -> None:
@@ -192,3 +194,22 @@ class WalsRun:
             with closing(EventLog(self._folder.eval_events)) as events:
                 events.scalars(self.steps, self.metrics)
             logger.info("Evaluation at step %d: %s", self.steps, describe(self.metrics))
+
+
+def start_wals(
+    config: EasyRecConfig,
+    folder: ModelDir,
+    threads: int,
+    checkpoint: Checkpoint | None,
+    ignore_missing_start: bool,
+) -> WalsRun:
+    """A run that goes on from the checkpoint, or else from the config's fine_tune_checkpoint."""
+    ledger = Ledger(config)
+    settings = WalsSettings(ledger.root)
+    ledger.enforce()
+    run = WalsRun(settings, folder, threads)
+    if checkpoint:
+        run.resume(checkpoint)
+    elif settings.start_from:
+        run.fine_tune(ignore_missing_start)
+    return run

@@ -16,12 +16,15 @@ from shardrec.config.schema import DatasetConfig, EasyRecConfig
 from shardrec.config.verdicts import APPROXIMATED, NO_EFFECT, UNSUPPORTED, always_unsupported
 from shardrec.errors import InputError
 from shardrec.models.model import Model
+from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import use_threads
 from shardrec.sources.source import FORMATS, Location
 from shardrec.training.learner import Learner
 from shardrec.training.settings import Settings
+from shardrec.training.wals_run import WalsSettings
 from shardrec.workbench.data_check import DataCheck, check_data
 from shardrec.workbench.dry_run import DryRun, make_up_missing_vocabularies, rehearse
+from shardrec.workbench.wals_check import check_interactions, rehearse_wals
 
 
 @dataclass
@@ -69,7 +72,13 @@ def check(
         if dry_run:
             make_up_missing_vocabularies(config, Path(scratch))
         built = _build(config, report)
-        if dry_run and report.ok:
+        if isinstance(built, WalsSettings):
+            with _as_fault(report):
+                if not dry_run:
+                    report.rows = check_interactions(built, threads)
+                elif report.ok:
+                    report.dry_run = rehearse_wals(built, Path(scratch), threads)
+        elif dry_run and report.ok:
             with _as_fault(report):
                 report.dry_run = rehearse(config, Path(scratch), threads)
         elif built and not dry_run and not _unreadable_input(config):
@@ -113,11 +122,16 @@ def _unreadable_input(config: EasyRecConfig) -> list[Finding]:
     return [Finding("data_config.input_type", UNSUPPORTED, text)]
 
 
-def _build(config: EasyRecConfig, report: Report) -> tuple[Model, Settings] | None:
+def _build(config: EasyRecConfig, report: Report) -> tuple[Model, Settings] | WalsSettings | None:
     ledger = Ledger(config)
     report.findings += _unreadable_input(config)
+    built: tuple[Model, Settings] | WalsSettings
     try:
-        settings, model = Settings(ledger.root), Learner(ledger.root).model
+        if is_wals(config):
+            built = WalsSettings(ledger.root)
+        else:
+            settings = Settings(ledger.root)
+            built = Learner(ledger.root).model, settings
     except InputError as error:
         # The ledger is incomplete, and would blame each field that the build did not reach.
         report.findings += [Finding(p, UNSUPPORTED, why) for p, why in always_unsupported(config)]
@@ -125,7 +139,7 @@ def _build(config: EasyRecConfig, report: Report) -> tuple[Model, Settings] | No
             report.faults.append(str(error))
         return None
     report.findings += ledger.findings()
-    return model, settings
+    return built
 
 
 def _check_inputs(model: Model, settings: Settings, threads: int, report: Report) -> None:
