@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardrec.artifacts.inputs import first_rows
 from shardrec.errors import DataError
 from shardrec.features import Batch
 from shardrec.heads.matching import BARRED, LOG_EXPECTED
@@ -51,6 +52,7 @@ class EventFeed(Feed):
         self._model, self._seen, self._size = model, seen, size
         self._order: Order = order
         self.batch_size, self.position = batch_size_of(model.root), None
+        self.examples = []
         self.source = open_source(model.layout, path, [seen.task.item])
         if order.drop_remainder and size < self.batch_size:
             raise DataError(f"{path}: gives less than one batch. Turn drop_remainder off.")
@@ -139,6 +141,7 @@ class PairFeed(EventFeed):
         if self._history:
             ids = id_lists(seen.items, seen.history, self._earlier.take(units))
             table = table.append_column(self._history.column, ids)
+        self.examples = self.examples or first_rows(self._model, table)
         return self._model.plan.transform(
             table, labelled=True, locate=lambda row: self._locate(units[row]), threads=self._threads
         )
@@ -166,6 +169,7 @@ class SequenceFeed(EventFeed):
         self._features = model.plan.transform(
             table, labelled=False, locate=lambda row: f"{path}, item {seen.items.ids[row]}"
         )
+        self.examples = first_rows(model, table)
         # An item with no rows would only ever be pushed away.
         self._trained = np.flatnonzero(seen.popularity)
         self._table = AliasTable(seen.popularity[self._trained].astype(float) ** network.exponent)

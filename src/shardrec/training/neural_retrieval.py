@@ -27,6 +27,8 @@ def read_task(root: View, *locations: Location) -> Task | None:
     if not all(isinstance(location, str) for location in locations):
         raise root.error("It reads its rows more than once. Write them to files.", "retrieval")
     task = Task(root, Layout.from_config(root.require("data_config")))
+    if history := data.get("history"):
+        history.input_name, history.max_len  # noqa: B018  `Towers` checks them against the model.
     task.config.dismiss("Only WALS uses it. Set data_config.sample_weight.", "weight_field")
     data.dismiss("With a retrieval block, all the rows are shuffled.", "shuffle_buffer_size")
     reason = "With a retrieval block, the whole catalogue is ranked for every held-out user."
