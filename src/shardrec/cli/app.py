@@ -20,6 +20,7 @@ from shardrec.cli import (
     recommending,
     records,
     scoring,
+    serve,
     training,
 )
 from shardrec.cli.arguments import split_arguments
@@ -31,6 +32,7 @@ app.command("eval")(scoring.evaluate)
 app.command("predict")(scoring.predict)
 app.command("recommend")(recommending.recommend)
 app.command("vectors")(recommending.vectors)
+app.command("serve")(serve.serve)
 app.command("export")(exporting.export)
 app.command("check")(check.check)
 app.command("import-checkpoint")(importing.import_checkpoint)

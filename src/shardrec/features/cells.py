@@ -81,7 +81,8 @@ def _buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 def _single(cells: pa.Array) -> pa.Array:
     if pa.types.is_list(cells.type):
         cause = "The cell is a list, and one value is needed. Use a TagFeature or SequenceFeature."
-        raise CellError(0, cause)
+        filled = np.flatnonzero(np.diff(cells.offsets.to_numpy()))
+        raise CellError(int(filled[0]) if len(filled) else 0, cause)
     return cells
 
 

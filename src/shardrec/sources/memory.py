@@ -109,7 +109,7 @@ def _plain_columns(fields: Sequence[Field], found: Sequence[Any], rows: int) -> 
     for field, values in zip(fields, found, strict=True):
         if type(values) in (list, tuple) and len(values) == rows <= _MAX_JOINED_ROWS:
             alike[field.type.id, repr(field.default)].append((field, values))
-    columns = {}
+    columns: dict[str, pa.Array] = {}
     for members in alike.values():
         own, lists = zip(*members, strict=True)
         if (joined := _as_plain(list(chain.from_iterable(lists)), own[0])) is not None:

@@ -1,0 +1,76 @@
+"""From the rows of a request's body to a typed `Query`, or to an error that names the row."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import islice
+from operator import itemgetter
+from typing import Any
+
+from shardrec.errors import InputError
+from shardrec.serving.scorer import Columns, Query, Scorer, TooLargeError
+
+PREDICT_KEYS = ("rows", "common", "outputs")
+
+
+def check_count(count: int, max_rows: int) -> None:
+    if count > max_rows:
+        raise TooLargeError(
+            f"The request has {count:,} rows, and the limit is {max_rows:,}. "
+            "Send fewer at a time, or raise --max_rows."
+        )
+
+
+def predict_query(scorer: Scorer, content: Mapping[str, Any], max_rows: int) -> Query:
+    """The body of POST /predict."""
+    common, outputs = content.get("common"), content.get("outputs")
+    if not isinstance(common, dict | None):
+        raise InputError('common holds the values that all rows share, as in {"user_id": "u7"}.')
+    if outputs is not None and not (type(outputs) is list and set(map(type, outputs)) <= {str}):
+        raise InputError('outputs is a list of names, as in ["probs"].')
+    return rows_query(scorer, "rows", content.get("rows"), max_rows, common or {}, outputs)
+
+
+def rows_query(
+    scorer: Scorer,
+    key: str,
+    rows: Any,
+    max_rows: int,
+    common: Mapping[str, Any],
+    outputs: Sequence[str] | None = None,
+) -> Query:
+    """`key` is what the body calls the rows. Fields that the model does not read are ignored."""
+    if not isinstance(rows, list):
+        raise InputError(f'Give "{key}", a list of objects. GET /schema lists their fields.')
+    check_count(len(rows), max_rows)
+    locate = partial("{}[{}]".format, key)
+    if set(map(type, rows)) - {dict}:
+        at = next(at for at, row in enumerate(rows) if not isinstance(row, dict))
+        raise InputError(f"{locate(at)}: a row is an object of fields and their values.")
+    shared = {name: common[name] for name in scorer.input_names if name in common}
+    names = [name for name in scorer.input_names if name not in shared]
+    columns: Columns
+    try:
+        if len(names) > 1 and rows:
+            columns = dict(
+                zip(names, zip(*map(itemgetter(*names), rows), strict=True), strict=True)
+            )
+        else:
+            columns = {name: [row[name] for row in rows] for name in names}
+    except KeyError:
+        at, row = next((at, row) for at, row in enumerate(rows) if not row.keys() >= set(names))
+        raise InputError(f"{locate(at)}: {missing(names, row)}") from None
+    if shared:
+        for at, row in enumerate(rows):
+            for name in row.keys() & shared.keys():
+                if row[name] != shared[name]:
+                    cause = "has another value in common. Give it in one place."
+                    raise InputError(f"{locate(at)}: field {name} {cause}")
+    return scorer.query(columns, len(rows), shared, outputs, locate)
+
+
+def missing(names: Sequence[str], given: Mapping[str, Any]) -> str:
+    first, *others = (name for name in names if name not in given)
+    more = f" (as are {', '.join(others[:5])}{', ...' * (len(others) > 5)})" if others else ""
+    alike = [key for key in islice(given, 10_000) if key.strip().lower() == first.lower()]
+    way_out = f"Rename {alike[0]!r:.60}." if alike else "Give its value, or null for its default."
+    return f"field {first} is missing{more}. {way_out}"
