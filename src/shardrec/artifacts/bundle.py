@@ -27,7 +27,7 @@ FORMAT_VERSION = 1
 MANIFEST = "bundle.json"
 DATA_FOLDER = re.compile(r"model-[0-9a-f]{16}")
 VOCABULARIES, DENSE, EXAMPLES = "vocabularies.json", "dense.safetensors", "examples.json"
-ASSETS = "assets"
+ASSETS, GRAPH = "assets", "model.onnx"
 ARRAYS = ("cells", "rows", "scales")
 _MAX_MANIFEST_BYTES = 64 << 20
 _MALFORMED = (
@@ -117,6 +117,7 @@ class Bundle:
             raise DamagedBundleError(self.path / MANIFEST)
         self._origin = Origin(manifest["seed"], manifest["sort_columns"], words)
         self._examples = [dict(row) for row in json.loads(self._listed(EXAMPLES).read_bytes())]
+        self.tower = str(manifest["tower"]) if manifest["tower"] else None
         noted = manifest["lineage"]
         self._lineage = Lineage(
             str(noted["attempt"]), str(noted["address"]), int(noted["position"])

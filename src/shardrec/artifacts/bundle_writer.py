@@ -25,6 +25,7 @@ from shardrec.artifacts.checkpoint import (
 from shardrec.artifacts.inputs import input_schema
 from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.model_dir import load_model
+from shardrec.artifacts.onnx_graph import write_graph
 from shardrec.artifacts.replay import replay
 from shardrec.config import to_text
 from shardrec.config.schema import EasyRecConfig
@@ -32,6 +33,7 @@ from shardrec.embedding.frozen import FrozenRows
 from shardrec.embedding.store import Store
 from shardrec.errors import InputError
 from shardrec.models.model import Model
+from shardrec.models.one_tower import side_of, tables_of
 
 _SECRET_FIELDS = {"akId", "akSecret", "config_global", "config_topic", "username"}
 _URL_LOGIN, _URL_QUERY = re.compile(r"(?<=://)[^,\s]*@"), re.compile(r"(://[^,?]*)\?[^,]*=[^,]*")
@@ -46,6 +48,8 @@ class Contents:
     lineage: Lineage
     assets: Sequence[Path] = ()
     precision: str = "fp32"
+    with_onnx: bool = False
+    catalogue: Path | None = None
 
 
 def without_secrets(config: EasyRecConfig) -> EasyRecConfig:
@@ -88,7 +92,7 @@ def find_assets(paths: Sequence[str]) -> list[Path]:
 
 def _frozen(model: Model, precision: str) -> Iterator[tuple[dict[str, int], FrozenRows]]:
     """For each width, its tables' sizes by name, and their rows with all coasting paid."""
-    by_width = defaultdict[int, list[Store]](list)
+    used, by_width = tables_of(model), defaultdict[int, list[Store]](list)
     for store in model.tables.stores:
         by_width[store.width].append(store)
     for stores in by_width.values():
@@ -96,6 +100,7 @@ def _frozen(model: Model, precision: str) -> Iterator[tuple[dict[str, int], Froz
         for store in stores:
             tables, ids, slots = store.contents()
             order = np.argsort(slots)  # Rows that are common came first, and share few pages.
+            order = order[np.array([table.name in used for table in store.tables])[tables[order]]]
             tables, ids = tables[order], ids[order]
             rows = store.read(tables, ids, model.tables.step)[1]
             require_finite({"A table": rows})
@@ -124,6 +129,10 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
     for asset in contents.assets:
         (data / bundle.ASSETS).mkdir(exist_ok=True)
         shutil.copyfile(asset, data / bundle.ASSETS / asset.name)
+    if contents.catalogue:
+        shutil.copyfile(contents.catalogue, data / contents.catalogue.name)
+    if contents.with_onnx:
+        write_graph(path / bundle.GRAPH, data, model, contents.examples)
     files = sorted(file for file in data.rglob("*") if file.is_file())
     lineage = contents.lineage._replace(address=_bare(contents.lineage.address))
     manifest = {
@@ -133,6 +142,8 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
         "seed": model.origin.seed,
         "sort_columns": model.origin.sort_columns,
         "precision": contents.precision,
+        "tower": side_of(model),
+        "onnx_crc32": file_checksum(path / bundle.GRAPH) if contents.with_onnx else None,
         "lineage": lineage._asdict(),
         "inputs": input_schema(model),
         "stores": stores,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from shardrec.artifacts.bundle import DATA_FOLDER, MANIFEST, read_manifest
+from shardrec.artifacts.bundle import DATA_FOLDER, GRAPH, MANIFEST, read_manifest
 from shardrec.artifacts.checkpoint import sync
 from shardrec.errors import DataError, InputError, RetryableError
 
@@ -36,12 +36,16 @@ def _numbered(folder: Path) -> list[Path]:
 def export_into(folder: Path, write: Write) -> str:
     """Make the folder a bundle, in the place of any that it is now. Returns the version."""
     with _staging(folder) as partial:
-        last = _version_in(folder)
+        last, had_graph = _version_in(folder), _has_graph(folder)
         write(partial, version := _next_version(last))
         _sync_all(partial)
         [data] = _data_folders(partial)
         stale = _data_folders(folder)
         data.rename(folder / data.name)
+        if (partial / GRAPH).exists():
+            (partial / GRAPH).replace(folder / GRAPH)
+        elif had_graph:
+            (folder / GRAPH).unlink(missing_ok=True)
         sync(folder)
         (partial / MANIFEST).replace(folder / MANIFEST)
         sync(folder)
@@ -77,6 +81,12 @@ def _next_version(last: int) -> str:
 
 def _data_folders(folder: Path) -> list[Path]:
     return [path for path in folder.iterdir() if DATA_FOLDER.fullmatch(path.name)]
+
+
+def _has_graph(folder: Path) -> bool:
+    with suppress(DataError):
+        return read_manifest(folder)["onnx_crc32"] is not None
+    return False
 
 
 def _version_in(folder: Path) -> int:

@@ -24,6 +24,7 @@ from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import DataError, InputError, RetryableError
 from shardrec.models.model import Model
+from shardrec.models.one_tower import cut_to
 
 logger = logging.getLogger("shardrec")
 
@@ -169,4 +170,4 @@ def load_model(checkpoint: Checkpoint | Bundle, config: EasyRecConfig | None = N
     """The model to score with, from the checkpoint's own config unless one is given."""
     model = Model(Ledger(config or checkpoint.config()).root, checkpoint.origin())
     checkpoint.restore(model)
-    return model
+    return cut_to(model, checkpoint.tower if isinstance(checkpoint, Bundle) else None)

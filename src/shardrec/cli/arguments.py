@@ -51,6 +51,8 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
             )
             continue
         name = "--" + name[2:].replace("-", "_")
+        if name.startswith(("--redis_", "--oss_")):
+            raise InputError(f"{name} is not supported. {_TABLE_SERVICE}")
         if name in _SWITCHES and equals:
             flags += [name] * _is_true(name, value)
         elif name in _SEVERAL_PATHS and has_subject:
@@ -78,6 +80,7 @@ def _is_true(name: str, value: str) -> bool:
 
 _VENDOR = "It is for Alibaba's cloud. Remove it, and give the data as files."
 _RTP = "It is for RTP and table inputs. Remove it, and give the data as CSV or Parquet."
+_TABLE_SERVICE = "An export holds its tables, and servers map them from the file. Remove it."
 _REFUSALS = {
     "odps_config": _VENDOR,
     "is_on_ds": _VENDOR,

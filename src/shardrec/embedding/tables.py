@@ -88,7 +88,7 @@ class Tables:
     ) -> None:
         self.step = 0
         """The number of updates so far."""
-        self._outputs, self.sharding = outputs, sharding
+        self.outputs, self.sharding = outputs, sharding
         self.tables = {c.table.name: c.table for output in outputs for c in output.columns}
         alike = defaultdict(list)
         for table in self.tables.values():
@@ -97,7 +97,7 @@ class Tables:
 
     def use_stores(self, stores: Sequence[Store]) -> None:
         """Keep the rows in these, which between them hold each table once."""
-        self.stores, outputs = stores, self._outputs
+        self.stores, outputs = stores, self.outputs
         self._gathers = [Gather(store, outputs, self.sharding) for store in stores]
         self._homes = {t.name: (store, i) for store in stores for i, t in enumerate(store.tables)}
         self._trained = [
@@ -107,14 +107,14 @@ class Tables:
 
     def select(self, wanted: Collection[int]) -> Selection:
         """For lookups of only these outputs, which can be read but not trained."""
-        outputs = [own if index in wanted else Output() for index, own in enumerate(self._outputs)]
+        outputs = [own if index in wanted else Output() for index, own in enumerate(self.outputs)]
         homes = [self._homes[c.table.name][0] for output in outputs for c in output.columns]
         gathers = [Gather(store, outputs, self.sharding) for store in dict.fromkeys(homes)]
         return Selection(outputs, gathers)
 
     def lookup(self, batch: Batch, only: Selection | None = None) -> Lookup:
         """Changes nothing, so several threads may call it at once."""
-        outputs, gathers = only or (self._outputs, self._gathers)
+        outputs, gathers = only or (self.outputs, self._gathers)
         lookup = Lookup(batch, [], [], [])
         tensors = np.empty((len(outputs), 4), np.int64)
         for index, output in enumerate(outputs):
@@ -131,7 +131,7 @@ class Tables:
     def penalty(self, lookup: Lookup) -> float:
         """The loss term whose gradient `gradients` adds. Only reports need its value."""
         total = 0.0
-        for output, values in zip(self._outputs, lookup.values, strict=True):
+        for output, values in zip(self.outputs, lookup.values, strict=True):
             factors = np.zeros(output.width, np.float32)
             for column in output.columns:
                 factors[column.place : column.place + column.table.width] = column.penalty

@@ -128,6 +128,13 @@ class Entries:
             None if steps < 0 else self.steps[steps + first : steps + last],
         )
 
+    def padded(self, feature: int) -> np.ndarray:
+        """[rows, the most ids in a row], with -1 after each row's own."""
+        lengths = (bags := self.bags(feature)).lengths()
+        ids = np.full((len(lengths), lengths.max()), -1)
+        ids[np.arange(ids.shape[1]) < lengths[:, None]] = bags.ids
+        return ids
+
 
 @dataclass(frozen=True)
 class Batch:

@@ -110,6 +110,12 @@ class FeaturePlan:
         self._forget_work()
         return self._number_requests.setdefault(tuple(features), len(self._number_requests))
 
+    def requests(
+        self,
+    ) -> tuple[Mapping[tuple[Feature, str], int], Mapping[tuple[NumberFeature, ...], int]]:
+        """What `request_ids` and `request_numbers` were asked for, with what they returned."""
+        return self._id_requests, self._number_requests
+
     def request_targets(
         self,
         labels: Mapping[str, int | None],

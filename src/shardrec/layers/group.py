@@ -50,9 +50,9 @@ class Steps(NamedTuple):
     def resized(self, steps: int) -> "Steps":
         """Cut or padded on the right to that many steps."""
         missing = steps - self.values.shape[1]
-        values = (
-            torch.nn.functional.pad(self.values, (0, 0, 0, missing)) if missing else self.values
-        )
+        values = self.values
+        if torch.compiler.is_exporting() or missing:  # A trace must hold for other lengths too.
+            values = torch.nn.functional.pad(values, (0, 0, 0, missing))
         return Steps(values, self.lengths.clamp(max=steps))
 
 

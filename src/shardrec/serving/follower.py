@@ -21,8 +21,10 @@ from shardrec.config.ledger import Ledger
 from shardrec.embedding.patched import Patch, PatchedStore, patched
 from shardrec.errors import DataError, InputError, RetryableError
 from shardrec.models.model import Model
+from shardrec.models.one_tower import cut_to, side_of, tables_of
 from shardrec.runtime import use_threads
 from shardrec.serving.predictor import Predictor
+from shardrec.serving.retrieving import open_recommender
 
 logger = logging.getLogger("shardrec")
 
@@ -73,7 +75,8 @@ class Follower:
         self._checkpoints = deque[_Weights](maxlen=_CHECKPOINTS_TO_RETURN_TO)
         self._position = lineage.position if address == lineage.address else -1
         self._lock = threading.Lock()
-        self.predictor = Predictor(self._base, self._threads, version_of(stored), stored.examples())
+        self._recommender = open_recommender(stored, self._base)
+        self.predictor = self._predictor_of(self._base, version_of(stored))
         """The newest. After an update its `version` ends in "+STEP"."""
         self.problem: str | None = None
         """Why `predictor` is behind the trainer: a gap, damage, or a source that is down."""
@@ -104,7 +107,9 @@ class Follower:
             self.problem = problem
             if self._shown is self._weights:
                 return False
-            self.predictor, self._shown = self._predictor_of(self._weights), self._weights
+            version = f"{version_of(self._stored)}+{self._weights.step}"
+            self.predictor = self._predictor_of(self._model_of(self._weights), version)
+            self._shown = self._weights
             return True
 
     def close(self) -> None:
@@ -132,15 +137,17 @@ class Follower:
         update = decode(entry.name, entry.read())
         if not update.fits(self._base):
             raise DataError(f"{entry.name}: is for a model of another shape.")
+        used = tables_of(self._base)
+        rows = {name: changed for name, changed in update.rows.items() if name in used}
         stores = zip(start.patches, self._base.tables.stores, strict=True)
-        patches = tuple(patched(*store, update.rows, self._precision) for store in stores)
+        patches = tuple(patched(*store, rows, self._precision) for store in stores)
         if header.after_checkpoint and all(start is not kept for kept in self._checkpoints):
             self._checkpoints.append(start)
         self._weights = _Weights(header.attempt, header.step, update.dense, patches)
         self._position = entry.position
         return True
 
-    def _predictor_of(self, weights: _Weights) -> Predictor:
+    def _model_of(self, weights: _Weights) -> Model:
         base, stored = self._base, self._stored
         model = Model(Ledger(base.root.raw).root, base.origin)
         shapes = {name: (t.buckets, t.width) for name, t in base.tables.tables.items()}
@@ -148,5 +155,8 @@ class Follower:
         stores = zip(base.tables.stores, weights.patches, strict=True)
         model.tables.use_stores([PatchedStore(*store) for store in stores])
         model.tables.step = weights.step
-        version = f"{version_of(stored)}+{weights.step}"
-        return Predictor(model, self._threads, version, stored.examples())
+        return cut_to(model, side_of(base))
+
+    def _predictor_of(self, model: Model, version: str) -> Predictor:
+        """It recommends with the export's weights, since the catalogue was made from those."""
+        return Predictor(model, self._threads, version, self._stored.examples(), self._recommender)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import torch
 from torch import Tensor
@@ -15,6 +16,7 @@ from shardrec.artifacts.stored import open_stored, version_of
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import InputError, suggest
 from shardrec.features import Batch
+from shardrec.features.padding import input_names, padded_inputs
 from shardrec.heads.base import Text
 from shardrec.models.model import Model
 from shardrec.retrieval.wals import is_wals
@@ -84,6 +86,12 @@ class Predictor(Retrieving):
         table = conform(self._model.layout, data, self._columns)
         rows = self._model.plan.transform(table, labelled=False, threads=self._threads)
         return pa.table(self._score(table, rows, batch_size, output_cols))
+
+    def onnx_inputs(self, data: Any) -> dict[str, np.ndarray]:
+        """What the model's ONNX graph takes for the rows that `predict` would be given."""
+        table, plan = conform(self._model.layout, data, self._columns), self._model.plan
+        rows = plan.transform(table, labelled=False, threads=self._threads)
+        return padded_inputs(input_names(plan), rows)
 
     def predict_files(
         self,

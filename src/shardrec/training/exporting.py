@@ -1,20 +1,30 @@
 """`shardrec.export`: from a trained model to a bundle."""
 
+import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from shardrec.artifacts.bundle import Bundle
 from shardrec.artifacts.bundle_writer import Contents, find_assets, write_bundle
+from shardrec.artifacts.catalogue_file import CATALOGUE
 from shardrec.artifacts.export_dir import export_into, export_version
 from shardrec.artifacts.inputs import usable_examples
 from shardrec.artifacts.model_dir import load_model
-from shardrec.artifacts.stored import open_stored
+from shardrec.artifacts.stored import Stored, open_stored
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import InputError
+from shardrec.embedding.frozen import PRECISIONS
+from shardrec.errors import InputError, suggest
+from shardrec.models.one_tower import cut_to, side_of
 from shardrec.runtime import use_threads
+from shardrec.training.evaluation import evaluate
+
+logger = logging.getLogger("shardrec")
+
+StrPath = str | os.PathLike[str]
+FORMATS = ("bundle", "onnx")
 
 
 @dataclass(frozen=True)
@@ -22,28 +32,81 @@ class ExportResult:
     path: str
     version: str
     step: int
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The export's, where its tables were rounded and there is data to evaluate on."""
+    metric_changes: dict[str, float] = field(default_factory=dict)
+    """Those less the trained model's."""
 
 
 def export(
-    model: str | os.PathLike[str],
-    export_dir: str | os.PathLike[str],
+    model: StrPath,
+    export_dir: StrPath,
     *,
+    format: str = "bundle",
     versioned: bool = False,
+    keep: int | None = None,
+    precision: str = "fp32",
+    tower: str | None = None,
     asset_files: Sequence[str] = (),
+    eval_input_path: StrPath | None = None,
     config: EasyRecConfig | None = None,
     threads: int | None = None,
 ) -> ExportResult:
-    """Write a bundle into `export_dir` itself, or if `versioned`, into a new folder in it."""
-    if "://" in str(export_dir):
-        raise InputError(f"{export_dir}: an export goes to a local folder. Copy it from there.")
+    """Write a bundle into `export_dir` itself, or if `versioned`, into a new folder in it.
+
+    The format "onnx" adds `model.onnx`. `keep` deletes all but that many versions. `precision` is
+    that of the tables: "fp32", "fp16" or "int8". `tower` is "user" or "item".
+    """
+    _check_options(export_dir, format, precision)
+    if keep is not None and not (versioned and keep > 0):
+        raise InputError("--keep takes a number above 0, and needs --versioned.")
     use_threads(threads)
     stored, folder = open_stored(model), Path(export_dir)
-    loaded = load_model(stored, config)
+    loaded = cut_to(load_model(stored, config), tower)
     own = stored.assets() if isinstance(stored, Bundle) else loaded.root.export_config.asset_files
-    assets = find_assets([*map(str, own), *asset_files])
+    catalogue = (stored.data if isinstance(stored, Bundle) else stored.path) / CATALOGUE
     contents = Contents(
-        loaded, usable_examples(loaded, stored.examples()), stored.lineage(), assets
+        loaded,
+        usable_examples(loaded, stored.examples()),
+        stored.lineage(),
+        find_assets([*map(str, own), *asset_files]),
+        precision,
+        with_onnx=format == "onnx",
+        catalogue=catalogue if catalogue.exists() and not side_of(loaded) else None,
     )
-    place = export_version if versioned else export_into
-    version = place(folder, partial(write_bundle, contents=contents))
-    return ExportResult(str(folder / version if versioned else folder), version, stored.step)
+    before = {}
+    if precision != "fp32" and not side_of(loaded):
+        before = _metrics_before(stored, eval_input_path, config)
+    elif eval_input_path:
+        raise InputError("--eval_input_path needs --precision fp16 or int8, and both towers.")
+    write = partial(write_bundle, contents=contents)
+    if versioned:
+        folder /= (version := export_version(folder, write, keep or 0))
+    else:
+        version = export_into(folder, write)
+    after = evaluate(folder, eval_input_path, config=config) if before else {}
+    after = {name: after[name] for name in before if name != "global_step" and "/" not in name}
+    changes = {name: value - before[name] for name, value in after.items()}
+    return ExportResult(str(folder), version, stored.step, after, changes)
+
+
+def _check_options(export_dir: StrPath, format: str, precision: str) -> None:
+    if "://" in str(export_dir) or not str(export_dir):
+        raise InputError(f'--export_dir is "{export_dir}". Give a local folder.')
+    for flag, value, known in (("format", format, FORMATS), ("precision", precision, PRECISIONS)):
+        if value not in known:
+            raise InputError(f'There is no --{flag} "{value}". {suggest(value, known)}')
+    if format == "onnx" and precision != "fp32":
+        raise InputError("An ONNX graph has fp32 tables. Leave out --precision.")
+
+
+def _metrics_before(
+    stored: Stored, path: StrPath | None, config: EasyRecConfig | None
+) -> dict[str, float]:
+    try:
+        return evaluate(stored.path, path, config=config)
+    except InputError as error:
+        if path:
+            raise
+        logger.warning("The change in the metrics is not measured. %s", error)
+        return {}

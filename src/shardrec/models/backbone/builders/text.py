@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
-from shardrec.features import Bags, Feature, cells
+from shardrec.features import Feature, cells
 from shardrec.features import text_functions as functions
 from shardrec.features.text import DerivedIds, DerivedNumbers, DerivedText
 from shardrec.features.text_functions import Normalization
@@ -54,7 +54,7 @@ def _compared(site: Site, function: Callable[..., np.ndarray], width: int = 1) -
         key, batch = key_of(texts), texts[0].batch
         if batch is None:
             return torch.zeros(EXAMPLE_ROWS, width)
-        return torch.from_numpy(batch.numbers[key])
+        return torch.as_tensor(batch.numbers[key])
 
     return Apply(read)
 
@@ -168,14 +168,6 @@ def _text_normalize(site: Site) -> nn.Module:
     return Apply(normalized)
 
 
-def _padded(bags: Bags) -> Tensor:
-    """[batch, the most ids in a row], with -1 after each row's own."""
-    lengths = bags.lengths()
-    ids = np.full((len(lengths), lengths.max()), -1)
-    ids[np.arange(ids.shape[1]) < lengths[:, None]] = bags.ids
-    return torch.from_numpy(ids)
-
-
 def _word_ids(site: Site, settings: View) -> tuple[Callable[[pa.Array], np.ndarray], int, int]:
     """How tokens become ids, the number of ids, and the id of a masked token."""
     if not settings.vocab_file:
@@ -209,7 +201,7 @@ def _text_encoder(site: Site) -> nn.Module:
         if batch is None:
             ids = torch.zeros(EXAMPLE_ROWS, _EXAMPLE_STEPS, dtype=torch.int64)
         else:
-            ids = _padded(batch.entries.bags(key))
+            ids = torch.as_tensor(batch.entries.padded(key))
         return ids.where(ids >= 0, blank), ids >= 0
 
     return nn.Sequential(Apply(read), Spread(encoder))
