@@ -126,7 +126,7 @@ def test_further_item_rows_are_negatives_for_every_user(name, ledger_of):
     model, users = with_easyrec_weights(Model(ledger_of(name).root)), 5
     whole = first_batch(model)
     own = whole.slice(0, users)
-    outputs = [model.tables._outputs[i] for i in outputs_read_by(model.network.towers["item"])]
+    outputs = [model.tables.outputs[i] for i in outputs_read_by(model.network.towers["item"])]
     entries = {column.entries for output in outputs for column in output.columns}
     bags = [
         (whole if i in entries else own).entries.bags(i) for i in range(len(own.entries.layout))
