@@ -46,10 +46,10 @@ def test_every_finding_is_reported(shardrec, project):
 
 
 def test_a_model_that_does_not_build_is_a_fault_beside_what_is_unsupported(shardrec, project):
-    edits = "--model_config.model_class=DCM", "--data_config.negative_sampler.num_sample=4"
+    edits = "--model_config.model_class=DCM", "--train_config.incr_save_config.datahub.akId=a"
     result = shardrec("check", "pipeline.config", "--json", *edits)
     assert result.status == 1
-    assert kinds(result.json) == {"data_config.negative_sampler": "unsupported"}
+    assert kinds(result.json) == {"train_config.incr_save_config.datahub": "unsupported"}
     assert "Did you mean DCN?" in result.json["faults"][0]
 
 
@@ -132,7 +132,7 @@ def test_a_dry_run_finds_what_only_running_shows(shardrec, project):
     assert "nothing to train" in result.out
 
 
-@pytest.mark.parametrize("kind", ["RTPInput", "KafkaInput", "TFRecordInput", "CriteoInput"])
+@pytest.mark.parametrize("kind", ["RTPInput", "TFRecordInput", "CriteoInput"])
 def test_a_dry_run_refuses_an_input_that_cannot_be_read(shardrec, project, kind):
     result = shardrec("check", "pipeline.config", "--dry_run", f"--data_config.input_type={kind}")
     assert result.status == 1

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -138,8 +138,10 @@ def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
 
-def write_checkpoint(path: Path, model: Model, training: TrainingState) -> None:
-    """Write to a hidden name, sync, and rename to `path`, which must not exist."""
+def write_checkpoint(
+    path: Path, model: Model, training: TrainingState, make_room: Callable[[], None] = lambda: None
+) -> None:
+    """Write to a hidden name, sync, and rename to `path`, which `make_room` must leave free."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         shutil.rmtree(partial, ignore_errors=True)
@@ -147,6 +149,7 @@ def write_checkpoint(path: Path, model: Model, training: TrainingState) -> None:
         _write_files(partial, model, training)
         for written in (*partial.iterdir(), partial):
             sync(written)
+        make_room()
         partial.rename(path)
         sync(path.parent)
     except (OSError, SafetensorError) as error:

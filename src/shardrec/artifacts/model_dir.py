@@ -128,10 +128,13 @@ class ModelDir:
         """Add a checkpoint, and delete all but the newest `keep` if that is not 0."""
         path, earlier = self._folder / f"step-{model.tables.step:09}", self.checkpoints()
         keeps_config = self._config_is_the_users()
-        # Any from this step on was found damaged when the run resumed.
-        for stale in [other for other in earlier if step_of(other) >= step_of(path)]:
-            self._remove(stale)
-        write_checkpoint(path, model, training)
+
+        def make_room() -> None:
+            """Any from this step on was found damaged or outdated when the run resumed."""
+            for stale in [other for other in earlier if step_of(other) >= step_of(path)]:
+                self._remove(stale)
+
+        write_checkpoint(path, model, training, make_room)
         if not keeps_config:
             save(model.root.raw, self._config)
         for old in self.checkpoints()[:-keep]:

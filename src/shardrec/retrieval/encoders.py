@@ -69,7 +69,9 @@ class Towers:
             )
         self.item = model.part([network.towers["item"]])
         self.user = model.part([network.towers["user"]] if "user" in network.towers else [])
-        self.history = history_of(model, self.user.columns)
+        self.history = history = history_of(model, self.user.columns)
+        self.user_columns = [n for n in self.user.columns if not history or n != history.column]
+        """Those that are given, and not made from the user's items."""
         if both := [name for name in self.user.columns if name in self.item.columns]:
             raise config.error(
                 f"The user's tower reads the item's {', '.join(both)}, so a user has no vector of"
@@ -83,9 +85,8 @@ class Towers:
 
 class _TowerEncoder:
     def __init__(self, towers: Towers, items: Vocabulary) -> None:
-        self._towers, self._items, history = towers, items, towers.history
-        self.item_columns, self.uses_recent = towers.item.columns, history is not None
-        self.user_columns = [n for n in towers.user.columns if not history or n != history.column]
+        self._towers, self._items, self.uses_recent = towers, items, towers.history is not None
+        self.user_columns, self.item_columns = towers.user_columns, towers.item.columns
 
     def items(self, features: pa.RecordBatch) -> np.ndarray:
         return self._towers.item_vectors(features)

@@ -22,6 +22,7 @@ from shardrec.models.model import Model
 from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import use_threads
 from shardrec.serving.columns import number_column, text_column
+from shardrec.serving.implied_recommender import open_implied_recommender
 from shardrec.serving.recommender import Recommender
 from shardrec.serving.retrieving import Retrieving, open_recommender, score_pairs
 from shardrec.sources import conform, open_source, open_writer, windows
@@ -165,4 +166,5 @@ def load(
     stored = open_stored(path)
     model = load_model(stored, config)
     threads, recommender = use_threads(threads), open_recommender(stored, model)
+    recommender = recommender or open_implied_recommender(stored, model)
     return Predictor(model, threads, version_of(stored), stored.examples(), recommender)

@@ -2,13 +2,12 @@
 
 import logging
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardrec.artifacts.inputs import first_rows
 from shardrec.errors import DataError
@@ -26,23 +25,11 @@ from shardrec.retrieval.pools import open_pool, pool_of_rows
 from shardrec.retrieval.samplers import Sampler
 from shardrec.sources import Position, open_source
 from shardrec.training.feed import Feed, Order, batch_size_of
+from shardrec.training.neural_catalogue import item_table
 
 logger = logging.getLogger("shardrec")
 
 _ROWS_AT_ONCE = 32_768
-
-
-def item_table(seen: Interactions, columns: Sequence[str]) -> pa.RecordBatch:
-    """These columns for each item. One that the items file lacks has its id, and defaults."""
-    task, fields = seen.task, seen.task.layout.fields
-    table = {task.item: seen.items.ids.cast(fields[task.item].type)}
-    if others := [name for name in columns if name != task.item]:
-        rows = seen.item_rows(others)
-        for name, column in zip(others, rows.columns, strict=True):
-            is_list = pa.types.is_list(column.type)
-            blank = pa.scalar([], column.type) if is_list else fields[name].filler
-            table[name] = pc.if_else(seen.available, column, blank)
-    return pa.record_batch(table)
 
 
 class EventFeed(Feed):

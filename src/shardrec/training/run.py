@@ -10,6 +10,8 @@ from functools import partial
 from shardrec.artifacts.checkpoint import Checkpoint, NotFiniteError, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.model_dir import ModelDir
+from shardrec.sources import Position
+from shardrec.sources.kafka_topic import KafkaTopic
 from shardrec.training.delivery import Delivery
 from shardrec.training.evaluation import measure
 from shardrec.training.events import EventLog
@@ -17,6 +19,7 @@ from shardrec.training.feed import Feed
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.interrupts import InterruptedRunError, held_signals
 from shardrec.training.learner import DivergedError, Learner
+from shardrec.training.neural_catalogue import add_implied_catalogue
 from shardrec.training.neural_retrieval import NeuralRetrieval
 from shardrec.training.online import OnlineMetrics, describe
 from shardrec.training.progress import Clock, Display
@@ -42,10 +45,11 @@ class Run:
     ) -> None:
         self._learner, self._settings, self._folder, self._fit = learner, settings, folder, fit
         self._device = f"cpu ({threads} thread{'s' * (threads > 1)})"
-        model = learner.model
+        model, self._threads = learner.model, threads
         self._feed: Feed
         self._measure: Callable[[], dict[str, float]] | None = None
         self._retrieval = None
+        self._signals: list[int] = []
         if settings.task:
             paths = str(settings.train_path), str(settings.eval_path)
             self._retrieval = NeuralRetrieval(model, settings.task, paths, settings.order, threads)
@@ -54,7 +58,9 @@ class Run:
         else:
             self._feed = Feed(model, settings.train_path, threads, settings.order)
             if settings.eval_path:
-                self._measure = partial(measure, model, Feed(model, settings.eval_path, threads))
+                evaluation = Feed(model, settings.eval_path, threads)
+                evaluation.stop = self._must_stop
+                self._measure = partial(measure, model, evaluation)
         self._online = OnlineMetrics(model.network.head) if settings.eval_online else None
         self._delivery = Delivery(learner, settings.delivery, folder, self._feed)
         self.clock = Clock()
@@ -82,11 +88,17 @@ class Run:
             self._fit.resume(state.notes)
         elif "fit_on_eval" in state.notes:
             logger.warning("This model has trained on its evaluation data, which flatters it.")
-        if self._retrieval:  # The run may have died before the catalogue, or had no such block.
-            with self._learner.averages.in_use():
-                self._retrieval.store(checkpoint.path)
-        self._saved_step = checkpoint.step
+        # A new retrieval block asks for another catalogue, and so for the checkpoint anew.
+        if checkpoint.config().retrieval == self._learner.model.root.raw.retrieval:
+            self._saved_step = checkpoint.step
         logger.info("Resuming from %s", checkpoint.path)
+
+    def follow(self, position: Position | None) -> None:
+        """As in EasyRec, a run that is fine-tuned on a topic goes on where its source stopped."""
+        topic = self._settings.train_path
+        if isinstance(topic, KafkaTopic) and topic.inherits(position):
+            self._feed.resume(position)
+            logger.info("%s: going on from the offsets of the fine_tune_checkpoint", topic)
 
     def to_end(self, bar: bool) -> None:
         learner, settings, fit = self._learner, self._settings, self._fit
@@ -105,12 +117,23 @@ class Run:
                 logger.info("Training on the evaluation data")
                 self._stops_early, last_step = False, fit.begin(learner.steps)
                 self._pass(fit.feed, last_step, last_step or None, bar)
+        self._complete_catalogue()
         self._delivery.finish()
+
+    def _complete_catalogue(self) -> None:
+        model, last = self._learner.model, self._folder.checkpoints()[-1]
+        with self._learner.averages.in_use():
+            if self._retrieval:
+                self._retrieval.complete(last)
+            else:
+                location, rows = self._settings.train_path, self._feed.estimated_rows()
+                add_implied_catalogue(model, location, rows, last, self._threads)
 
     def _pass(self, feed: Feed, last_step: int, expected: int | None, bar: bool) -> None:
         learner = self._learner
         display = Display(self._device, self.clock, learner.steps, expected, bar)
         with display, held_signals() as signals:
+            self._signals, feed.stop = signals, self._while_idle
             self._train(feed, last_step, display, signals)
             display.finish(learner.steps)
             self._save()
@@ -127,8 +150,7 @@ class Run:
         learner, settings, batches = self._learner, self._settings, iter(feed)
         first_step, watch = learner.steps + 1, self._online.update if self._online else None
         while not (signals or self._stops_early or 0 < last_step <= learner.steps):
-            if learner.steps and (limit := settings.limits.reached()):
-                logger.warning("Stopping at step %d: %s", learner.steps, limit)
+            if learner.steps and self._must_stop():
                 return
             with self.clock.timing("input"):
                 batch = next(batches, None)
@@ -150,6 +172,22 @@ class Run:
                 display.report(step, terms)
             self._delivery.after_step()
             self._save_and_evaluate_if_due(step)
+
+    def _must_stop(self) -> bool:
+        if limit := self._settings.limits.reached():
+            logger.warning("Stopping at step %d: %s", self._learner.steps, limit)
+        return bool(limit or self._signals)
+
+    def _while_idle(self) -> bool:
+        """No step may come for hours, so what is due by the clock is saved meanwhile."""
+        seconds, is_unsaved = (
+            self._settings.save_seconds,
+            self._learner.steps > max(self._saved_step, 0),
+        )
+        if is_unsaved and 0 < seconds <= time.monotonic() - self._saved_at:
+            self._save()
+            self._delivery.export("latest")
+        return self._must_stop()
 
     def _save_and_evaluate_if_due(self, step: int) -> None:
         settings, now = self._settings, time.monotonic()
@@ -188,12 +226,11 @@ class Run:
         notes |= self._delivery.notes_for_checkpoint()
         with learner.averages.in_use() as unaveraged:
             state = TrainingState(learner.optimizer_state() | unaveraged, notes)
+            state.catalogue = self._retrieval.catalogue() if self._retrieval else None
             try:
                 folder.save(learner.model, state, keep)
             except NotFiniteError as error:  # A step would find this only in its own loss.
                 raise DivergedError(learner.steps, str(error)) from None
-            if self._retrieval:
-                self._retrieval.store(folder.checkpoints()[-1])
 
     def _evaluate(self) -> None:
         step, settings, history = self._learner.steps, self._settings, self.evaluations.by_step

@@ -16,6 +16,7 @@ from shardrec.config.schema import DatasetConfig, EasyRecConfig
 from shardrec.config.verdicts import APPROXIMATED, NO_EFFECT, UNSUPPORTED, always_unsupported
 from shardrec.errors import InputError
 from shardrec.models.model import Model
+from shardrec.retrieval.samplers import sampler_of
 from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import use_threads
 from shardrec.sources.source import FORMATS, Location
@@ -24,6 +25,7 @@ from shardrec.training.settings import Settings
 from shardrec.training.wals_run import WalsSettings
 from shardrec.workbench.data_check import DataCheck, check_data
 from shardrec.workbench.dry_run import DryRun, make_up_missing_vocabularies, rehearse
+from shardrec.workbench.retrieval_check import check_retrieval
 from shardrec.workbench.wals_check import check_interactions, rehearse_wals
 
 
@@ -150,6 +152,13 @@ def _check_inputs(model: Model, settings: Settings, threads: int, report: Report
             source = tuning.find(may_be_missing=False)
             assert source is not None
             tuning.learner(Ledger(model.root.raw).root, source)
+    if settings.task:
+        with _as_fault(report):
+            report.rows = check_retrieval(model, settings, threads) if settings.train_path else {}
+        return
+    if model.sampling and model.sampling.files:
+        with _as_fault(report):
+            sampler_of(model, threads)
     checked: dict[Location, DataCheck] = {}
     for role, path in (("train", settings.train_path), ("eval", settings.eval_path)):
         if path and path not in checked:

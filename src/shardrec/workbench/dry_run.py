@@ -12,6 +12,7 @@ from shardrec.config.schema import EasyRecConfig, ExportConfig, TrainConfig
 from shardrec.serving.predictor import load
 from shardrec.sources import Layout
 from shardrec.training.train import train
+from shardrec.workbench.made_up_graph import make_up_graph
 from shardrec.workbench.made_up_rows import made_up_rows, write_csv
 
 logger = logging.getLogger("shardrec")
@@ -61,6 +62,13 @@ def _skip_missing_assets(export: ExportConfig) -> None:
             logger.warning("The asset %s is not here, so the dry run leaves it out.", path)
 
 
+def _retrieve_among_rows(config: EasyRecConfig) -> None:
+    for field in ("items_path", "holdout_from"):
+        config.retrieval.ClearField(field)
+    if config.retrieval.holdout != config.retrieval.NONE:
+        config.ClearField("eval_input_path")
+
+
 def rehearse(config: EasyRecConfig, scratch: Path, threads: int) -> DryRun:
     config, rows, scores = copy.deepcopy(config), scratch / "rows.csv", scratch / "scores.parquet"
     data, training = config.data_config, config.train_config
@@ -75,7 +83,10 @@ def rehearse(config: EasyRecConfig, scratch: Path, threads: int) -> DryRun:
     config.model_dir = str(scratch / "model")
     config.train_input_path = config.eval_input_path = str(rows)
     layout = Layout.from_config(Ledger(config).root.data_config)
-    write_csv(made_up_rows(config, _BATCH_SIZE), layout, rows)
+    write_csv(cells := made_up_rows(config, _BATCH_SIZE), layout, rows)
+    make_up_graph(config, cells, scratch)
+    if config.HasField("retrieval"):
+        _retrieve_among_rows(config)
     result = train(config, threads=threads, progress=False)
     count = load(config.model_dir, threads=threads).predict_files(rows, scores)
     return DryRun(result.steps, count, result.metrics, pq.read_schema(scores).names)
