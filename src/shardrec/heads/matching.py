@@ -44,7 +44,7 @@ class Match(NamedTuple):
 
     @property
     def own_items(self) -> Tensor:
-        return self.item.vectors[: len(self.users)]
+        return self.item.vectors[: self.users.shape[0]]
 
     def own_products(self) -> Tensor:
         return (self.users * self.own_items).sum(1)
@@ -201,8 +201,8 @@ class MimicHead(MatchHead):
 
     def vectors(self, raw: Match) -> dict[str, Tensor]:
         return super().vectors(raw) | {
-            "augmented_a_u": inner_of(raw.user, len(raw.users)),
-            "augmented_a_i": inner_of(raw.item, len(raw.users)),
+            "augmented_a_u": inner_of(raw.user, raw.users.shape[0]),
+            "augmented_a_i": inner_of(raw.item, raw.users.shape[0]),
             "augmented_p_u": raw.users,
             "augmented_p_i": raw.own_items,
         }

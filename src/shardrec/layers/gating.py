@@ -32,7 +32,7 @@ class GroupedSqueezeExcitation(nn.Module):
             groups = x.unflatten(1, (len(self.sizes), -1))
             maxima, means = groups.amax(-1), groups.mean(-1)
         else:
-            lowest = x.new_full((len(x), len(self.sizes)), -torch.inf)
+            lowest = x.new_full((x.shape[0], len(self.sizes)), -torch.inf)
             maxima = lowest.scatter_reduce(1, self.group_of.expand_as(x), x, "amax")
             means = torch.zeros_like(lowest).index_add(1, self.group_of, x) / self.sizes
         squeezed = torch.cat([part.unflatten(1, self.shape) for part in (maxima, means)], dim=-1)

@@ -22,7 +22,7 @@ class GRU(nn.Module):
             for weight in (self.kernel, self.recurrent_kernel, self.bias)
         )
         weights = [kernel.T.contiguous(), recurrent.T.contiguous(), *bias]
-        state = x.new_zeros(1, len(x), len(recurrent))
+        state = x.new_zeros(1, x.shape[0], len(recurrent))
         return torch.gru(x, state, weights, True, 1, 0.0, self.training, False, True)[0]
 
 
@@ -38,5 +38,5 @@ class LSTM(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         kernels = [self.kernel.T.contiguous(), self.recurrent_kernel.T.contiguous()]
         weights = [*kernels, self.bias, torch.zeros_like(self.bias)]
-        state = [x.new_zeros(1, len(x), len(self.recurrent_kernel))] * 2
+        state = [x.new_zeros(1, x.shape[0], len(self.recurrent_kernel))] * 2
         return torch.lstm(x, state, weights, True, 1, 0.0, self.training, False, True)[0]

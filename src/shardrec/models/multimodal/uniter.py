@@ -42,7 +42,7 @@ class Uniter(nn.Module):
         present = [x for x in (inputs.image, inputs.general) if x is not None]
         runs = [embed(Tokens(x)) for embed, x in zip(self.fields, present, strict=True)]
         runs += embed_texts(self.texts, inputs.texts)
-        first = Tokens(self.cls_emb.expand(len(runs[0].values), -1, -1))
+        first = Tokens(self.cls_emb.expand(runs[0].values.shape[0], -1, -1))
         return self.transformer.encode_step(join_tokens([first, *runs]), 0)
 
 

@@ -191,7 +191,7 @@ LAYERS: dict[str, Builder] = {
     "Permute": _plain(lambda x, dims: x.permute(0, *dims), dims=REQUIRED),
     "ReLU": _plain(_relu, max_value=None, negative_slope=0.0, threshold=0.0),
     "RepeatVector": _plain(lambda x, n: FUNCTIONS["tile"](x[:, None], [1, n, 1]), n=REQUIRED),
-    "Reshape": _plain(lambda x, shape: x.reshape(len(x), *shape), target_shape=REQUIRED),
+    "Reshape": _plain(lambda x, shape: x.reshape(x.shape[0], *shape), target_shape=REQUIRED),
     "Softmax": _plain(torch.softmax, axis=-1),
     "Subtract": _merge(partial(_folded, torch.sub), 2),
     "UnitNormalization": _plain(FUNCTIONS["l2_normalize"], axis=-1),
