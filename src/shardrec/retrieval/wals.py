@@ -44,6 +44,8 @@ class Wals:
     solver: str = "CONJUGATE_GRADIENT"
     conjugate_gradient_steps: int = 3
     initial_norm: float = 0.1
+    recency_boost: float = 0.0
+    recency_half_life: float = 10.0
 
     @classmethod
     def from_config(cls, model: View) -> "Wals":
@@ -59,6 +61,8 @@ class Wals:
             "confidence_scale": (1e-9, 1e6),
             "conjugate_gradient_steps": (1, MAX_WIDTH),
             "initial_norm": (1e-6, 1e3),
+            "recency_boost": (0, 1e3),
+            "recency_half_life": (0.1, 1e6),
         }
         numbers = {name: getattr(config, name) for name in limits}
         for name, (lowest, highest) in limits.items():
@@ -66,7 +70,17 @@ class Wals:
                 raise config.error(f"Give a number from {lowest:g} to {highest:g}.", name)
         if config.solver == "CHOLESKY":
             config.dismiss("The solver is CHOLESKY.", "conjugate_gradient_steps")
+        if not config.recency_boost:
+            config.dismiss("It needs a recency_boost.", "recency_half_life")
         return cls(**numbers, confidence=config.confidence, solver=config.solver)
+
+    def boosted(self, history: Lists, weights: np.ndarray) -> np.ndarray:
+        """The rows' weights, with more for each user's latest."""
+        if not self.recency_boost:
+            return weights
+        later = np.repeat(history.offsets[1:] - 1, history.lengths) - np.arange(len(weights))
+        boosts = self.recency_boost * np.exp2(-later / self.recency_half_life)
+        return (weights * (1 + boosts)).astype(np.float32)
 
     def confidences(self, weights: np.ndarray) -> np.ndarray:
         scaled = np.log1p(weights) / math.log(2) if self.confidence == "LOG" else weights
@@ -121,7 +135,7 @@ class Factorization:
         sharding: Sharding,
     ) -> None:
         self._wals, user_count = wals, history.size
-        *by_item, sums = als.transpose(*history, weights, item_count)
+        *by_item, sums = als.transpose(*history, wals.boosted(history, weights), item_count)
         confidences = wals.confidences(sums)
         self.by_item = Side(Lists(*by_item), confidences, user_count, wals, sharding)
         *by_user, confidences = als.transpose(*by_item, confidences, user_count)
@@ -202,9 +216,10 @@ class FoldIn:
     def users(self, features: pa.RecordBatch, recent: Lists) -> UserVectors:
         wals, items = self._wals, self._catalogue.item_vectors
         vectors = np.empty((recent.size, items.shape[1]), np.float32)
-        for user in range(recent.size):
-            numbers, counts = np.unique(recent.at(user), return_counts=True)
-            confidences = wals.confidences(counts * self._weight)
+        weights = wals.boosted(recent, np.full(len(recent.values), self._weight))
+        for user, own in enumerate(np.split(weights, recent.offsets[1:-1])):
+            numbers, places = np.unique(recent.at(user), return_inverse=True)
+            confidences = wals.confidences(np.bincount(places, own).astype(np.float64))
             chosen = torch.from_numpy(items[numbers]).double()
             weighted = chosen.T * torch.from_numpy(confidences)
             system = self._unobserved + weighted @ chosen

@@ -40,7 +40,7 @@ class RetrievalConfig(_message.Message):
     def __init__(self, user_field: _Optional[str] = ..., item_field: _Optional[str] = ..., time_field: _Optional[str] = ..., weight_field: _Optional[str] = ..., holdout: _Optional[_Union[RetrievalConfig.Holdout, str]] = ..., holdout_share: _Optional[float] = ..., holdout_from: _Optional[str] = ..., k: _Optional[_Iterable[int]] = ..., items_path: _Optional[str] = ..., include_seen: _Optional[bool] = ...) -> None: ...
 
 class WALS(_message.Message):
-    __slots__ = ("embedding_dim", "unobserved_weight", "regularization", "regularization_exponent", "confidence", "confidence_scale", "solver", "conjugate_gradient_steps", "initial_norm")
+    __slots__ = ("embedding_dim", "unobserved_weight", "regularization", "regularization_exponent", "confidence", "confidence_scale", "solver", "conjugate_gradient_steps", "initial_norm", "recency_boost", "recency_half_life")
     class Solver(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         CONJUGATE_GRADIENT: _ClassVar[WALS.Solver]
@@ -62,6 +62,8 @@ class WALS(_message.Message):
     SOLVER_FIELD_NUMBER: _ClassVar[int]
     CONJUGATE_GRADIENT_STEPS_FIELD_NUMBER: _ClassVar[int]
     INITIAL_NORM_FIELD_NUMBER: _ClassVar[int]
+    RECENCY_BOOST_FIELD_NUMBER: _ClassVar[int]
+    RECENCY_HALF_LIFE_FIELD_NUMBER: _ClassVar[int]
     embedding_dim: int
     unobserved_weight: float
     regularization: float
@@ -71,4 +73,6 @@ class WALS(_message.Message):
     solver: WALS.Solver
     conjugate_gradient_steps: int
     initial_norm: float
-    def __init__(self, embedding_dim: _Optional[int] = ..., unobserved_weight: _Optional[float] = ..., regularization: _Optional[float] = ..., regularization_exponent: _Optional[float] = ..., confidence: _Optional[_Union[WALS.Confidence, str]] = ..., confidence_scale: _Optional[float] = ..., solver: _Optional[_Union[WALS.Solver, str]] = ..., conjugate_gradient_steps: _Optional[int] = ..., initial_norm: _Optional[float] = ...) -> None: ...
+    recency_boost: float
+    recency_half_life: float
+    def __init__(self, embedding_dim: _Optional[int] = ..., unobserved_weight: _Optional[float] = ..., regularization: _Optional[float] = ..., regularization_exponent: _Optional[float] = ..., confidence: _Optional[_Union[WALS.Confidence, str]] = ..., confidence_scale: _Optional[float] = ..., solver: _Optional[_Union[WALS.Solver, str]] = ..., conjugate_gradient_steps: _Optional[int] = ..., initial_norm: _Optional[float] = ..., recency_boost: _Optional[float] = ..., recency_half_life: _Optional[float] = ...) -> None: ...
