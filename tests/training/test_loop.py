@@ -92,7 +92,7 @@ def test_a_used_model_dir_is_refused_and_left_alone(project):
     [
         ({"seed": 5}, "began with the seed 0"),
         ({"feature_config.features[1].embedding_dim": 8}, "saved from another model"),
-        ({"train_input_path": "eval.csv"}, "not the files that the run was reading"),
+        ({"train_input_path": "eval.csv"}, "not the input that the run was reading"),
         ({"data_config.shuffle": False}, "another order of rows"),
     ],
 )

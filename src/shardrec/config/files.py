@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from shardrec import stores
 from shardrec.config import expansion
 from shardrec.config.edits import edit
 from shardrec.config.schema import EasyRecConfig
@@ -31,8 +32,9 @@ def load_config(
 
     The config may be partial: what is missing is reported when something is built from it.
     """
-    file = find_config(path)
-    with in_config_file(file):
+    name = _find_remote(str(path)) if stores.is_remote(path) else find_config(path)
+    file = stores.local_file(name)
+    with in_config_file(name):
         config = parse_config(_read(file), is_json=file.suffix.lower() == ".json")
         if edits:
             edit(config, edits)
@@ -44,6 +46,8 @@ def save(config: EasyRecConfig, path: StrPath) -> Path:
 
     A path that is no file and does not end like a config is a folder, and gets `pipeline.config`.
     """
+    if stores.is_remote(path):
+        raise ConfigError(f"{path}: a config is saved to a local file. Copy it from there.")
     file = Path(path)
     if file.is_dir() or not (file.is_file() or file.suffix.lower() in _FILE_SUFFIXES):
         file /= "pipeline.config"
@@ -65,7 +69,7 @@ def read_edits(source: StrPath) -> dict[str, Any]:
     """The edits in inline JSON or a JSON file: an object, bare or as `{"param": {...}}`."""
     inline = isinstance(source, str) and source.lstrip().startswith(("{", "["))
     with in_config_file("inline edits" if inline else source):
-        edits = parse_json(str(source) if inline else _read(Path(source)))
+        edits = parse_json(str(source) if inline else _read(stores.local_file(source)))
         if isinstance(edits, dict):
             edits = edits.get("param", edits)
         if not isinstance(edits, dict):
@@ -80,6 +84,19 @@ def find_config(path: StrPath) -> Path:
     if found := _find_one(Path(path), "*.config"):
         return found
     raise ConfigError(f"{path}: This folder holds no .config file. Give the config's own path.")
+
+
+def _find_remote(url: str) -> str:
+    if file := stores.file_at(url):
+        if file.size > MAX_CONFIG_BYTES:
+            with in_config_file(url):
+                raise too_large()
+        return url
+    found = [file.url for file in stores.files_under(url) if file.url.endswith(".config")]
+    if len(found) != 1:
+        cause = f"This is no file, and {len(found)} .config files lie under it"
+        raise ConfigError(f"{url}: {cause}. Give the config's own path.")
+    return _find_remote(found[0])
 
 
 def find_fg_json(folder: StrPath) -> Path | None:

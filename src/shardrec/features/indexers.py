@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from shardrec import stores
 from shardrec.config.ledger import View
 from shardrec.features import cells
 from shardrec.features.base import Inputs
@@ -110,7 +110,7 @@ def _read_words(config: View, inputs: Inputs) -> list[str]:
     path = config.vocab_file
     if path not in inputs.vocabularies:
         try:
-            text = Path(path).read_text(encoding="utf-8-sig")
+            text = stores.local_file(path).read_text(encoding="utf-8-sig")
         except (OSError, UnicodeDecodeError) as error:
             cause = f"Cannot read {path} as UTF-8 text with one word a line: {error}"
             raise config.error(cause, "vocab_file") from None

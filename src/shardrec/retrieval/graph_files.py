@@ -11,11 +11,12 @@ from shardrec.errors import DataError
 from shardrec.features import cells
 from shardrec.models.matching.sampling import GraphFiles
 from shardrec.retrieval.events import read_filled
-from shardrec.sources import Field, Layout, Window
+from shardrec.sources import Field, Layout, Location, Window
 from shardrec.sources.cells import Faults, coerce, show
 from shardrec.sources.csv_file import Head
 from shardrec.sources.csv_text import CsvText
 from shardrec.sources.files import find_files
+from shardrec.sources.hive_table import HiveTable
 from shardrec.sources.reader import batch_of
 
 _ITEM_HEADER = ("id:int64", "weight:float", "feature:string")
@@ -30,19 +31,24 @@ class Items(NamedTuple):
 
 
 def _read(
-    paths: str, encoding: str, usual: Sequence[str], wanted: Sequence[Field], filled: Sequence[str]
+    paths: Location,
+    encoding: str,
+    usual: Sequence[str],
+    wanted: Sequence[Field],
+    filled: Sequence[str],
 ) -> Iterator[Window]:
     """A column is found by the start of its name, as in EasyRec, or else by its `usual` place."""
+    if isinstance(paths, HiveTable):
+        yield from _read_table(paths, usual, wanted, filled)
+        return
+    assert isinstance(paths, str)
     form, found = Layout({}, separator="\t", with_header=True, encoding=encoding), False
     for file in (file for file in find_files(paths) if file.size):
         if not (head := Head(CsvText(file, form), form)):
             continue
         header = [cell.strip().lower() for cell in head.cells(0)]
         fields = {place: Field(f"{place + 1}", pa.string(), "") for place in range(len(header))}
-        for field in wanted:
-            default = [cell.startswith(field.name) for cell in usual].index(True)
-            named = (place for place, cell in enumerate(header) if cell.startswith(field.name))
-            fields[next(named, default)] = field
+        fields |= _places(header, usual, wanted)
         is_header = all(":" in cell or cell.replace("_", "").isalpha() for cell in header)
         if not is_header or len(fields) > len(header) or not set(wanted) <= set(fields.values()):
             raise DataError(
@@ -57,6 +63,30 @@ def _read(
             yield from read_filled(layout, file.path, filled, [field.name for field in wanted])
     if not found:
         raise DataError(f"{paths}: there are no rows. Check the path.")
+
+
+def _places(
+    header: Sequence[str], usual: Sequence[str], wanted: Sequence[Field]
+) -> dict[int, Field]:
+    places = {}
+    for field in wanted:
+        default = [cell.startswith(field.name) for cell in usual].index(True)
+        named = (place for place, cell in enumerate(header) if cell.startswith(field.name))
+        places[next(named, default)] = field
+    return places
+
+
+def _read_table(
+    table: HiveTable, usual: Sequence[str], wanted: Sequence[Field], filled: Sequence[str]
+) -> Iterator[Window]:
+    places = _places(header := table.columns(), usual, wanted)
+    if len(places) < len(wanted) or max(places) >= len(header):
+        raise DataError(f"{table}: a sampler's table has the columns {', '.join(usual)}.")
+    names = {header[place]: field.name for place, field in places.items()}
+    fields = {header[place]: replace(field, name=header[place]) for place, field in places.items()}
+    needed = [name for name in names if names[name] in filled]
+    for window in read_filled(Layout(fields), table, needed, list(fields)):
+        yield replace(window, table=window.table.rename_columns(names))
 
 
 def read_items(files: GraphFiles, layout: Layout, item: str, unweighted: bool) -> Items:
@@ -103,7 +133,7 @@ def _attributes(
     return batch_of(columns, names, len(joined))
 
 
-def read_edges(path: str, layout: Layout, user: str, item: str) -> tuple[pa.Array, pa.Array]:
+def read_edges(path: Location, layout: Layout, user: str, item: str) -> tuple[pa.Array, pa.Array]:
     """The users and the items, in the types of these input fields."""
     wanted = [replace(layout.fields[user], name="user"), replace(layout.fields[item], name="item")]
     parts = _read(path, layout.encoding, _EDGE_HEADER, wanted, ["user", "item"])

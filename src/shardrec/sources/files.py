@@ -3,13 +3,15 @@
 import glob
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import fs
 
+from shardrec import stores
 from shardrec.errors import DataError, RetryableError, suggest
 
 _LOCAL = fs.LocalFileSystem()
@@ -22,12 +24,23 @@ class File:
     path: str
     size: int
 
+    @property
+    def is_remote(self) -> bool:
+        return stores.is_remote(self.path)
+
     def open(self) -> pa.NativeFile:
+        if self.is_remote:
+            system, path = stores.connect(self.path)
+            with stores.reaching(self.path):
+                return system.open_input_file(path)
         return _LOCAL.open_input_file(str(Path(self.path).absolute()))
 
     def read(self, start: int, stop: int) -> bytes:
         count = max(min(stop, self.size) - start, 0)
-        with self.reading(), self.open() as stream:
+        with (
+            self.reading(),
+            nullcontext(_kept_open(self)) if self.is_remote else self.open() as stream,
+        ):
             data = stream.read_at(count, start) if count else b""
         if len(data) < count:
             raise DataError(f"{self.path}: the file shrank while it was read. Run again.")
@@ -41,12 +54,18 @@ class File:
         except (FileNotFoundError, PermissionError) as error:
             raise DataError(f"{self.path}: cannot be opened: {error.strerror}") from None
         except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            if getattr(error, "errno", None):
+            if getattr(error, "errno", None) or (self.is_remote and stores.is_fault(error)):
                 raise RetryableError(f"{self.path}: reading failed: {error}") from error
             raise DataError(
                 f"{self.path}: the file is damaged or cut short ({str(error).strip()}). "
                 "Copy or export it again."
             ) from None
+
+
+@lru_cache(maxsize=64)
+def _kept_open(file: File) -> pa.NativeFile:
+    """Opening an object costs a request of its own."""
+    return file.open()
 
 
 def split_paths(paths: str) -> list[str]:
@@ -59,15 +78,28 @@ def split_paths(paths: str) -> list[str]:
 def find_files(paths: str) -> list[File]:
     """The files of a comma-separated list, in its order; matches of one part are sorted."""
     try:
-        found = [path for part in split_paths(paths) for path in _matches(part)]
-        return [File(str(path), path.stat().st_size) for path in found]
+        return [file for part in split_paths(paths) for file in _find(part)]
     except OSError as error:
         raise DataError(f"{error.filename}: cannot be opened: {error.strerror}.") from None
 
 
+def files_in(folder: str) -> list[File]:
+    """The data files of one folder, whose name is no glob. There may be none."""
+    if stores.is_remote(folder):
+        return [File(url, size) for url, size, _ in stores.data_files(folder, is_glob=False)]
+    found = _files_under(Path(folder)) if Path(folder).exists() else []
+    return [File(str(path), path.stat().st_size) for path in found]
+
+
+def _find(part: str) -> list[File]:
+    if not stores.is_remote(part):
+        return [File(str(path), path.stat().st_size) for path in _matches(part)]
+    if found := stores.data_files(part):
+        return [File(url, size) for url, size, _ in found]
+    raise DataError(f"{part}: no file matches. Check the bucket and the path.")
+
+
 def _matches(part: str) -> list[Path]:
-    if "://" in part.removeprefix("file://"):
-        raise DataError(f"{part}: this version reads local files only. Copy or mount the data.")
     path = Path(part.removeprefix("file://")).expanduser()
     if path.is_file():
         return [path]

@@ -1,12 +1,14 @@
 """MindRecord sets. Any row is as near as any other, so a split is a slice of a global shuffle."""
 
+import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from string import digits
 
 import numpy as np
 
-from shardrec import records
+from shardrec import records, stores
 from shardrec.errors import DataError
 from shardrec.sources.cells import nan_as_null
 from shardrec.sources.files import File, find_files, split_paths
@@ -20,6 +22,9 @@ def find_shards(paths: str) -> list[File]:
         try:
             files += find_files(part)
         except DataError:
+            if stores.is_remote(part):
+                files += find_files(f"{part}[0-9]*")
+                continue
             if not Path(part).parent.is_dir() or "*" in part or Path(part).exists():
                 raise
             files += _files(records.open(part))
@@ -27,7 +32,25 @@ def find_shards(paths: str) -> list[File]:
 
 
 def open_mindrecord(files: Sequence[File], request: Request) -> list["MindRecordSet"]:
-    return [MindRecordSet(records.open_matches(file.path for file in files), request)]
+    paths = (_copied(file.path) if file.is_remote else file.path for file in files)
+    return [MindRecordSet(records.open_matches(paths), request)]
+
+
+def _copied(url: str) -> str:
+    """A set is mapped into memory, so one in an object store is first copied, with every shard."""
+    folder, _, name = url.rpartition("/")
+    stem = f"{folder}/{name.removesuffix('.db').rstrip(digits)}"
+    shards = re.compile(rf"{re.escape(stem)}[0-9]*(\.db)?")
+    found = tuple(file for file in stores.files_under(folder) if shards.fullmatch(file.url))
+    return str(_copy_of(folder, found) / name)
+
+
+@cache
+def _copy_of(folder: str, files: tuple[stores.Entry, ...]) -> Path:
+    (copy := stores.scratch_for(folder)).mkdir(parents=True)
+    for file in files:
+        stores.download(file.url, copy / file.url.rpartition("/")[2])
+    return copy
 
 
 def _files(rows: records.Records) -> list[File]:

@@ -74,7 +74,7 @@ class ParquetFile:
             parquet = pq.ParquetFile(
                 stream,
                 metadata=_recent_footer(self),
-                buffer_size=64 << 10,
+                buffer_size=PIECE_BYTES if self.file.is_remote else 64 << 10,
                 pre_buffer=False,
                 page_checksum_verification=True,
             )

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from shardrec import stores
 from shardrec.errors import DataError, InputError, RetryableError
 from shardrec.sources.cells import is_list, list_offsets
 
@@ -52,7 +53,7 @@ def open_writer(path: str | os.PathLike[str], separator: str = ",") -> Iterator[
         raise InputError(
             f"{path}: end the name in one of {', '.join(encoders)} to choose a format."
         )
-    with write_whole(Path(path), encoder) as writer:
+    with stores.written(path) as file, write_whole(file, encoder) as writer:
         yield writer
 
 

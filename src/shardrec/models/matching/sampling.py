@@ -18,6 +18,8 @@ from shardrec.models.objectives.context import number
 from shardrec.models.objectives.matching import LIST_WISE
 from shardrec.models.parts import sources_of
 from shardrec.models.readers import HistoryReader
+from shardrec.sources import Location
+from shardrec.sources.hive_table import table_or_files
 
 FROM_DATA = "negative_sampler_from_data"
 MAX_SAMPLES = 1_000_000
@@ -25,11 +27,11 @@ MAX_SAMPLES = 1_000_000
 
 @dataclass(frozen=True)
 class GraphFiles:
-    items: str
+    items: Location
     attributes: Sequence[str]
     delimiter: str
-    positive_edges: str
-    hard_edges: str
+    positive_edges: Location
+    hard_edges: Location
 
 
 @dataclass(frozen=True)
@@ -144,12 +146,16 @@ def _files(context: Context, config: View, kind: str) -> GraphFiles:
             " only in that user's share of the draws.",
             "pos_edge_input_path",
         )
+
+    def place(field: str) -> Location:
+        return table_or_files(context.root, config.require(field))
+
     return GraphFiles(
-        config.require("item_input_path" if has_positive or has_hard else "input_path"),
+        place("item_input_path" if has_positive or has_hard else "input_path"),
         attributes,
         config.attr_delimiter,
-        config.require("pos_edge_input_path") if has_positive else "",
-        config.require("hard_neg_edge_input_path") if has_hard else "",
+        place("pos_edge_input_path") if has_positive else "",
+        place("hard_neg_edge_input_path") if has_hard else "",
     )
 
 
