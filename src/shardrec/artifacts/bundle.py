@@ -124,6 +124,8 @@ class Bundle:
         )
         self._dense = load_file(self._listed(DENSE))
         self._stores = [self._map(*store) for store in enumerate(manifest["stores"])]
+        if len(names := [name for own, _ in self._stores for name in own]) > len(set(names)):
+            raise DamagedBundleError(self.path / MANIFEST, "lists a table twice")
 
     def _listed(self, name: str) -> Path:
         if name not in self.manifest["files"]:

@@ -94,6 +94,7 @@ def _version_in(folder: Path) -> int:
     with suppress(DataError):
         return int(read_manifest(folder)["version"])
     ours = {folder / _PARTIAL, *(data := _data_folders(folder))}
+    ours |= {folder / GRAPH} if data else set()
     if (data and (folder / MANIFEST).is_file()) or ours.issuperset(folder.iterdir()):
         return 0
     way_out = "Add --versioned" if versions(folder) else "Give a new or empty folder"

@@ -32,8 +32,8 @@ def resolve(path: str | os.PathLike[str], damaged: Collection[Path] = ()) -> Liv
     if (folder.path / MANIFEST).exists():
         return Live(folder.path, read_manifest(folder.path)["data"])
     checkpoints = folder.checkpoints()
-    found = [] if checkpoints else versions(folder.path)
-    for version in reversed([version for version in found if version not in damaged]):
+    found = [] if checkpoints else [it for it in versions(folder.path) if it not in damaged]
+    for version in reversed(found):
         try:
             return Live(version, read_manifest(version)["data"])
         except DamagedBundleError:  # It may be a copy that has yet to finish.

@@ -8,11 +8,12 @@ from typing import Any
 
 from shardrec.artifacts.bundle import read_manifest
 from shardrec.artifacts.bundle_writer import Contents, find_assets, without_secrets, write_bundle
+from shardrec.artifacts.catalogue_file import CATALOGUE
 from shardrec.artifacts.checkpoint import CONFIG, Checkpoint, TrainingState
 from shardrec.artifacts.export_dir import export_version, versions
 from shardrec.artifacts.inputs import usable_examples
 from shardrec.artifacts.lineage import Lineage
-from shardrec.artifacts.model_dir import ModelDir
+from shardrec.artifacts.model_dir import ModelDir, step_of
 from shardrec.artifacts.update import Span
 from shardrec.config import to_text
 from shardrec.config.ledger import View
@@ -98,9 +99,10 @@ class Delivery:
             return
         model, folder = self._learner.model, self._folder.exports / kind
         examples = usable_examples(model, self._examples or self._feed.examples)
-        write = partial(
-            write_bundle, contents=Contents(model, examples, self._lineage(), self._assets)
-        )
+        saved = [at for at in self._folder.checkpoints() if step_of(at) == self._learner.steps]
+        catalogue = next((at / CATALOGUE for at in saved if (at / CATALOGUE).exists()), None)
+        contents = Contents(model, examples, self._lineage(), self._assets, catalogue=catalogue)
+        write = partial(write_bundle, contents=contents)
         with self._learner.averages.in_use():
             version = export_version(folder, write, self._settings.keep)
         logger.info("Exported to %s", folder / version)
