@@ -34,7 +34,7 @@ from shardrec.runtime import use_threads
 HERE = Path(__file__).parent
 WIDTH, SWEEPS = 64, 15
 # The best of `tune`.
-OURS = Wals(WIDTH, unobserved_weight=0.3, regularization=0.007)
+OURS = Wals(WIDTH, unobserved_weight=1.0, regularization=0.24, regularization_exponent=0.5)
 THEIRS = {"alpha": 4.0, "regularization": 60.0}
 
 Fit = tuple[np.ndarray, np.ndarray, float]
@@ -124,10 +124,12 @@ def tune(args: argparse.Namespace) -> None:
     full, _ = movielens(args.ratings, args.negatives)
     places = full.offsets[:-1] + np.random.default_rng(0).integers(full.lengths)
     matrix = Lists(full.offsets - np.arange(full.size + 1), np.delete(full.values, places))
-    for weight, penalty in product((0.3, 0.5, 1.0), (0.004, 0.0055, 0.007)):
-        fit = fit_ours(matrix, Wals(WIDTH, weight, penalty), 0, args.threads)
+    for weight, penalty in product((0.5, 1.0, 2.0), (0.17, 0.24, 0.35)):
+        fit = fit_ours(
+            matrix, Wals(WIDTH, weight, penalty, OURS.regularization_exponent), 0, args.threads
+        )
         print(f"shardrec {weight=} {penalty=}: {ndcg(fit, matrix, full.values[places]):.4f}")
-    for alpha, penalty in product((1.0, 2.0, 4.0), (10.0, 30.0, 60.0)):
+    for alpha, penalty in product((1.5, 2.0, 3.0), (20.0, 30.0, 45.0)):
         fit = fit_theirs(matrix, args.python, 0, args.threads, alpha=alpha, regularization=penalty)
         print(f"implicit {alpha=} {penalty=}: {ndcg(fit, matrix, full.values[places]):.4f}")
 

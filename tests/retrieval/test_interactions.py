@@ -1,4 +1,3 @@
-import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -69,14 +68,16 @@ def test_large_ids_stay_exact(tmp_path):
     st.lists(st.tuples(st.sampled_from("abc"), st.integers(1, 4), st.integers(0, 3)), max_size=20),
     st.sampled_from([{}, BY_TIME | {"retrieval.holdout_from": "2"}]),
 )
-def test_a_stream_of_rows_is_split_as_the_file_was(tmp_path, rows, edits):
+def test_no_training_row_is_later_than_a_held_out_one(tmp_path, rows, edits):
     rows = [("a", 1, 0), ("a", 2, 3), *rows]
     seen = interactions_of(wals_config(tmp_path, [(*row, 1) for row in rows], edits))
-    table = pa.record_batch(list(zip(*rows, strict=True)), ["user", "item", "time"])
-    held = seen.is_held_out(table)
-    assert held.tolist() == [place not in seen.rows for place in range(len(rows))]
-    for (user, _, time), is_held in zip(rows, held, strict=True):
-        assert not is_held or all(rows[n][2] <= time for n in seen.rows if rows[n][0] == user)
+    kept = [rows[place] for place in seen.rows]
+    held = [row for place, row in enumerate(rows) if place not in seen.rows]
+    assert [item for _, item, _ in kept] == seen.items.ids.take(seen.history.values).to_pylist()
+    assert len({row[:2] for row in held}) == len(seen.held_out.items.values) > 0
+    for user, item, time in held:
+        assert (user, item, time) not in kept
+        assert all(then <= time for who, _, then in kept if edits or who == user)
 
 
 def test_side_columns_come_from_the_last_training_rows(tmp_path):

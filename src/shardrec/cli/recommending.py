@@ -20,6 +20,10 @@ Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model_dir, checkp
 _LIST = 'as "a,b,c", or @FILE with a header and the item column'
 
 
+def _either(name: str, help: str) -> Any:
+    return typer.Option(f"--{name}", f"--{name.replace('_', '-')}", help=help, show_default=False)
+
+
 def recommend(
     model: Model,
     user: Annotated[str | None, option("user", "A user's id.")] = None,
@@ -30,20 +34,20 @@ def recommend(
         str | None, option("recent", f"Items chosen since training, oldest first, {_LIST}.")
     ] = None,
     similar_to: Annotated[
-        str | None, option("similar_to", "An item's id: give the items most like it.")
+        str | None, _either("similar_to", "An item's id: give the items most like it.")
     ] = None,
     input_path: Annotated[
-        str | None, option("input_path", "A file of users, with a header.")
+        str | None, _either("input_path", "A file of users, with a header.")
     ] = None,
     output_path: Annotated[
         Path | None,
-        option("output_path", "A .csv, .parquet or .jsonl file for those users, or else all."),
+        _either("output_path", "A .csv, .parquet or .jsonl file for those users, or else all."),
     ] = None,
     k: Annotated[int, typer.Option("--k", "-k", help="How many items.")] = 10,
     allow: Annotated[str | None, option("allow", f"The only items to give, {_LIST}.")] = None,
     deny: Annotated[str | None, option("deny", "Items never to give, likewise.")] = None,
     include_seen: Annotated[
-        bool, option("include_seen", "Also give items that the user has chosen before.")
+        bool, _either("include_seen", "Also give items that the user has chosen before.")
     ] = False,
     exact: Annotated[bool, option("exact", "Score every item, however many there are.")] = False,
     threads: Threads = None,
@@ -90,10 +94,12 @@ def recommend(
 def vectors(
     model: Model,
     side: Annotated[str, option("side", "user or item.")],
-    output_path: Annotated[Path, option("output_path", "A .parquet, .jsonl or .csv file.")],
+    output_path: Annotated[Path, _either("output_path", "A .parquet, .jsonl or .csv file.")],
     input_path: Annotated[
         str | None,
-        option("input_path", "Ids and that tower's columns, with a header. By default, all known."),
+        _either(
+            "input_path", "Ids and that tower's columns, with a header. By default, all known."
+        ),
     ] = None,
     threads: Threads = None,
     as_json: Json = False,

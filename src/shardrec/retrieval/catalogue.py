@@ -7,7 +7,7 @@ import numpy as np
 
 from shardrec.retrieval.ids import Lists, Vocabulary
 from shardrec.retrieval.interactions import HeldOut, Interactions
-from shardrec.retrieval.vectors import Encoder, UserVectors
+from shardrec.retrieval.vectors import UserVectors
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,6 @@ class Catalogue:
             seen.available,
             seen.held_out,
         )
-
-    @classmethod
-    def encoded(cls, seen: Interactions, encoder: Encoder) -> "Catalogue":
-        """Each user is taken with its whole training history and its last training row."""
-        users = encoder.users(seen.user_rows(encoder.user_columns), seen.history)
-        return cls.of(seen, users, encoder.items(seen.item_rows(encoder.item_columns)))
 
     @cached_property
     def by_popularity(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Exact ids: raw ids numbered from 0, and lists of such numbers."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -44,17 +45,26 @@ class Vocabulary:
 
     def find(self, ids: Iterable[Any]) -> np.ndarray:
         """As `numbers`, for Python values. 7 and "7" are the same id."""
-        return np.array([self._places.get(self._key(one), UNKNOWN) for one in ids], np.int32)
+        return np.array([self._place(self._key(one)) for one in ids], np.int32)
+
+    def _place(self, key: int | str | None) -> int:
+        if key is None:
+            return UNKNOWN
+        place = bisect_left(self._sorted, key)
+        return place if place < len(self._sorted) and self._sorted[place] == key else UNKNOWN
 
     @cached_property
-    def _places(self) -> dict[Any, int]:
-        return dict(zip(self.ids.to_pylist(), range(len(self)), strict=True))
+    def _sorted(self) -> Any:
+        """Arrow sorts text by its UTF-8 bytes, which is Python's order too."""
+        return self.ids.to_numpy().data if self.is_numeric else self.ids.to_pylist()
 
-    def _key(self, raw: Any) -> Any:
+    def _key(self, raw: Any) -> int | str | None:
         if isinstance(raw, float) and raw.is_integer():
             raw = int(raw)
         if isinstance(raw, bool) or not isinstance(raw, str | int | np.integer):
             raise InputError(f"{raw!r:.60} is not an id. Give text or a whole number.")
+        if self.is_numeric and isinstance(raw, str) and "_" in raw:  # Python reads 1_0 as 10.
+            return None
         try:
             return int(raw) if self.is_numeric else str(raw)
         except ValueError:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from shardrec.errors import DataError
 from shardrec.retrieval.events import Events, as_times, read_events, read_filled
-from shardrec.retrieval.ids import UNKNOWN, Lists, Vocabulary, as_ids
+from shardrec.retrieval.ids import Lists, Vocabulary, as_ids
 from shardrec.retrieval.task import Task
 from shardrec.sources import Location
 from shardrec.sources.reader import batch_of
@@ -37,7 +37,8 @@ class Interactions:
 
     Users and items are numbered by `users` and `items`, which hold only the ids of training rows
     and of the items file. `history.at(user)` is a user's items from the first to the last, repeats
-    included; `times`, `weights` and `rows` (places in the input, from 0) run beside its `values`.
+    included; `times`, `weights` and `rows` run beside its `values`. `rows` are places in the
+    input, from 0, so any row that it lacks is held out.
     """
 
     def __init__(
@@ -52,7 +53,8 @@ class Interactions:
         everyone = Vocabulary.of(events.users)
         users = everyone.numbers(events.users)
         order = np.lexsort((events.times, users))  # It is stable, so ties keep the file's order.
-        held = self._hold_out(events, everyone, users, order)
+        held = _held_rows(task, events, users, order)
+        self._row_count = len(held)
         self.rows = order[~held[order]]
         if not len(self.rows):
             raise task.config.error(f"That holds out every row of {path}.", "holdout")
@@ -80,19 +82,6 @@ class Interactions:
         elif task.holdout != "NONE":
             cause = "no user has two rows" if task.holdout == "LAST" else "no row is that late"
             raise task.config.error(f"Nothing is held out of {path}: {cause}.", "holdout")
-
-    def is_held_out(self, table: pa.RecordBatch) -> np.ndarray:
-        """For rows of the training input in any order, with its user, item and time columns."""
-        task = self.task
-        if task.holdout == "NONE":
-            return np.zeros(len(table), bool)
-        times = as_times(table[task.time], str) if task.time else np.zeros(len(table), np.int8)
-        if task.holdout == "BY_TIME":
-            return times >= self._cut
-        judged, last_items, last_times = self._last
-        users = judged.numbers(table[task.user])
-        same = pc.equal(as_ids(table[task.item]), last_items.take(np.maximum(users, 0)))
-        return (users != UNKNOWN) & same.to_numpy(False) & (times == last_times[users])
 
     def user_rows(self, columns: Sequence[str]) -> pa.RecordBatch:
         """These columns of each user's last training row, in the order of `users`."""
@@ -134,28 +123,25 @@ class Interactions:
         task = self.task
         return [as_ids(read_items(task, task.items_path)[task.item])] if task.items_path else []
 
-    def _hold_out(
-        self, events: Events, everyone: Vocabulary, users: np.ndarray, order: np.ndarray
-    ) -> np.ndarray:
-        task, times = self.task, events.times
-        self._row_count = len(users)
-        if task.holdout == "NONE":
-            return np.zeros(len(users), bool)
-        if task.holdout == "BY_TIME":
-            if task.holdout_from:
-                self._cut = as_times(pa.array([task.holdout_from]), lambda _: "holdout_from")[0]
-            else:
-                self._cut = np.quantile(times, 1 - task.holdout_share, method="higher")
-            return times >= self._cut
-        counts = np.bincount(users)
-        last = order[np.cumsum(counts) - 1]
-        # A copy of the last row would give the answer away, so it is held out too.
-        same_item = pc.equal(events.items, events.items.take(last[users])).to_numpy(False)
-        held = same_item & (times == times[last][users])
-        judged = np.bincount(users[held], minlength=len(counts)) < counts
-        last = last[judged]
-        self._last = Vocabulary(everyone.ids.filter(judged)), events.items.take(last), times[last]
-        return held & judged[users]
+
+def _held_rows(task: Task, events: Events, users: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """A mask of the input's rows, which `order` sorts by user and time."""
+    times = events.times
+    if task.holdout == "NONE":
+        return np.zeros(len(users), bool)
+    if task.holdout == "BY_TIME":
+        if task.holdout_from:
+            cut = as_times(pa.array([task.holdout_from]), lambda _: "holdout_from")[0]
+        else:
+            cut = np.quantile(times, 1 - task.holdout_share, method="higher")
+        return times >= cut
+    counts = np.bincount(users)
+    last = order[np.cumsum(counts) - 1]
+    # A copy of the last row would give the answer away, so it is held out too.
+    same_item = pc.equal(events.items, events.items.take(last[users])).to_numpy(False)
+    held = same_item & (times == times[last][users])
+    judged = np.bincount(users[held], minlength=len(counts)) < counts
+    return held & judged[users]
 
 
 def read_held_out(

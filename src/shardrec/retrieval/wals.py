@@ -107,7 +107,8 @@ class Side:
         offsets, entries = lists.places(numbers)
         confidences = confidences[entries]
         sums = np.diff(np.concatenate([[0], np.cumsum(confidences, dtype=np.float64)])[offsets])
-        ridges = wals.ridges(sums, others).astype(np.float32)
+        with np.errstate(over="ignore"):  # The loss will show it.
+            ridges = wals.ridges(sums, others).astype(np.float32)
         self.rows = als.Rows(numbers, offsets, lists.values[entries], confidences, ridges)
         self.tasks = list(_tasks(offsets, buckets[numbers], sharding))
 

@@ -130,7 +130,7 @@ class Recommender:
                 rows = table if len(some) == len(users) else table.take(some)
                 vectors = self.encoder.users(rows, seen.take(some))
             else:  # The model knows nothing of histories, but items that are alike lie near.
-                means = [catalogue.item_vectors[recent.at(user)].mean(0) for user in some]
+                means = [catalogue.item_vectors[recent.at(user)].mean(0) for user in some.tolist()]
                 vectors = UserVectors(np.stack(means))
             if self._index and not wishes.exact:
                 best.put(some, self._index.top(vectors, *limits))

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import numpy as np
 
-from shardrec.artifacts.catalogue_file import read_catalogue
+from shardrec.artifacts.catalogue_file import read_catalogue, write_catalogue
 from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.inputs import EXAMPLE_ROWS
@@ -71,6 +71,7 @@ class WalsRun:
         self._settings, self._folder, self._threads = settings, folder, threads
         self.clock, self.evaluations = Clock(), Evaluations(folder.evaluations)
         self.steps, self._saved_step = 0, -1
+        self._saved_path, self._has_index = folder.path, False
         model = settings.model
         with self.clock.timing("input"):
             self._seen = seen = settings.read(threads)
@@ -83,7 +84,7 @@ class WalsRun:
 
     def resume(self, checkpoint: Checkpoint) -> None:
         stored, seen = self._vectors_of(checkpoint), self._seen
-        ours, theirs = (*seen.history, seen.weights), (*stored.history, stored.weights)
+        ours, theirs = ((*it.history, it.weights, it.available) for it in (seen, stored))
         same_ids = stored.users.ids.equals(seen.users.ids) and stored.items.ids.equals(
             seen.items.ids
         )
@@ -95,6 +96,7 @@ class WalsRun:
         self._factors.users[:] = stored.user_vectors.vectors
         self._factors.items[:] = stored.item_vectors
         self.steps = self._saved_step = checkpoint.step
+        self._saved_path, self._has_index = checkpoint.path, stored.index is not None
         self.evaluations.resume(checkpoint.step)
         logger.info("Resuming from %s", checkpoint.path)
 
@@ -176,16 +178,22 @@ class WalsRun:
         return Catalogue.of(self._seen, UserVectors(self._factors.users), self._factors.items)
 
     def _save(self, indexed: bool) -> None:
+        """An index takes long to build, so only the last checkpoint gets one."""
+        if self._saved_step == self.steps and self._has_index:
+            return
+        catalogue = with_index(self._catalogue()) if indexed else self._catalogue()
         if self._saved_step == self.steps:
+            if catalogue.index is not None:
+                write_catalogue(self._saved_path, catalogue)
             return
         seen, task, model = self._seen, self._settings.task, self._settings.model
         users = np.arange(min(len(seen.users), EXAMPLE_ROWS))
         items = seen.items.ids.take(seen.history.values[seen.history.offsets[users]])
         pairs = zip(seen.users.ids.take(users).to_pylist(), items.to_pylist(), strict=True)
         notes = {"examples": [{task.user: user, task.item: item} for user, item in pairs]}
-        catalogue = with_index(self._catalogue()) if indexed else self._catalogue()
         model.tables.step = self._saved_step = self.steps
         self._folder.save(model, TrainingState({}, notes, catalogue), self._settings.keep)
+        self._saved_path, self._has_index = self._folder.checkpoints()[-1], False
 
     def _evaluate(self) -> None:
         if held_out := self._seen.held_out:
