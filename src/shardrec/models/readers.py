@@ -50,7 +50,7 @@ class HistoryReader(nn.Module):
         steps = self.steps(lookup)
         auxiliary = [read(lookup).resized(steps.values.shape[1]).values for read in self.auxiliary]
         # An item's feature goes on with sampled negatives. A history attends to its row's own.
-        keys = [read(lookup)[: len(steps.lengths)] for read in self.keys]
+        keys = [read(lookup)[: steps.lengths.shape[0]] for read in self.keys]
         return History(_joined(keys), steps, auxiliary)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -24,10 +24,16 @@ CONSTANTS = {
 
 def bounded(shape: Iterable[Any]) -> list[int]:
     """A shape as ints, unless a tensor of that shape would be beyond reason."""
+    if torch.compiler.is_exporting():  # A trace keeps its sizes free only if none is looked at.
+        return list(shape)
     sizes = [int(size) for size in shape]
     if math.prod(sizes) > MAX_VALUES:
         raise ValueError(f"A tensor of shape {sizes} has more than {MAX_VALUES:,} values")
     return sizes
+
+
+def _broadcast(*shapes: Sequence[int]) -> Sequence[int]:
+    return () if torch.compiler.is_exporting() else np.broadcast_shapes(*shapes)
 
 
 def broadcasting(function: Function) -> Function:
@@ -37,7 +43,7 @@ def broadcasting(function: Function) -> Function:
         if isinstance(x, Tensor) != isinstance(y, Tensor):
             x, y = (_tensor(v) if isinstance(v, list | tuple) else v for v in (x, y))
         if isinstance(x, Tensor) and isinstance(y, Tensor) and x.shape != y.shape:
-            bounded(np.broadcast_shapes(x.shape, y.shape))
+            bounded(_broadcast(x.shape, y.shape))
         return function(x, y)
 
     return checked
@@ -126,7 +132,7 @@ def _squeeze(input: Tensor, axis: Value = None) -> Tensor:
 
 
 def _tile(input: Tensor, multiples: Value) -> Tensor:
-    bounded(size * int(times) for size, times in zip(input.shape, multiples, strict=True))
+    bounded(size * times for size, times in zip(input.shape, bounded(multiples), strict=True))
     return input.repeat(bounded(multiples))
 
 
@@ -158,7 +164,7 @@ def _pad(tensor: Tensor, paddings: Value, *, constant_values: float = 0) -> Tens
 def _matmul(a: Value, b: Value, transpose_a: bool = False, transpose_b: bool = False) -> Tensor:
     a, b = _tensor(a), _tensor(b)
     a, b = a.mT if transpose_a else a, b.mT if transpose_b else b
-    bounded([*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]])
+    bounded([*_broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]])
     return a @ b
 
 
@@ -199,7 +205,7 @@ def _where(condition: Tensor, x: Value, y: Value) -> Tensor:
     x, y = _tensor(x), _tensor(y)
     if condition.ndim == 1:  # As in TensorFlow 1, it picks whole rows.
         condition = condition.reshape(-1, *[1] * (x.ndim - 1))
-    bounded(np.broadcast_shapes(condition.shape, x.shape, y.shape))
+    bounded(_broadcast(condition.shape, x.shape, y.shape))
     return torch.where(condition, x, y)
 
 
