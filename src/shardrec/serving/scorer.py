@@ -17,7 +17,10 @@ from shardrec.heads.base import Text
 from shardrec.layers.extras import collecting_extras
 from shardrec.layers.folding import folded
 from shardrec.layers.towers import Encoded
+from shardrec.models.backbone.program import Program
+from shardrec.models.backbone.raw_inputs import RawReader
 from shardrec.models.matching.towers import TwoTowers
+from shardrec.models.readers import StepsReader
 from shardrec.retrieval.wals import is_wals
 from shardrec.serving.columns import text_column
 from shardrec.serving.predictor import DEFAULT_BATCH_SIZE, Predictor
@@ -68,6 +71,10 @@ class Scorer:
         self.input_names = predictor.input_names
         self._model = model = copy.copy(predictor._model)
         model.network = network = folded(model.network)
+        kinds = set(map(type, network.modules()))
+        self.can_share = not (Program in kinds and kinds & {StepsReader, RawReader})
+        """Whether requests may share a pass. As in EasyRec, a backbone's blocks see sequences and
+        text padded to the batch's longest, and some let that padding into the score."""
         is_pair = isinstance(network, TwoTowers)
         self._towers = [model.part([tower]) for tower in network.readers] if is_pair else []
         if self.retriever.can_recommend:

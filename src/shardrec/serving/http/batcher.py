@@ -54,7 +54,7 @@ class Batcher:
         """The oldest request, and those after it that fit."""
         first = self._queue.popleft()
         batch, misfits, rows = [first], list[_Waiting](), first.rows
-        while self._queue and len(misfits) < _MAX_MISFITS:
+        while first.scorer.can_share and self._queue and len(misfits) < _MAX_MISFITS:
             if rows + self._queue[0].rows > DEFAULT_BATCH_SIZE:
                 break
             other = self._queue.popleft()

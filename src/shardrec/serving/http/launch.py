@@ -119,6 +119,11 @@ class _Supervisor(Multiprocess):
         self.ending = signal.SIGTERM
         super().handle_term()
 
+    def terminate_all(self) -> None:
+        for listener in self.sockets:  # While it is open here, new clients wait on it in vain.
+            listener.close()
+        super().terminate_all()
+
 
 def _supervise(config: uvicorn.Config, listener: socket.socket) -> int:
     with tempfile.TemporaryDirectory(prefix="shardrec-metrics-") as folder:
