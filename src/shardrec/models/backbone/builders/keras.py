@@ -158,7 +158,7 @@ def _dot(inputs: Value, axes: Any, normalize: bool) -> Tensor:
     a, b = (x.movedim(axis, -1) for x, axis in pairs)
     if normalize:
         a, b = (FUNCTIONS["l2_normalize"](x, -1) for x in (a, b))
-    dots = a.reshape(len(a), -1, a.shape[-1]) @ b.reshape(len(b), -1, b.shape[-1]).mT
+    dots = a.reshape(a.shape[0], -1, a.shape[-1]) @ b.reshape(b.shape[0], -1, b.shape[-1]).mT
     return dots.reshape(len(a), *([*a.shape[1:-1], *b.shape[1:-1]] or [1]))
 
 
