@@ -50,10 +50,18 @@ class Bags:
     def extended(self, more: "Bags") -> "Bags":
         """With more rows of the same feature."""
         offsets = weights = steps = None
-        if self.offsets is not None and more.offsets is not None:
-            offsets = np.concatenate([self.offsets, more.offsets[1:] + len(self.ids)])
-        if self.weights is not None and more.weights is not None:
-            weights = np.concatenate([self.weights, more.weights])
+        if self.offsets is not None or more.offsets is not None:  # One side may have held lists.
+            counts = [
+                np.ones(len(own), np.int64) if own.offsets is None else np.diff(own.offsets)
+                for own in (self, more)
+            ]
+            offsets = offsets_of(np.concatenate(counts))
+        if self.weights is not None or more.weights is not None:
+            factors = [
+                np.ones(len(own.ids), np.float32) if own.weights is None else own.weights
+                for own in (self, more)
+            ]
+            weights = np.concatenate(factors)
         if self.steps is not None and more.steps is not None:
             steps = np.concatenate([self.steps, more.steps])
         return Bags(np.concatenate([self.ids, more.ids]), offsets, weights, steps)

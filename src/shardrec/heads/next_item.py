@@ -41,7 +41,7 @@ class SampledSoftmax(torch.autograd.Function):
         return (totals.log() + top - own).mean()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         steps, negatives, powers, own_power, totals = ctx.saved_tensors
         factors = gradient / (len(steps) * totals)
         return (

@@ -12,7 +12,7 @@ from shardrec.features import Batch, cells
 from shardrec.models.matching.sampling import Sampling
 from shardrec.retrieval.graph_files import read_edges, read_items
 from shardrec.retrieval.ids import UNKNOWN, Lists
-from shardrec.sources import Layout, open_source, windows
+from shardrec.sources import Layout, Location, open_source, windows
 
 logger = logging.getLogger("shardrec")
 
@@ -79,7 +79,7 @@ def _from_files(sampling: Sampling, layout: Layout) -> Pool:
         )
     features = sampling.plan.transform(table, labelled=False, order=order, locate=locate)
 
-    def edges(path: str, warn: bool) -> Edges:
+    def edges(path: Location, warn: bool) -> Edges:
         users, items = read_edges(path, layout, sampling.user, sampling.item)
         numbers = numbers_of(keys_of(items), keys)
         if (strays := np.flatnonzero(numbers == UNKNOWN)).size and warn:
@@ -89,14 +89,15 @@ def _from_files(sampling: Sampling, layout: Layout) -> Pool:
 
     positive = edges(files.positive_edges, warn=False) if files.positive_edges else None
     hard = edges(files.hard_edges, warn=True) if files.hard_edges else None
-    return Pool(files.items, keys, features, weights[order], positive, hard)
+    return Pool(str(files.items), keys, features, weights[order], positive, hard)
 
 
 def pool_of_rows(
     sampling: Sampling, name: str, tables: Iterable[tuple[pa.RecordBatch, Callable[[int], str]]]
 ) -> Pool:
     """Each item has the features of its first row. Each table comes with what locates its rows."""
-    keys, counts, pairs = np.empty(0, np.int64), np.empty(0), []
+    keys, pairs = np.empty(0, np.int64), []
+    counts: np.ndarray = np.empty(0)
     parts: list[pa.RecordBatch] = []
     for table, locate in tables:
         items = keys_of(table[sampling.item])

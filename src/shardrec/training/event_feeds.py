@@ -63,7 +63,13 @@ class EventFeed(Feed):
 
     def _place(self, epoch: int, used: int) -> Position:
         files, shuffle = self.source.fingerprint, self._order.shuffle
-        return dict(files=files, units=self._size, shuffle=shuffle, epoch=epoch, used=used)
+        return {
+            "files": files,
+            "units": self._size,
+            "shuffle": shuffle,
+            "epoch": epoch,
+            "used": used,
+        }
 
     @abstractmethod
     def _batches(self, units: np.ndarray) -> Iterator[Batch]:

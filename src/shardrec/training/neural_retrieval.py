@@ -1,5 +1,7 @@
 """What a `retrieval` block adds to a neural model's run: the split, the catalogue, its metrics."""
 
+import logging
+
 from shardrec.config.ledger import View
 from shardrec.models.matching.sasrec import SASRec
 from shardrec.models.model import Model
@@ -9,6 +11,8 @@ from shardrec.sources import Layout, Location
 from shardrec.training.event_feeds import EventFeed, PairFeed, SequenceFeed
 from shardrec.training.feed import Order
 from shardrec.training.neural_catalogue import Cataloguer, read_interactions
+
+logger = logging.getLogger("shardrec")
 
 
 def read_task(root: View, *locations: Location) -> Task | None:
@@ -40,6 +44,10 @@ class NeuralRetrieval(Cataloguer):
         """`paths` are the training input, and the evaluation input or an empty string."""
         self.seen = seen = read_interactions(model, task, paths, threads)
         super().__init__(model, seen)
+        if model.network.head.needs.labels:
+            logger.warning(
+                "To retrieval, each row is an item that its user chose, whatever its label."
+            )
         self.feed: EventFeed
         if isinstance(model.network, SASRec):
             self.feed = SequenceFeed(model, seen, paths[0], order)
