@@ -226,12 +226,17 @@ def _top_k(input: Tensor, k: int = 1) -> Value:
 
 _SAME_UNARY = "abs ceil cos erf exp expm1 floor log log1p logical_not negative reciprocal round "
 _SAME_UNARY += "rsqrt sigmoid sign sin sqrt square tan tanh"
-_SAME_BINARY = "add divide greater greater_equal less less_equal logical_and logical_or maximum "
-_SAME_BINARY += "minimum multiply not_equal pow subtract"
+_SAME_BINARY = "add logical_and logical_or maximum minimum pow"
+# PyTorch has TensorFlow's names too, but its ONNX exporter mixes types rightly only under these.
+_RENAMED_BINARY = {
+    **{"greater": "gt", "greater_equal": "ge", "less": "lt", "less_equal": "le", "not_equal": "ne"},
+    **{"divide": "div", "div": "div", "truediv": "div", "multiply": "mul", "subtract": "sub"},
+}
 
 FUNCTIONS: dict[str, Function] = {
     **{name: _unary(getattr(torch, name)) for name in _SAME_UNARY.split()},
     **{name: _binary(getattr(torch, name)) for name in _SAME_BINARY.split()},
+    **{name: _binary(getattr(torch, own)) for name, own in _RENAMED_BINARY.items()},
     **{
         name: _activation(getattr(functional, name))
         for name in ("elu", "relu", "relu6", "selu", "silu", "softplus", "softsign")
@@ -245,8 +250,6 @@ FUNCTIONS: dict[str, Function] = {
     "softmax": lambda logits, axis=-1: _tensor(logits).softmax(axis),
     "log_softmax": lambda logits, axis=-1: _tensor(logits).log_softmax(axis),
     "equal": _binary(torch.eq),
-    "div": _binary(torch.divide),
-    "truediv": _binary(torch.divide),
     "floordiv": _binary(torch.floor_divide),
     "mod": _binary(torch.remainder),
     "divide_no_nan": _binary(_divide_no_nan),

@@ -159,7 +159,7 @@ def _dot(inputs: Value, axes: Any, normalize: bool) -> Tensor:
     if normalize:
         a, b = (FUNCTIONS["l2_normalize"](x, -1) for x in (a, b))
     dots = a.reshape(a.shape[0], -1, a.shape[-1]) @ b.reshape(b.shape[0], -1, b.shape[-1]).mT
-    return dots.reshape(len(a), *([*a.shape[1:-1], *b.shape[1:-1]] or [1]))
+    return dots.reshape(a.shape[0], *([*a.shape[1:-1], *b.shape[1:-1]] or [1]))
 
 
 def _relu(x: Tensor, most: float | None, slope: float, threshold: float) -> Tensor:
