@@ -168,17 +168,20 @@ def upload(file: Path, url: str) -> Entry:
 
 
 def delete(url: str) -> None:
-    """The file, if it is there, and then its folder if that is empty."""
-    from pyarrow import fs
-
     system, path = connect(url)
     with reaching(url):
         if system.get_file_info(path).is_file:
             system.delete_file(path)
-        folder = path.rpartition("/")[0]
-        if "/" in folder and not system.get_file_info(fs.FileSelector(folder, True)):
-            with suppress(FileNotFoundError):
-                system.delete_dir(folder)
+
+
+def delete_if_empty(url: str) -> None:
+    """Arrow leaves a marker for the folder of each object that it deletes."""
+    from pyarrow import fs
+
+    system, path = connect(url)
+    with reaching(url), suppress(FileNotFoundError):
+        if not system.get_file_info(fs.FileSelector(path)):
+            system.delete_dir(path)
 
 
 @cache

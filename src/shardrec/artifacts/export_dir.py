@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 
 from shardrec.artifacts.bundle import DATA_FOLDER, GRAPH, MANIFEST, read_manifest
 from shardrec.artifacts.checkpoint import sync
+from shardrec.artifacts.mirror import publishing
 from shardrec.errors import DataError, InputError, RetryableError
 
 Write = Callable[[Path, str], None]
@@ -35,7 +36,7 @@ def _numbered(folder: Path) -> list[Path]:
 
 def export_into(folder: Path, write: Write) -> str:
     """Make the folder a bundle, in the place of any that it is now. Returns the version."""
-    with _staging(folder) as partial:
+    with publishing(folder), _staging(folder) as partial:
         last, had_graph = _version_in(folder), _has_graph(folder)
         write(partial, version := _next_version(last))
         _sync_all(partial)
@@ -58,7 +59,7 @@ def export_version(folder: Path, write: Write, keep: int = 0) -> str:
     """Add a version, and delete all but the newest `keep` if that is not 0."""
     if (folder / MANIFEST).exists():
         raise InputError(f"{folder}: is a bundle. Give another folder, or leave out --versioned.")
-    with _staging(folder) as partial:
+    with publishing(folder), _staging(folder) as partial:
         last = max((int(path.name) for path in _numbered(folder)), default=0)
         write(partial, version := _next_version(last))
         _sync_all(partial)

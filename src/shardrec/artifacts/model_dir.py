@@ -19,6 +19,7 @@ from shardrec.artifacts.checkpoint import (
     write_checkpoint,
 )
 from shardrec.artifacts.export_dir import remove_version, versions
+from shardrec.artifacts.mirror import fetch, local_folder, publish, publishing
 from shardrec.config import save
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
@@ -49,9 +50,7 @@ def step_of(checkpoint: Path) -> int:
 
 class ModelDir:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        if "://" in str(path):
-            raise InputError(f"{path}: a model_dir is a local folder. Set --model_dir.")
-        self.path = Path(path)
+        self.path = local_folder(path)
         self.eval_events = self.path / "eval_val"
         self._folder = self.path / "checkpoints"
         self.exports = self.path / "export"
@@ -73,6 +72,7 @@ class ModelDir:
         paths = self.checkpoints()
         for path in reversed(paths):
             try:
+                fetch(path)
                 return Checkpoint(path)
             except DamagedCheckpointError as error:
                 if path == paths[0]:
@@ -104,7 +104,8 @@ class ModelDir:
             except BlockingIOError:
                 cause = "another run is using it. Wait for that one, or set another model_dir."
                 raise RetryableError(f"{self.path}: {cause}") from None
-            yield
+            with publishing(self.path):
+                yield
 
     def clear(self) -> None:
         """Delete what a run wrote, and nothing else."""
@@ -123,6 +124,7 @@ class ModelDir:
         for pattern in _WRITTEN:
             for file in self.path.glob(pattern):
                 file.unlink()
+        publish(self.path)
 
     def save(self, model: Model, training: TrainingState, keep: int = 0) -> None:
         """Add a checkpoint, and delete all but the newest `keep` if that is not 0."""
@@ -139,6 +141,7 @@ class ModelDir:
             save(model.root.raw, self._config)
         for old in self.checkpoints()[:-keep]:
             self._remove(old)
+        publish(self.path)
 
     def _config_is_the_users(self) -> bool:
         """Whether there is a pipeline.config that is not a copy of a checkpoint's."""
@@ -159,6 +162,7 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     folder = ModelDir(path)
     is_numbered = _STEP.fullmatch(folder.path.name) and not folder.checkpoints()
     if (folder.path / MANIFEST).exists() or (is_numbered and folder.path.is_dir()):
+        fetch(folder.path)
         return Checkpoint(folder.path)
     if checkpoint := folder.latest():
         return checkpoint

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from shardrec.artifacts.bundle import MANIFEST, Bundle, DamagedBundleError, read_manifest
 from shardrec.artifacts.checkpoint import Checkpoint
 from shardrec.artifacts.export_dir import versions
+from shardrec.artifacts.mirror import fetch, local_folder
 from shardrec.artifacts.model_dir import ModelDir, find_checkpoint
 
 logger = logging.getLogger("shardrec")
@@ -45,12 +46,13 @@ def resolve(path: str | os.PathLike[str], damaged: Collection[Path] = ()) -> Liv
 
 def open_stored(path: str | os.PathLike[str]) -> Stored:
     """Open what `resolve` chooses. A damaged version or checkpoint gives way to the one before."""
-    damaged = list[Path]()
-    while ((live := resolve(path, damaged).path) / MANIFEST).exists():
+    damaged, folder = list[Path](), local_folder(path)
+    while ((live := resolve(folder, damaged).path) / MANIFEST).exists():
         try:
+            fetch(live)
             return Bundle(live)
         except DamagedBundleError as error:
-            if live == Path(path) or not set(versions(Path(path))) - {live, *damaged}:
+            if live == folder or not set(versions(folder)) - {live, *damaged}:
                 raise
             logger.warning("%s Trying the version before it.", error)
             damaged.append(live)

@@ -2,11 +2,11 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from shardrec import stores
 from shardrec.cli import config as flags
 from shardrec.cli import scoring
 from shardrec.cli.arguments import Json, Threads, option
@@ -62,7 +62,8 @@ def export(
         threads=threads,
     )
     if export_done_file:
-        (Path(result.path) / export_done_file).write_text("ExportDone", encoding="utf-8")
+        with stores.written(f"{result.path}/{export_done_file}") as file:
+            file.write_text("ExportDone", encoding="utf-8")
     if as_json:
         print(json.dumps(asdict(result)))
         return

@@ -5,13 +5,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from shardrec.artifacts.bundle import Bundle
 from shardrec.artifacts.bundle_writer import Contents, find_assets, write_bundle
 from shardrec.artifacts.catalogue_file import CATALOGUE
 from shardrec.artifacts.export_dir import export_into, export_version
 from shardrec.artifacts.inputs import usable_examples
+from shardrec.artifacts.mirror import local_folder
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import Stored, open_stored
 from shardrec.config.schema import EasyRecConfig
@@ -61,7 +61,7 @@ def export(
     if keep is not None and not (versioned and keep > 0):
         raise InputError("--keep takes a number above 0, and needs --versioned.")
     use_threads(threads)
-    stored, folder = open_stored(model), Path(export_dir)
+    stored, folder = open_stored(model), local_folder(export_dir)
     loaded = cut_to(load_model(stored, config), tower)
     own = stored.assets() if isinstance(stored, Bundle) else loaded.root.export_config.asset_files
     catalogue = (stored.data if isinstance(stored, Bundle) else stored.path) / CATALOGUE
@@ -87,12 +87,13 @@ def export(
     after = evaluate(folder, eval_input_path, config=config) if before else {}
     after = {name: after[name] for name in before if name != "global_step" and "/" not in name}
     changes = {name: value - before[name] for name, value in after.items()}
-    return ExportResult(str(folder), version, stored.step, after, changes)
+    path = os.fspath(export_dir).rstrip("/") + f"/{version}" * versioned
+    return ExportResult(path, version, stored.step, after, changes)
 
 
 def _check_options(export_dir: StrPath, format: str, precision: str) -> None:
-    if "://" in str(export_dir) or not str(export_dir):
-        raise InputError(f'--export_dir is "{export_dir}". Give a local folder.')
+    if not str(export_dir):
+        raise InputError(f'--export_dir is "{export_dir}". Give a folder.')
     for flag, value, known in (("format", format, FORMATS), ("precision", precision, PRECISIONS)):
         if value not in known:
             raise InputError(f'There is no --{flag} "{value}". {suggest(value, known)}')

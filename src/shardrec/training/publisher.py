@@ -33,8 +33,11 @@ class UpdateSettings:
                 self.client |= _client_settings(kafka.consumer, field)
             return
         folder = config.fs.incr_save_dir
-        if "://" in folder:
-            raise config.fs.error("Give a local folder, or use kafka.", "incr_save_dir")
+        if "://" in folder or (config.fs.relative and "://" in model_dir):
+            raise config.fs.error(
+                "Give a local folder, with relative: false if the model_dir is not local, or use kafka.",
+                "incr_save_dir",
+            )
         inside = Path(model_dir, folder.lstrip("/"))
         self.address = str((inside if config.fs.relative else Path(folder)).absolute())
 

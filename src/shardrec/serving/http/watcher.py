@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from shardrec.artifacts.mirror import local_folder
 from shardrec.artifacts.stored import Live, resolve
 from shardrec.errors import DataError, ShardrecError
 from shardrec.serving.follower import Follower, NoUpdatesError
@@ -36,10 +37,10 @@ class Watcher:
         try:
             self._load(self._live.path)
         except DataError:
-            if self._live.path == Path(settings.model):
+            if self._live.path == (folder := local_folder(settings.model)):
                 raise
             self._live = None
-            self._load(Path(settings.model))  # By its folder's name, it falls back to an older one.
+            self._load(folder)  # By its folder's name, it falls back to an older one.
 
     @property
     def is_fresh(self) -> bool:
