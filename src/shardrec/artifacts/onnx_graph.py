@@ -50,9 +50,7 @@ def _free_axes(name: str, array: np.ndarray) -> range:
 
 def _for_tracing(name: str, array: np.ndarray) -> Tensor:
     """The tracer takes a size of 1 for a constant. It never looks at the values."""
-    shape = [
-        max(size, 2 * (axis in _free_axes(name, array))) for axis, size in enumerate(array.shape)
-    ]
+    shape = [size + (axis in _free_axes(name, array)) for axis, size in enumerate(array.shape)]
     return torch.from_numpy(np.zeros([_TRACED_ROWS, *shape[1:]], array.dtype))
 
 
@@ -68,22 +66,28 @@ def _quiet() -> Iterator[None]:
         logging.disable(before)
 
 
+def _no_graph(error: Exception) -> DataError:
+    cause = str(error.__cause__ or error).strip().partition("\n")[0][:300]
+    return DataError(f"This model has no ONNX form. Export a bundle.\n  {cause}")
+
+
 def _traced(graph: _Graph, example: Mapping[str, np.ndarray], outputs: list[str]) -> Any:
     free = [dict.fromkeys(_free_axes(*it), torch.export.Dim.DYNAMIC) for it in example.items()]
     tensors = [_for_tracing(*it) for it in example.items()]
     try:
         with _quiet(), torch.no_grad():
-            traced = torch.export.export(graph, (tensors,), dynamic_shapes=(free,), strict=False)
             program = torch.onnx.export(
-                traced,
+                graph,
+                (tensors,),
+                dynamic_shapes=(free,),
                 input_names=list(example),
                 output_names=outputs,
                 opset_version=OPSET,
                 verbose=False,
+                optimize=False,  # It loses nodes of some graphs, and runtimes do its work anyway.
             )
     except (RuntimeError, ValueError, TypeError, NotImplementedError) as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise DataError(f"This model has no ONNX form. Export a bundle.\n  {cause}") from error
+        raise _no_graph(error) from error
     assert program is not None
     for value in (*program.model.graph.inputs, *program.model.graph.outputs):
         if value.shape:
@@ -108,12 +112,19 @@ def write_graph(file: Path, data: Path, model: Model, examples: Rows) -> None:
     external = f"{data.name}/{WEIGHTS}" if is_large else None
     ir.save(_traced(graph, example, outputs), file, external_data=external)
     del graph
+    _check(runtime, file, model, examples, outputs)
 
-    options = runtime.SessionOptions()
+
+def _check(runtime: Any, file: Path, model: Model, examples: Rows, outputs: list[str]) -> None:
+    options, names = runtime.SessionOptions(), input_names(model.plan)
     options.log_severity_level, options.intra_op_num_threads = 4, torch.get_num_threads()
-    session = runtime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
     # A trace can hold for one size alone, so each row is also tried by itself, at its own lengths.
-    for rows in (examples, *([row] for row in examples)):
-        batch = batch_of(model, rows)
-        found = session.run(outputs, padded_inputs(names, batch))
+    batches = [batch_of(model, rows) for rows in (examples, *([row] for row in examples))]
+    inputs = [padded_inputs(names, batch) for batch in batches]
+    try:
+        session = runtime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+        results = [session.run(outputs, own) for own in inputs]
+    except Exception as error:  # onnxruntime's errors have no other common base.
+        raise _no_graph(error) from error
+    for batch, found in zip(batches, results, strict=True):
         require_agreement(outputs_of(model, batch), dict(zip(outputs, found, strict=True)))
