@@ -15,6 +15,8 @@ from shardrec.errors import ConfigError
         ('parquet_ROLE_input: "old"', 'parquet_ROLE_input: "new"'),
         ('hive_ROLE_input { host: "h" }', 'hive_ROLE_input { host: "h" table_name: "new" }'),
         ('kafka_ROLE_input { topic: "old" }', 'kafka_ROLE_input { topic: "new" }'),
+        ('datahub_ROLE_input { topic: "old" }', 'ROLE_input_path: "new"'),
+        ('binary_ROLE_input { label_path: "old" }', 'ROLE_input_path: "new"'),
     ],
 )
 def test_setting_a_path_keeps_the_kind_of_input(role, before, after):
@@ -31,10 +33,9 @@ def test_list_of_paths_joins_with_commas():
     assert config.train_input_path == "a.csv,b*.csv"
 
 
-@pytest.mark.parametrize(("kind", "cause"), [("hive", "one table"), ("binary", "no single path")])
-def test_input_that_cannot_take_the_paths_says_so(kind, cause):
-    with pytest.raises(ConfigError, match=cause):
-        set_input_path(parse_config(f"{kind}_train_input {{}}"), "train", ["a", "b"])
+def test_input_that_cannot_take_the_paths_says_so():
+    with pytest.raises(ConfigError, match="one table"):
+        set_input_path(parse_config("hive_train_input {}"), "train", ["a", "b"])
 
 
 def test_times_become_unix_seconds():

@@ -1,8 +1,20 @@
+from pathlib import Path
+
 import pytest
 
 from shardrec.config import parse_config
 from shardrec.config.ledger import Ledger
-from shardrec.sources import Layout, blocks, csv_text, open_source, parquet_file, windows
+from shardrec.sources import (
+    Layout,
+    arrow_batches,
+    blocks,
+    criteo_binary,
+    csv_text,
+    open_source,
+    parquet_file,
+    tfrecord,
+    windows,
+)
 
 
 @pytest.fixture
@@ -29,7 +41,8 @@ def read():
     """Gives the rows of some paths as tuples, in the order of use."""
 
     def rows(layout, paths, columns=None, batch_size=7, **options):
-        source = open_source(layout, str(paths), layout.fields if columns is None else columns)
+        location = str(paths) if isinstance(paths, Path) else paths
+        source = open_source(layout, location, layout.fields if columns is None else columns)
         return [
             tuple(row.values())
             for window in windows(source, batch_size=batch_size, **options)
@@ -46,5 +59,8 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(csv_text, "QUOTED_BYTES", 64)
     monkeypatch.setattr(parquet_file, "PIECE_BYTES", 128)
     monkeypatch.setattr(parquet_file, "_SLICE_BYTES", 256)
+    monkeypatch.setattr(tfrecord, "SPLIT_BYTES", 128)
+    monkeypatch.setattr(criteo_binary, "SPLIT_ROWS", 3)
+    monkeypatch.setattr(arrow_batches, "PIECE_BYTES", 128)
     monkeypatch.setattr(blocks, "SHUFFLED_BYTES", 1000)
     monkeypatch.setattr(blocks, "ORDERED_BYTES", 300)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from shardrec import records
 from shardrec.cli import convert as command
 from shardrec.errors import DataError, InputError
-from shardrec.sources import json_lines
+from shardrec.sources import csv_text
 from shardrec.sources.conversion import convert
 
 TABLE = {"id": ["007", "é,\n"], "n": [2**60, -1], "x": [0.5, 2.0], "tags": [[1, 2], []]}
@@ -73,7 +73,7 @@ def test_converted_csv_trains_on_the_same_rows(tmp_path, layout, read):
 
 
 def test_json_keys_and_types_may_change_between_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_lines, "PIECE_BYTES", 1)
+    monkeypatch.setattr(csv_text, "PIECE_BYTES", 8)
     rows = [
         {"id": 7, "day": "2020-01-02", "v": [], "m": [[1, 2]]},
         {"id": "007", "v": [0.5], "m": [[3, 4], [5, 6]], "late": True},

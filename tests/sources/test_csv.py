@@ -184,10 +184,11 @@ def test_paths_are_lists_globs_and_folders(tmp_path, layout, read):
         read(numbers, f"{tmp_path}/day,{tmp_path}/b1.tx")
 
 
-def test_an_unreadable_input_type_is_refused_only_on_opening(tmp_path, layout):
-    odps = layout(FIELDS, "input_type: OdpsInput")
-    with pytest.raises(ConfigError, match=r"cannot read OdpsInput.*CSVInput"):
-        open_source(odps, str(saved(tmp_path, BODY)), ["id"])
+def test_a_vendors_table_is_refused_and_a_file_may_take_its_place(tmp_path, layout, read):
+    odps, path = layout(FIELDS, "input_type: OdpsInput"), saved(tmp_path, BODY)
+    with pytest.raises(ConfigError, match=r"MaxCompute.*--train_input_path"):
+        read(odps, "odps://shop/tables/clicks")
+    assert read(odps, path) == read(layout(FIELDS), path)
 
 
 @pytest.mark.parametrize(

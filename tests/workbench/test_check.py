@@ -132,8 +132,14 @@ def test_a_dry_run_finds_what_only_running_shows(shardrec, project):
     assert "nothing to train" in result.out
 
 
-@pytest.mark.parametrize("kind", ["RTPInput", "TFRecordInput", "CriteoInput"])
-def test_a_dry_run_refuses_an_input_that_cannot_be_read(shardrec, project, kind):
-    result = shardrec("check", "pipeline.config", "--dry_run", f"--data_config.input_type={kind}")
+@pytest.mark.parametrize(
+    ("edit", "way_out"),
+    [
+        ("--train_input_path=odps://shop/tables/clicks", "Export the table"),
+        ("--datahub_train_input.topic=clicks", "through Kafka"),
+    ],
+)
+def test_a_dry_run_refuses_a_vendors_input(shardrec, project, edit, way_out):
+    result = shardrec("check", "pipeline.config", "--dry_run", edit)
     assert result.status == 1
-    assert f"{kind} cannot be read" in result.out and "Dry run" not in result.out
+    assert way_out in result.out and "Dry run" not in result.out

@@ -13,15 +13,8 @@ FOLDER = SHARED / "easyrec" / "configs"
 CONFIGS = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.config"))
 # Each field that this version refuses: how a config's text shows it, and a part of the reason.
 LACKING = {
-    "input_type": (r"input_type\s*:\s*(RTP|(Batch)?TFRecord|Criteo)Input", "cannot be read"),
-    "fg_json_path": (r"fg_json_path", "fg.json"),
     "ev_params": (r"ev_params", "Growing tables"),
     "user_define_fn_path": (r"user_define_fn_path", "Python code"),
-    **{
-        name: (name, "input is not supported")
-        for kind in ("binary",)
-        for name in (f"{kind}_train_input", f"{kind}_eval_input")
-    },
 }
 
 pytestmark = needs_shared

@@ -79,14 +79,11 @@ def _is_true(name: str, value: str) -> bool:
 
 
 _VENDOR = "It is for Alibaba's cloud. Remove it, and give the data as files."
-_RTP = "It is for RTP and table inputs. Remove it, and give the data as CSV or Parquet."
 _TABLE_SERVICE = "An export holds its tables, and servers map them from the file. Remove it."
 _REFUSALS = {
     "odps_config": _VENDOR,
     "is_on_ds": _VENDOR,
     "ds_vector_recall": _VENDOR,
-    "selected_cols": _RTP,
-    "fg_json_path": _RTP,
     "gpu": "This version runs on the CPU. Remove it.",
     "nproc": "This version trains in one process. Remove it, and set --threads.",
     "distribute_eval": "This version evaluates in one process, with exact metrics. Remove it.",

@@ -20,12 +20,14 @@ def check(
     train_input_path: flags.TrainPaths = None,
     eval_input_path: flags.EvalPaths = None,
     edit_config_json: flags.Edits = None,
+    selected_cols: flags.SelectedCols = None,
+    fg_json_path: flags.FgJsonPath = None,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
     """Report the fields that are not honoured, and faults in the data."""
     path = flags.config_path(config, pipeline_config_path)
-    edits = flags.edits_of(context, edit_config_json)
+    edits = flags.rtp_edits(selected_cols, fg_json_path) | flags.edits_of(context, edit_config_json)
     loaded = flags.read_config(path, edits, None, train_input_path, eval_input_path)
 
     from shardrec.workbench.check import check

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shardrec.cli.arguments import Json, option
+from shardrec.cli.from_fg import from_fg
 from shardrec.errors import InputError, in_config_file
 
 if TYPE_CHECKING:
     from shardrec.config.schema import EasyRecConfig
 
-app = typer.Typer(help="Look at configs.", rich_markup_mode=None)
+app = typer.Typer(help="Look at configs, and make them.", rich_markup_mode=None)
+app.command("from-fg")(from_fg)
 
 Config = Annotated[
     str | None,
@@ -27,6 +29,16 @@ Edits = Annotated[str | None, option("edit_config_json", "Edits: a JSON file, or
 ModelDirPath = Annotated[str | None, option("model_dir", "In place of the config's model_dir.")]
 TrainPaths = Annotated[str | None, option("train_input_path", "Files or globs to train on.")]
 EvalPaths = Annotated[str | None, option("eval_input_path", "Files or globs to evaluate on.")]
+SelectedCols = Annotated[
+    str | None,
+    option("selected_cols", "For RTP input, the labels' and features' columns: \"0,3\"."),
+]
+FgJsonPath = Annotated[str | None, option("fg_json_path", "The fg.json that describes RTP input.")]
+
+
+def rtp_edits(selected_cols: str | None, fg_json_path: str | None = None) -> dict[str, object]:
+    edits = {"data_config.selected_cols": selected_cols, "fg_json_path": fg_json_path}
+    return {path: value for path, value in edits.items() if value}
 
 
 def config_path(positional: str | None, flag: str | None) -> str:
@@ -53,8 +65,9 @@ def read_config(
     eval_paths: str | None = None,
     expanded: bool = True,
 ) -> "EasyRecConfig":
-    """In EasyRec's order: path flags, then edits, then expansion."""
-    from shardrec.config import edit, expand, load_config, set_input_path
+    """In EasyRec's order: path flags, then fg.json, edits and expansion."""
+    from shardrec.config import load_config, set_input_path
+    from shardrec.config.files import settle
 
     config = load_config(path, expand=False)
     with in_config_file(path):
@@ -64,8 +77,7 @@ def read_config(
             set_input_path(config, "train", train_paths)
         if eval_paths is not None:
             set_input_path(config, "eval", eval_paths)
-        edit(config, edits)
-        return expand(config) if expanded else config
+        return settle(config, edits, expanded)
 
 
 @app.command()

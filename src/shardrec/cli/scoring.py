@@ -122,21 +122,27 @@ def predict(
     as_json: Json = False,
     saved_model_dir: Annotated[str | None, option("saved_model_dir")] = None,
     input_type: Annotated[str | None, option("input_type")] = None,
-    selected_cols: Annotated[str | None, option("selected_cols")] = None,
-    fg_json_path: Annotated[str | None, option("fg_json_path")] = None,
+    selected_cols: flags.SelectedCols = None,
+    fg_json_path: flags.FgJsonPath = None,
     ds_vector_recall: Annotated[bool, option("ds_vector_recall")] = False,
 ) -> None:
     """Score files with a trained model: one row out per row in, in order."""
-    refuse(
-        selected_cols=selected_cols, fg_json_path=fg_json_path, ds_vector_recall=ds_vector_recall
-    )
+    refuse(ds_vector_recall=ds_vector_recall)
     if not (output_path or expect):
         raise InputError("Give --output_path, or --expect to compare with EasyRec's output.")
     edits = flags.edits_of(context, edit_config_json)
+    edits |= flags.rtp_edits(selected_cols)
     edits |= {"data_config.input_type": input_type} if input_type else {}
     edits |= {"data_config.with_header": True} if with_header else {}
     model = model or model_dir or saved_model_dir
     path, config = model_and_config(model, checkpoint_path, pipeline_config_path, edits)
+    if fg_json_path:
+        from shardrec.artifacts.stored import open_stored
+        from shardrec.config import expand
+        from shardrec.config.fg_json import order_inputs_by
+
+        config = expand(config or open_stored(path).config())
+        order_inputs_by(config, fg_json_path)
 
     from shardrec.serving.predictor import load
 

@@ -20,6 +20,8 @@ def train(
     train_input_path: flags.TrainPaths = None,
     eval_input_path: flags.EvalPaths = None,
     edit_config_json: flags.Edits = None,
+    selected_cols: flags.SelectedCols = None,
+    fg_json_path: flags.FgJsonPath = None,
     continue_train: Annotated[
         bool, option("continue_train", "Resume the model_dir's run.")
     ] = False,
@@ -52,18 +54,16 @@ def train(
     gpu: Annotated[str | None, option("gpu")] = None,
     odps_config: Annotated[str | None, option("odps_config")] = None,
     is_on_ds: Annotated[bool, option("is_on_ds")] = False,
-    selected_cols: Annotated[str | None, option("selected_cols")] = None,
 ) -> None:
     """Train a model and evaluate it."""
     refuse(
         gpu=gpu,
         odps_config=odps_config,
         is_on_ds=is_on_ds,
-        selected_cols=selected_cols,
         nproc=nproc != 1,
     )
     path = flags.config_path(config, pipeline_config_path)
-    edits = flags.edits_of(context, edit_config_json)
+    edits = flags.rtp_edits(selected_cols, fg_json_path) | flags.edits_of(context, edit_config_json)
     if fine_tune_checkpoint is not None:
         edits = {"train_config.fine_tune_checkpoint": fine_tune_checkpoint} | edits
     if hpo_param_path is not None:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, MutableSequence
 
+from shardrec.config.fg_json import apply_fg_json
 from shardrec.config.schema import DatasetConfig, EasyRecConfig, FeatureConfig
 from shardrec.errors import ConfigError
 
@@ -21,7 +22,12 @@ def expand_names(names: Iterable[str]) -> list[str]:
 
 
 def expand(config: EasyRecConfig) -> EasyRecConfig:
-    """Write out `shared_names` and ranges of input fields, in place. Doing it twice is harmless."""
+    """Write out the fg.json, `shared_names` and ranges, in place. Doing it twice is harmless."""
+    apply_fg_json(config)
+    return expand_ranges(config)
+
+
+def expand_ranges(config: EasyRecConfig) -> EasyRecConfig:
     data = config.data_config
     features = config.feature_configs or config.feature_config.features
     sharing = [feature for feature in features if feature.shared_names]

@@ -9,6 +9,7 @@ from typing import Any
 from shardrec import stores
 from shardrec.config import expansion
 from shardrec.config.edits import edit
+from shardrec.config.fg_json import apply_fg_json
 from shardrec.config.schema import EasyRecConfig
 from shardrec.config.syntax import (
     MAX_CONFIG_BYTES,
@@ -18,10 +19,10 @@ from shardrec.config.syntax import (
     to_text,
     too_large,
 )
+from shardrec.config.text_file import StrPath, read_text
 from shardrec.errors import ConfigError, in_config_file
 
-StrPath = str | os.PathLike[str]
-
+_BEFORE_FG_JSON = ("fg_json_path", "data_config.label_fields")
 _FILE_SUFFIXES = (".config", ".prototxt", ".pbtxt", ".txtpb", ".textproto", ".json")
 
 
@@ -35,10 +36,17 @@ def load_config(
     name = _find_remote(str(path)) if stores.is_remote(path) else find_config(path)
     file = stores.local_file(name)
     with in_config_file(name):
-        config = parse_config(_read(file), is_json=file.suffix.lower() == ".json")
-        if edits:
-            edit(config, edits)
-        return expansion.expand(config) if expand else config
+        config = parse_config(read_text(file), is_json=file.suffix.lower() == ".json")
+        return settle(config, edits or {}, expand)
+
+
+def settle(config: EasyRecConfig, edits: Mapping[str, Any], expand: bool) -> EasyRecConfig:
+    """In EasyRec's order: fg.json, edits, expansion. A missing fg.json waits until it is needed."""
+    edit(config, {path: value for path, value in edits.items() if path in _BEFORE_FG_JSON})
+    if expand and (stores.is_remote(config.fg_json_path) or Path(config.fg_json_path).is_file()):
+        apply_fg_json(config)
+    edit(config, {path: value for path, value in edits.items() if path not in _BEFORE_FG_JSON})
+    return expansion.expand_ranges(config) if expand else config
 
 
 def save(config: EasyRecConfig, path: StrPath) -> Path:
@@ -69,7 +77,7 @@ def read_edits(source: StrPath) -> dict[str, Any]:
     """The edits in inline JSON or a JSON file: an object, bare or as `{"param": {...}}`."""
     inline = isinstance(source, str) and source.lstrip().startswith(("{", "["))
     with in_config_file("inline edits" if inline else source):
-        edits = parse_json(str(source) if inline else _read(stores.local_file(source)))
+        edits = parse_json(str(source) if inline else read_text(source))
         if isinstance(edits, dict):
             edits = edits.get("param", edits)
         if not isinstance(edits, dict):
@@ -110,18 +118,3 @@ def _find_one(folder: Path, pattern: str) -> Path | None:
         listing = "".join(f"\n  {file}" for file in found[:20])
         raise ConfigError(f"{folder}: {len(found)} files match {pattern}. Name one:{listing}")
     return found[0] if found else None
-
-
-def _read(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_CONFIG_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"{error.strerror}. Check the path.") from None
-    if len(content) > MAX_CONFIG_BYTES:
-        raise too_large()
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"line {line}\n  This is not UTF-8 text. Save it as UTF-8.") from None

@@ -7,8 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal
 
-from shardrec.config.files import StrPath
 from shardrec.config.schema import EasyRecConfig
+from shardrec.config.text_file import StrPath
 from shardrec.errors import ConfigError
 
 Role = Literal["train", "eval"]
@@ -23,9 +23,11 @@ def get_input_path(config: EasyRecConfig, role: Role) -> str:
 
 
 def set_input_path(config: EasyRecConfig, role: Role, path: StrPath | Sequence[StrPath]) -> None:
-    """Point the role's input somewhere else, keeping its kind."""
+    """Point the role's input somewhere else, keeping its kind if that can take a path."""
     paths = [path] if isinstance(path, str | os.PathLike) else path
     joined = ",".join(os.fspath(one) for one in paths)
+    if (config.WhichOneof(f"{role}_path") or "").startswith(("binary", "datahub")):
+        config.ClearField(f"{role}_path")
     owner, name = _location(config, role)
     if name == "table_name" and ("," in joined or not joined):
         raise ConfigError(f'hive_{role}_input\n  Hive takes exactly one table, not "{joined}".')

@@ -12,6 +12,7 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct
 
+from shardrec.config.fg_json import is_pending
 from shardrec.config.schema import EasyRecConfig
 from shardrec.config.verdicts import (
     APPROXIMATED,
@@ -166,6 +167,8 @@ class Ledger:
         if isinstance(config, EasyRecConfig):
             # Expansion honours this field before any builder sees the config.
             self._records["data_config"].read.add("auto_expand_input_fields")
+            if not is_pending(config):
+                self._records[""].read.add("fg_json_path")
 
     def findings(self) -> list[Finding]:
         """Each field that is set and was not read, each dismissal and each remark."""

@@ -24,8 +24,6 @@ NO_VERDICT = Verdict(
 AT_DEFAULT = Verdict(NO_EFFECT, "It is set to its default.")
 EMPTY = Verdict(NO_EFFECT, "It is empty.")
 
-_TO_FILES = "Write the rows to CSV or Parquet files, and set {}_input_path."
-
 # Each reason, with the fields that it holds for. A name with no dot continues the message before.
 _NO_EFFECT = {
     "It tunes TensorFlow's parameter servers, and there are none here.": (
@@ -47,12 +45,10 @@ _NO_EFFECT = {
     "It is for the work queue of Alibaba's PAI.": (
         "DatasetConfig.pai_worker_queue pai_worker_slice_num"
     ),
-    "Only MaxCompute, Hive and RTP inputs use it.": (
-        "DatasetConfig.selected_cols selected_col_types rtp_separator"
+    "The files themselves say this.": (
+        "DatasetConfig.n_data_batch_tfrecord data_compression_type selected_col_types"
     ),
-    "Only TFRecord inputs use it.": (
-        "DatasetConfig.n_data_batch_tfrecord data_compression_type DatasetConfig.Field.input_shape"
-    ),
+    "Only RTP inputs use it.": "DatasetConfig.selected_cols rtp_separator",
     "It matters only to a group with sequence_features.": "FeatureGroupConfig.negative_sampler",
     "It matters only with use_moving_average.": "Optimizer.moving_average_decay",
     "It matters only with fine_tune_checkpoint.": (
@@ -126,15 +122,10 @@ _NO_EFFECT = {
 }
 
 _UNSUPPORTED = {
-    **{
-        f"{source} input is not supported. {_TO_FILES.format(role)}": (
-            f"EasyRecConfig.{source.lower()}_{role}_input"
-        )
-        for source in ("Kafka", "Hive", "DataHub", "Binary")
-        for role in ("train", "eval")
-    },
-    "Features are not read from an fg.json. List them in feature_config, and their columns in "
-    "data_config.input_fields.": "EasyRecConfig.fg_json_path",
+    "DataHub cannot be read. Stream the topic through Kafka, or save its rows to a CSV file and "
+    "set train_input_path or eval_input_path.": (
+        "EasyRecConfig.datahub_train_input datahub_eval_input"
+    ),
     "Updates are not written to DataHub. Use fs or kafka.": "IncrementSaveConfig.datahub",
     "Growing tables are not supported. Remove this, and set a large hash_bucket_size: only the "
     "rows in use take memory.": "EasyRecModel.ev_params FeatureConfig.ev_params",

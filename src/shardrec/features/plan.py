@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from shardrec.config.ledger import View, features_of
 from shardrec.errors import suggest
-from shardrec.features import cells
+from shardrec.features import cells, packed
 from shardrec.features.base import Columns, Feature, Inputs, NumberFeature, name_of
 from shardrec.features.batch import Bags, Batch, Entries
 from shardrec.features.combo import ComboFeature
@@ -24,6 +24,7 @@ from shardrec.features.labels import Label, sample_weights
 from shardrec.features.lookup import LookupFeature
 from shardrec.features.pass_through import pass_through_feature
 from shardrec.features.raw import RawFeature
+from shardrec.features.screening import faulty_rows
 from shardrec.features.sequence import sequence_feature
 from shardrec.features.tag import TagFeature
 from shardrec.kernels.threads import Sharding
@@ -66,6 +67,7 @@ class FeaturePlan:
         self._data: View = root.data_config
         self._inputs = Inputs(layout.fields, dict(vocabularies or {}))
         self._sharding = sharding or Sharding()
+        self._types = _TYPES | packed.TYPES if layout.input_type in packed.INPUT_TYPES else _TYPES
         self.configs: dict[str, View] = {}
         for config in features_of(root):
             # EasyRec keeps the last of several features of one name.
@@ -93,7 +95,7 @@ class FeaturePlan:
         """The feature of that name, which must be in `configs`."""
         if name not in self._features:
             config = self.configs[name]
-            self._features[name] = _TYPES[config.feature_type](config, self._inputs)
+            self._features[name] = self._types[config.feature_type](config, self._inputs)
         return self._features[name]
 
     def dismiss_unused(self) -> None:
@@ -180,6 +182,10 @@ class FeaturePlan:
         """The rows of a typed table, all or those in `order`. `locate` names a row in errors."""
         done = self._computed(self._jobs(labelled), _columns_of(table), order, locate, threads)
         return self._assembled(done, len(table) if order is None else len(order), labelled)
+
+    def faults(self, table: pa.RecordBatch) -> dict[int, str]:
+        """Each labelled row that `transform` would refuse, with the cause."""
+        return faulty_rows(self._jobs(labelled=True).values(), _columns_of(table), len(table))
 
     def transform_beside(
         self, table: pa.RecordBatch, common: Common, locate: Callable[[int], str] = _in_table

@@ -4,7 +4,8 @@ from shardrec.sources.layout import Field, Layout
 from shardrec.sources.location import input_location
 from shardrec.sources.memory import conform
 from shardrec.sources.source import Location, Source, open_source
-from shardrec.sources.stream import Position, Window, windows
+from shardrec.sources.stream import Position, Stop, Window, windows
+from shardrec.sources.table import as_path
 from shardrec.sources.writers import open_writer
 
 __all__ = [
@@ -13,7 +14,9 @@ __all__ = [
     "Location",
     "Position",
     "Source",
+    "Stop",
     "Window",
+    "as_path",
     "conform",
     "input_location",
     "open_source",

@@ -23,7 +23,8 @@ from shardrec.sources.mindrecord_set import find_shards
 from shardrec.sources.skipping import HOW_TO_SKIP
 from shardrec.sources.source import Source, no_rows, open_files
 from shardrec.sources.stream import windows
-from shardrec.sources.tfrecord import TfRecordEncoder, read_tfrecord
+from shardrec.sources.tfrecord import read_tfrecord
+from shardrec.sources.tfrecord_encoder import TfRecordEncoder
 from shardrec.sources.writers import open_writer, write_whole
 
 _log = logging.getLogger("shardrec")
@@ -109,7 +110,7 @@ def _reader(
     form: str, name: str, files: list[File], layout: Layout
 ) -> tuple[Batches, type[Column]]:
     if form == "jsonl":
-        return lambda: (batch for file in files for batch in read_json_lines(file)), Column
+        return lambda: (b for file in files for b in read_json_lines(file, layout)), Column
     if form == "tfrecord":
         return lambda: (batch for file in files for batch in read_tfrecord(file)), FeatureColumn
     input_type = {"csv": "CSVInput", "parquet": "ParquetInput", "mindrecord": "MindRecordInput"}

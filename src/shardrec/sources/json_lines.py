@@ -1,63 +1,98 @@
 """JSON Lines. Arrow's own reader is not used: it turns text into dates, and rounds long ids."""
 
-import codecs
-import io
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from shardrec.errors import DataError
-from shardrec.sources.csv_text import ROW_BYTES
+from shardrec.kernels.line_scanners import scan_json
+from shardrec.kernels.named_values import DECIMAL, INTEGER, KINDS, LISTED, NESTED, TRUTH, TWICE
+from shardrec.sources.cells import EXACT_IN_FLOAT, TYPES, Faults, Field, coerce
 from shardrec.sources.files import File
-from shardrec.sources.memory import as_arrow
-from shardrec.sources.reader import PIECE_BYTES, batch_of
+from shardrec.sources.layout import Layout
+from shardrec.sources.lines import NamedLines
+from shardrec.sources.named_rows import NamedRows, open_named, refuse, scans
+from shardrec.sources.named_values import Cells, blame
+from shardrec.sources.reader import Request, batch_of
 
 
-def read_json_lines(file: File) -> Iterator[pa.RecordBatch]:
+def open_json_lines(files: Sequence[File], request: Request) -> list[NamedRows]:
+    return open_named([_JsonLines(file, request) for file in files], request)
+
+
+class _JsonLines(NamedLines):
+    unreadable = (
+        "not JSON, or not one whole object. Write one object a line. "
+        "To pass over a title or header, set data_config.skip_lines."
+    )
+
+    def __init__(self, file: File, request: Request) -> None:
+        super().__init__(file, request.layout)
+        self._converted = request.columns
+
+    def run_scanner(
+        self, data: np.ndarray, out: np.ndarray, *results: np.ndarray
+    ) -> tuple[int, int]:
+        return scan_json(data, out, *results)
+
+    def decode(self, cells: Cells, name: str, faults: Faults) -> tuple[Cells, pa.Array]:
+        """Values stay text, as in a CSV file."""
+        if cells.mark & NESTED and name in self._converted:
+            cause = f"field {name} is nested, but a field takes plain values or flat lists."
+            blame(cells.marks & NESTED, f"{cause} Flatten it.", faults)
+        return cells, cells.values
+
+
+def read_json_lines(file: File, layout: Layout) -> Iterator[pa.RecordBatch]:
     """A batch has the keys and the types of its own lines, so batches may differ."""
-    rows: list[dict[str, Any]] = []
-    numbers: list[int] = []
-    size = 0
-    with file.reading(), file.open() as raw:
-        stream = io.BufferedReader(
-            pa.input_stream(raw, "gzip" if file.path.endswith(".gz") else None)
-        )
-        for number, line in enumerate(iter(lambda: stream.readline(ROW_BYTES), b""), 1):
-            if not line.removeprefix(codecs.BOM_UTF8).strip():
-                continue
-            rows.append(_parse(line, f"{file.path}, line {number}"))
-            numbers.append(number)
-            size += len(line)
-            if size >= PIECE_BYTES:
-                yield _batch(rows, numbers, file)
-                rows, numbers, size = [], [], 0
-    if rows:
-        yield _batch(rows, numbers, file)
+    for scan in scans(_JsonLines(file, Request(layout, (), None))):
+        faults: Faults = {}
+        found = zip(scan.names, scan.cells(scan.names), strict=True)
+        columns = [_as_written(cells, name, faults) for name, cells in found]
+        refuse(scan, faults)
+        yield batch_of(columns, scan.names, scan.rows)
 
 
-def _parse(line: bytes, where: str) -> dict[str, Any]:
-    if len(line) >= ROW_BYTES:
-        raise DataError(f"{where}: the line is longer than {ROW_BYTES >> 20} MB.")
-    try:
-        row = json.loads(line.decode("utf-8-sig"))
-    except UnicodeError:
-        raise DataError(f"{where}: the encoding is not UTF-8. Save the file as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", error)
-        raise DataError(
-            f"{where}: not JSON ({cause}). Write one object a line, in UTF-8."
-        ) from None
-    if not isinstance(row, dict):
-        raise DataError(f"{where}: found {type(row).__name__}. Write one object a line.")
-    return row
+def _as_written(cells: Cells, name: str, faults: Faults) -> pa.Array:
+    blame(cells.marks & TWICE, f"field {name} is given twice. Remove one.", faults)
+    column = cells.as_lists(cells.values)
+    values = coerce(column, Field(name, TYPES["STRING"], ""), faults).values
+    if cells.mark & NESTED:
+        try:
+            values = _nested(values, cells.mark & KINDS)
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            cause = f"field {name}: its nested values cannot be stored ({error}). Flatten them."
+            blame(cells.marks & NESTED, cause, faults)
+    else:
+        values = _plain(values, cells.mark & KINDS)
+    if not cells.mark & LISTED:
+        return cells.as_single(values)
+    cause = f"field {name}: other rows hold lists, so this one must too."
+    blame((cells.counts > 0) & (cells.marks & LISTED == 0), cause, faults)
+    return cells.as_lists(values)
 
 
-def _batch(rows: list[dict[str, Any]], numbers: list[int], file: File) -> pa.RecordBatch:
-    def locate(row: int) -> str:
-        return f"{file.path}, line {numbers[row]}"
+def _nested(text: pa.Array, kinds: int) -> pa.Array:
+    if kinds != NESTED:
+        raise ValueError("plain values stand beside them")
+    return pa.array(json.loads(f"[{','.join(text.to_pylist())}]"))
 
-    names = list(dict.fromkeys(key for row in rows for key in row))
-    columns = [as_arrow([row.get(name) for row in rows], name, locate) for name in names]
-    return batch_of(columns, names, len(rows))
+
+def _plain(text: pa.Array, kinds: int) -> pa.Array:
+    """In the type of all the values, or else as text."""
+    if not kinds:
+        return pa.nulls(0)
+    if kinds == TRUTH:
+        return text.cast(pa.bool_())
+    if kinds == INTEGER:
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.int64())
+    elif not kinds & ~(INTEGER | DECIMAL):
+        numbers = text.cast(pa.float64())
+        is_whole = pc.match_substring_regex(text, r"^-?\d+$")
+        if not pc.and_(is_whole, pc.greater_equal(pc.abs(numbers), EXACT_IN_FLOAT)).true_count:
+            return numbers
+    return text

@@ -15,15 +15,13 @@ if TYPE_CHECKING:
 __all__ = ["Field", "Layout"]
 
 _NO_EFFECT = {
-    "selected_cols": "columns are chosen by input_fields",
     "selected_col_types": "types are given by input_fields",
     "data_compression_type": "compression is recognised from the file",
-    "rtp_separator": "it applies to RTP inputs only",
-    "n_data_batch_tfrecord": "it applies to BatchTFRecordInput only",
+    "n_data_batch_tfrecord": "each record says how many rows it holds",
 }
-_NO_EFFECT_ON_FIELD = {
-    "input_dim": "a cell's width is given by raw_input_dim or label_dim",
-    "input_shape": "it applies to BatchTFRecordInput only",
+_ONLY_FOR_RTP = {
+    "selected_cols": "columns are chosen by input_fields",
+    "rtp_separator": "it applies to RTP's packed inputs only",
 }
 
 
@@ -40,6 +38,10 @@ class Layout:
     ignore_error: bool = False
     max_skipped_share: float = 0.01
     labels: tuple[str, ...] = ()
+    rtp_separator: str = ";"
+    selected_cols: tuple[str, ...] = ()
+    list_fields: tuple[str, ...] = ()
+    """Those that hold lists, in a format that does not say so itself."""
 
     @classmethod
     def from_config(cls, data_config: View) -> Layout:
@@ -51,6 +53,10 @@ class Layout:
                 raise declared.error(f"{field.name} is declared twice. Rename one.", "input_name")
             fields[field.name] = field
         _dismiss(data_config, _NO_EFFECT)
+        if "RTP" not in data_config.input_type or data_config.input_type == "RTPInputV2":
+            _dismiss(data_config, _ONLY_FOR_RTP)
+        selected = (name.strip() for name in data_config.selected_cols.split(","))
+        wide = (one for one in data_config.input_fields if max(one.input_dim, one.input_shape) > 1)
 
         layout = cls(
             fields,
@@ -62,6 +68,9 @@ class Layout:
             ignore_error=data_config.ignore_error,
             max_skipped_share=float(f"{data_config.max_skipped_share:.6g}"),  # It was a float32.
             labels=tuple(data_config.raw.label_fields),
+            rtp_separator=data_config.rtp_separator,
+            selected_cols=tuple(filter(None, selected)),
+            list_fields=tuple(one.input_name for one in wide),
         )
         if fault := layout.fault():
             raise data_config.error(fault[1], fault[0])
@@ -69,8 +78,9 @@ class Layout:
 
     def fault(self) -> tuple[str, str] | None:
         """A setting that cannot work, and why."""
-        if not self.separator or set(self.separator) & set('\r\n"'):
-            return "separator", f"{self.separator!r} is empty, or holds a quote or a line break."
+        for name, text in (("separator", self.separator), ("rtp_separator", self.rtp_separator)):
+            if not text or set(text) & set('\r\n"'):
+                return name, f"{text!r} is empty, or holds a quote or a line break."
         try:
             self.separator.encode(self.encoding)
         except (LookupError, UnicodeError) as error:
@@ -82,7 +92,6 @@ class Layout:
 
 def _field(declared: View) -> Field:
     name, kind = declared.require("input_name"), TYPES[declared.input_type]
-    _dismiss(declared, _NO_EFFECT_ON_FIELD)
     if kind == pa.string():
         return Field(name, kind, declared.default_val)
     try:

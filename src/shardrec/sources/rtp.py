@@ -9,6 +9,22 @@ import pyarrow.compute as pc
 from shardrec.sources.cells import Faults, Field, coerce
 
 
+def cut(
+    text: pa.Array, separator: str, width: int, places: Sequence[int]
+) -> tuple[list[pa.Array], np.ndarray]:
+    """The pieces at these places, as bytes, and how many pieces each cell has.
+
+    A cell that has not `width` of them gives nulls.
+    """
+    pieces = pc.split_pattern(text.cast(pa.binary()).fill_null(b""), separator)
+    offsets = pieces.offsets.to_numpy()
+    counts, rows = np.diff(offsets), len(text)
+    chosen = (np.array(places, np.int32)[:, None] + offsets[:-1]).ravel()
+    unfit = np.tile(counts != width, len(places)) if (counts != width).any() else None
+    columns = pieces.values.take(pa.array(chosen, mask=unfit))
+    return [columns.slice(at * rows, rows) for at in range(len(places))], counts
+
+
 def unpack(
     packed: pa.Array,
     fields: Sequence[Field],
@@ -20,15 +36,25 @@ def unpack(
 
     A row that does not fit gets defaults and an entry in `faults`.
     """
-    pieces = pc.split_pattern(packed.cast(pa.string()).fill_null(""), separator)
-    offsets = pieces.offsets.to_numpy()
-    unfit = np.diff(offsets) != len(fields)
-    for row in np.flatnonzero(unfit).tolist():
-        faults.setdefault(row, f"the features are not {len(fields)} pieces. Check the separator.")
-    return {
-        field.name: coerce(
-            pieces.values.take(pa.array(offsets[:-1] + at, mask=unfit)), field, faults
+    places = [place for place, field in enumerate(fields) if field.name in wanted]
+    columns, counts = cut(packed, separator, len(fields), places)
+    for row in np.flatnonzero(counts != len(fields)).tolist():
+        faults.setdefault(
+            row,
+            f"found {counts[row]} packed features, but input_fields declares {len(fields)}. Check "
+            f"data_config.separator, which is {separator!r}, and the last of selected_cols.",
         )
-        for at, field in enumerate(fields)
-        if field.name in wanted
+    return {
+        fields[place].name: _typed(column, fields[place], faults)
+        for place, column in zip(places, columns, strict=True)
     }
+
+
+def _typed(text: pa.Array, field: Field, faults: Faults) -> pa.Array:
+    own: Faults = {}
+    column = coerce(text, field, own)
+    if own and pa.types.is_integer(field.type):  # RTP has only floats, which EasyRec truncates.
+        return coerce(pc.replace_substring_regex(text, r"^(-?\d+)\.\d+$", r"\1"), field, faults)
+    for row, cause in own.items():
+        faults.setdefault(row, cause)
+    return column

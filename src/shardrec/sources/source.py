@@ -3,18 +3,24 @@
 import hashlib
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, groupby
 from typing import Any, Protocol
 
 from shardrec.errors import ConfigError, DataError, suggest
+from shardrec.sources.criteo_binary import open_criteo
 from shardrec.sources.csv_file import open_csv
 from shardrec.sources.files import File, find_files
+from shardrec.sources.json_lines import open_json_lines
 from shardrec.sources.layout import Layout
 from shardrec.sources.mindrecord_set import find_shards, open_mindrecord
 from shardrec.sources.parquet_file import open_parquet
+from shardrec.sources.plugins import open_plugin, plugin_for
 from shardrec.sources.reader import Piece, Reader, Request
+from shardrec.sources.rtp_file import open_rtp, open_rtp_pairs
+from shardrec.sources.tfrecord import open_tfrecord
 
 POSITION_VERSION = 1  # Raise it whenever the same position would name other rows.
 _SAMPLED_BYTES = 4096
@@ -30,18 +36,37 @@ class Format:
     find: Callable[[str], list[File]] = find_files
 
 
+_TEXT = (".csv", ".tsv", ".csv.gz")
+# A vendor's table, once it is saved to a file, is in the layout that its input type declares.
+_AS_CSV = ("OdpsInput", "OdpsInputV2", "OdpsInputV3", "DataHubInput", "DummyInput")
+_AS_RTP = ("OdpsRTPInput", "OdpsRTPInputV2")
+
 FORMATS = [
-    Format(open_csv, ("CSVInput", "CSVInputV2", "CSVInputEx"), (".csv", ".tsv", ".csv.gz")),
+    Format(open_csv, ("CSVInput", "CSVInputV2", "CSVInputEx", *_AS_CSV), _TEXT),
     Format(open_parquet, ("ParquetInput", "ParquetInputV2", "ParquetInputV3"), (".parquet",)),
+    # A model that trained on a service scores files that hold the same rows.
+    Format(open_csv, ("KafkaInput", "HiveInput"), ()),
+    Format(open_parquet, ("HiveParquetInput",), ()),
     Format(open_mindrecord, ("MindRecordInput",), (".mindrecord",), find_shards),
+    Format(open_json_lines, ("JsonLinesInput",), (".jsonl", ".jsonl.gz", ".ndjson")),
+    Format(
+        open_tfrecord,
+        ("TFRecordInput", "BatchTFRecordInput"),
+        (".tfrecord", ".tfrecords", ".tfrecord.gz"),
+    ),
+    Format(open_rtp, ("RTPInput", "HiveRTPInput", *_AS_RTP), _TEXT),
+    Format(open_rtp_pairs, ("RTPInputV2",), _TEXT),
+    Format(open_criteo, ("CriteoInput",), ()),
 ]
 
 
 class Source:
-    """Open files, to be read through `windows`."""
+    """Open files, to be read through `windows`. `contents` identifies rows that are in no file."""
 
-    def __init__(self, name: str, layout: Layout, readers: list[Reader]) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, layout: Layout, readers: Sequence[Reader], contents: str = ""
+    ) -> None:
+        self.name, self._contents = name, contents
         self.layout = layout
         self.schema = readers[0].schema
         self.kept_schema = readers[0].kept_schema
@@ -65,7 +90,7 @@ class Source:
         """Sizes and sampled bytes, but no names or times, so that data may be moved or copied."""
         layout = self.layout
         form = (layout.separator, layout.with_header, layout.skip_lines, layout.encoding)
-        digest = hashlib.sha256(repr((form, self.split_count)).encode())
+        digest = hashlib.sha256((repr((form, self.split_count)) + self._contents).encode())
         for file in (file for reader in self._readers for file in reader.files):
             digest.update(str(file.size).encode())
             for start in (0, file.size // 2, max(file.size - _SAMPLED_BYTES, 0)):
@@ -89,6 +114,10 @@ class Place(Protocol):
 Location = str | Place
 """A string is a comma-separated list of files, globs and folders."""
 
+IN_MEMORY = "memory://"
+LENT: ContextVar[Mapping[str, Place]] = ContextVar("lent")
+"""The tables that the present call was given, by the paths that stand for them in its config."""
+
 
 def open_source(
     layout: Layout, location: Location, columns: Collection[str], keep: Collection[str] | None = ()
@@ -98,9 +127,29 @@ def open_source(
     `columns` are converted to their declared types. `keep` are passed through untouched; None
     stands for all the columns of the first file.
     """
-    if isinstance(location, str):
-        return open_files(layout, location, _declared_format(layout).find(location), columns, keep)
-    return location.open(_request(layout, columns, keep))
+    if isinstance(location, str) and location.startswith(IN_MEMORY):
+        if location not in LENT.get({}):
+            raise DataError(
+                f"{location}: this was a table in memory. Give it again, or give files."
+            )
+        location = LENT.get()[location]
+    if not isinstance(location, str):
+        return location.open(_request(layout, columns, keep))
+    if plugin := plugin_for(location):
+        if not (opened := open_plugin(plugin, location, _request(layout, columns, keep))):
+            raise no_rows(location)
+        return Source(location, layout, [opened[0]], opened[1])
+    refuse_vendor_path(location)
+    return open_files(layout, location, _declared_format(layout).find(location), columns, keep)
+
+
+def refuse_vendor_path(paths: str) -> None:
+    if "odps://" in paths and not plugin_for(paths):
+        raise ConfigError(
+            f"{paths}\n  MaxCompute tables cannot be read. Export the table to a CSV or Parquet "
+            "file, and give that as the path (--train_input_path, --eval_input_path). The rest of "
+            "the config can stay."
+        )
 
 
 def _request(layout: Layout, columns: Collection[str], keep: Collection[str] | None) -> Request:
@@ -113,14 +162,7 @@ def _request(layout: Layout, columns: Collection[str], keep: Collection[str] | N
 
 
 def _declared_format(layout: Layout) -> Format:
-    for form in FORMATS:
-        if layout.input_type in form.input_types:
-            return form
-    readable = ", ".join(form.input_types[0] for form in FORMATS)
-    raise ConfigError(
-        f"data_config.input_type: this version cannot read {layout.input_type}. "
-        f"Export the rows to files, and set input_type to one of {readable}."
-    )
+    return next(form for form in FORMATS if layout.input_type in form.input_types)
 
 
 def open_files(
@@ -133,20 +175,20 @@ def open_files(
     declared, request = _declared_format(layout), _request(layout, columns, keep)
 
     def format_of(file: File) -> Format:
-        return next((f for f in FORMATS if file.path.lower().endswith(f.endings)), declared)
+        name = file.path.lower()
+        return next((f for f in (declared, *FORMATS) if name.endswith(f.endings)), declared)
 
     files = [file for file in files if file.size]
-    readers = [
-        reader
-        for form, alike in groupby(files, format_of)
-        for reader in form.open(list(alike), request)
-        if reader.split_count
-    ]
-    if not readers:
-        raise no_rows(paths)
+    groups = (form.open(list(alike), request) for form, alike in groupby(files, format_of))
+    return source_of(paths, request, [reader for group in groups for reader in group])
+
+
+def source_of(name: str, request: Request, readers: Sequence[Reader]) -> Source:
+    if not (readers := [reader for reader in readers if reader.split_count]):
+        raise no_rows(name)
     for reader in readers[1:]:
         _check_alike(readers[0], reader)
-    return Source(paths, layout, readers)
+    return Source(name, request.layout, readers)
 
 
 def no_rows(paths: str) -> DataError:

@@ -1,6 +1,7 @@
 """A source as a stream of windows, each good for a whole number of batches."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -10,12 +11,18 @@ import pyarrow as pa
 
 from shardrec.errors import DataError, InputError
 from shardrec.sources.blocks import Blocks, Cursor, Shuffle
-from shardrec.sources.reader import Rows, batch_of, take
+from shardrec.sources.cells import Faults
+from shardrec.sources.reader import Piece, Rows, batch_of, take
 from shardrec.sources.skipping import Tally
 from shardrec.sources.source import POSITION_VERSION, Source
 
 Position = dict[str, Any]
 """Where a stream stands, as plain JSON."""
+Stop = Callable[[], bool]
+"""Asked again and again while a live source waits: whether to give up."""
+
+Screen = Callable[[pa.RecordBatch], Faults]
+"""Finds the rows that the reader of a stream could not use."""
 
 
 class _Stretch(NamedTuple):
@@ -29,23 +36,51 @@ class _Stretch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Window:
+class Window(ABC):
     """Rows in memory. `order` lists the rows of `table` and `kept` to use, in order."""
 
     table: pa.RecordBatch
     kept: pa.RecordBatch
     order: np.ndarray
+
+    @abstractmethod
+    def locate(self, row: int) -> str:
+        """The file and line of a row of `table`. Slow; meant for error messages."""
+
+    @abstractmethod
+    def position(self, used: int) -> Position:
+        """Where the stream stands once the first `used` entries of `order` are consumed."""
+
+
+class LiveSource(Source, ABC):
+    """Rows that keep arriving. They have no splits, and so no epochs and no shuffle."""
+
+    def estimated_rows(self) -> None:
+        return None
+
+    @abstractmethod
+    def windows(
+        self,
+        batch_size: int,
+        endless: bool,
+        start: Position | None,
+        stop: Stop | None,
+        screen: Screen | None,
+    ) -> Iterator[Window]:
+        """The rows that are there now, or if `endless`, all that come until `stop` is true."""
+
+
+@dataclass(frozen=True)
+class _Block(Window):
     _locators: np.ndarray = field(repr=False)  # For each row, the locator of its piece,
     _places: np.ndarray = field(repr=False)  # and its place in that piece.
     _stretches: list[_Stretch] = field(repr=False)
     _end: Position = field(repr=False)
 
     def locate(self, row: int) -> str:
-        """The file and line of a row of `table`. Slow; meant for error messages."""
         return self._locators[row](int(self._places[row]))
 
     def position(self, used: int) -> Position:
-        """Where the stream stands once the first `used` entries of `order` are consumed."""
         rest = _after(self._stretches, int(used))
         return dict(rest[0].start if rest else self._end)
 
@@ -60,18 +95,24 @@ def windows(
     seed: int = 0,
     start: Position | None = None,
     threads: int = 1,
+    screen: Screen | None = None,
+    stop: Stop | None = None,
 ) -> Iterator[Window]:
     """Stream the source `epochs` times, or without end for 0. Batches span windows and epochs.
 
     With `shuffle`, `shuffle_rows` limits the shuffle to runs of that many rows in file order.
     `start` resumes with exactly the rows that an unbroken run would have given next.
+    With `ignore_error`, the rows that `screen` finds are skipped and counted like any bad row.
     """
     if batch_size < 1:
         raise InputError(f"batch_size is {batch_size}, but must be 1 or more.")
+    if isinstance(source, LiveSource):
+        yield from source.windows(batch_size, not epochs, start, stop, screen)
+        return
     mix = Shuffle(None, None)
     if shuffle:
         mix = Shuffle(seed % 2**64, None if shuffle_rows is None else max(shuffle_rows, 1))
-    stream = _Stream(source, mix, batch_size, epochs, start)
+    stream = _Stream(source, mix, batch_size, epochs, start, screen)
     with ThreadPoolExecutor(max(threads, 1), "shardrec-read") as pool:
         try:
             while not stream.ended:
@@ -86,9 +127,16 @@ class _Stream:
     """The state between windows: the next block, and the rows left over from the last."""
 
     def __init__(
-        self, source: Source, shuffle: Shuffle, batch_size: int, epochs: int, start: Position | None
+        self,
+        source: Source,
+        shuffle: Shuffle,
+        batch_size: int,
+        epochs: int,
+        start: Position | None,
+        screen: Screen | None,
     ) -> None:
         self._source, self._shuffle = source, shuffle
+        self._screen = screen if source.layout.ignore_error else None
         self._batch_size, self._epochs = batch_size, epochs
         cursor, self._used, seen, skipped = Cursor(0), 0, 0, 0
         if start is not None:
@@ -97,7 +145,7 @@ class _Stream:
             self._used, seen, skipped = start["used"], start["seen"], start["skipped"]
         self._blocks = Blocks(source, shuffle, cursor)
         self.tally = Tally(source, seen, skipped, loud=True)
-        self._left: Window | None = None
+        self._left: _Block | None = None
 
     @property
     def ended(self) -> bool:
@@ -116,7 +164,7 @@ class _Stream:
             return [_narrow(window, slice(first, first + whole))]
         return [replace(window, order=window.order[:whole])]
 
-    def _join(self, pool: ThreadPoolExecutor) -> Window:
+    def _join(self, pool: ThreadPoolExecutor) -> _Block:
         """The rows left over, and then those of the next block."""
         cursor, start, left = self._blocks.cursor, self._position(), self._left
         parts = self._load(pool)
@@ -136,11 +184,11 @@ class _Stream:
             stretches = left._stretches + stretches
         table = _concatenate(tables, self._source.schema, pool)
         passed = _concatenate(kept, self._source.kept_schema, pool)
-        return Window(table, passed, order, locators, places, stretches, self._position())
+        return _Block(table, passed, order, locators, places, stretches, self._position())
 
     def _load(self, pool: ThreadPoolExecutor) -> list[Rows]:
         epoch = self._blocks.cursor.epoch
-        loaded = pool.map(lambda piece: piece.load(), self._blocks.take())
+        loaded = pool.map(self._screened, self._blocks.take())
         parts = [self.tally.sift(rows) for rows in loaded]
         at_end = self._blocks.cursor.epoch > epoch
         self.tally.check(at_end)
@@ -149,6 +197,12 @@ class _Stream:
             self.tally = Tally(self._source, 0, 0, loud=False)
             self._blocks = Blocks(self._source, self._shuffle, self._blocks.cursor)
         return parts
+
+    def _screened(self, piece: Piece) -> Rows:
+        rows = piece.load()
+        return (
+            replace(rows, faults=self._screen(rows.table) | rows.faults) if self._screen else rows
+        )
 
     def _position(self) -> Position:
         return {
@@ -183,12 +237,12 @@ def _after(stretches: list[_Stretch], used: int) -> list[_Stretch]:
     return []
 
 
-def _tail(window: Window, used: int) -> Window:
+def _tail(window: _Block, used: int) -> _Block:
     """A copy of the rows after the first `used`, which lets the rest of the window be freed."""
     return replace(_narrow(window, window.order[used:]), _stretches=_after(window._stretches, used))
 
 
-def _narrow(window: Window, rows: np.ndarray | slice) -> Window:
+def _narrow(window: _Block, rows: np.ndarray | slice) -> _Block:
     places = window._places[rows]
     return replace(
         window,

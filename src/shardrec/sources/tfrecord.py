@@ -1,165 +1,193 @@
-"""TFRecord files of tf.train.Example, without TensorFlow.
+"""TFRecord files of tf.train.Example, or of batches as SequenceExample, without TensorFlow."""
 
-A record is its length (8 bytes), the length's checksum (4), the data, and the data's checksum (4).
-"""
-
-import logging
-import struct
-from collections.abc import Iterator
-from functools import cache
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
-from google.protobuf.message import DecodeError
 
 from shardrec.errors import DataError
-from shardrec.kernels.checksum import crc32c
-from shardrec.sources.cells import is_list, list_offsets
+from shardrec.kernels import tfrecord as kernels
+from shardrec.kernels.named_values import FLOAT32, KINDS, TEXT, TWICE, VARINT, VOID
+from shardrec.sources.cells import Faults
 from shardrec.sources.files import File
-from shardrec.sources.reader import PIECE_BYTES, batch_of
+from shardrec.sources.named_rows import NamedRows, Part, open_named, refuse, scans
+from shardrec.sources.named_values import Cells, Scan, blame, list_items
+from shardrec.sources.reader import PIECE_BYTES, Request, batch_of
 
-RECORD_BYTES = 1 << 30
-_HEAD = struct.Struct("<QI")
-_LISTS = {"bytes_list": pa.binary(), "float_list": pa.float32(), "int64_list": pa.int64()}
-# A map is a repeated entry on the wire. Field 2 is that of a SequenceExample, which we refuse.
-_SCHEMA = """
-name: "example.proto" syntax: "proto3"
-message_type { name: "Bytes" field { name: "value" number: 1 label: 3 type: TYPE_BYTES } }
-message_type { name: "Floats" field { name: "value" number: 1 label: 3 type: TYPE_FLOAT } }
-message_type { name: "Ints" field { name: "value" number: 1 label: 3 type: TYPE_INT64 } }
-message_type { name: "Feature" oneof_decl { name: "kind" }
-  field { name: "bytes_list" number: 1 type_name: "Bytes" oneof_index: 0 }
-  field { name: "float_list" number: 2 type_name: "Floats" oneof_index: 0 }
-  field { name: "int64_list" number: 3 type_name: "Ints" oneof_index: 0 } }
-message_type { name: "Entry"
-  field { name: "key" number: 1 type: TYPE_STRING }
-  field { name: "value" number: 2 type_name: "Feature" } }
-message_type { name: "Features" field { name: "feature" number: 1 label: 3 type_name: "Entry" } }
-message_type { name: "Example"
-  field { name: "features" number: 1 type_name: "Features" }
-  field { name: "sequences" number: 2 type: TYPE_BYTES } }
-"""
+RECORD_BYTES = 256 << 20
+SPLIT_BYTES = 2 * PIECE_BYTES  # Names take most of a record, so a megabyte holds few rows.
+_KIND_NAMES = {TEXT: "bytes_list", FLOAT32: "float_list", VARINT: "int64_list"}
+_CAUSES = {
+    kernels.DAMAGED: "the checksum does not match. Copy the file again.",
+    kernels.OTHER_MESSAGE: "this is not the kind of message that is expected. For "
+    "tf.train.Example, set data_config.input_type: TFRecordInput, and for batches as "
+    "SequenceExample, BatchTFRecordInput.",
+    kernels.UNEVEN: "its feature lists differ in length. Give each one a feature for every row.",
+}
 
 
-@cache
-def _example_class() -> Any:
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(text_format.Parse(_SCHEMA, descriptor_pb2.FileDescriptorProto()))
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Example"))
+def open_tfrecord(files: Sequence[File], request: Request) -> list[NamedRows]:
+    batched = request.layout.input_type == "BatchTFRecordInput"
+    return open_named([_TfRecords(file, batched) for file in files], request)
 
 
-def _checksum(data: bytes) -> int:
-    crc = crc32c(data)
-    return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
+def _array(data: bytes) -> np.ndarray:
+    return np.frombuffer(data, np.uint8)
 
 
-def _is_head(head: bytes) -> bool:
-    return len(head) == _HEAD.size and _HEAD.unpack(head)[1] == _checksum(head[:8])
+def _bounds(data: bytes) -> np.ndarray:
+    """Where each of the whole records at the start begins, and where the last one ends."""
+    bounds = np.empty(len(data) // kernels.FRAME_BYTES + 1, np.int64)
+    return bounds[: kernels.find_records(_array(data), bounds) + 1]
 
 
-def _records(file: File) -> Iterator[tuple[str, bytes]]:
-    start = file.read(0, _HEAD.size)
-    packed = start.startswith(b"\x1f\x8b") and not _is_head(start)
-    with file.reading(), file.open() as raw:
-        stream = pa.input_stream(raw, "gzip" if packed else None, buffer_size=PIECE_BYTES)
-        number = 0
-        while head := stream.read(_HEAD.size):
-            number += 1
-            where = f"{file.path}, record {number}"
-            if not _is_head(head):
-                raise DataError(
-                    f"{where}: the checksum of its length does not match. "
-                    "The file is damaged or cut short, or is not a TFRecord file."
-                )
-            length = _HEAD.unpack(head)[0]
-            if length > RECORD_BYTES:
-                raise DataError(f"{where}: it claims {length:,} bytes, and the limit is 1 GB.")
-            data = stream.read(length + 4) if packed or length < file.size else b""
-            if len(data) < length + 4:
-                raise DataError(f"{where}: the file is cut short. Copy it again.")
-            if int.from_bytes(data[-4:], "little") != _checksum(data[:-4]):
-                raise DataError(f"{where}: the checksum does not match. Copy the file again.")
-            yield where, data[:-4]
+def _starts_with_head(data: bytes) -> bool:
+    return kernels.find_head(_array(data[: kernels.HEAD_BYTES])) == 0
+
+
+class _TfRecords:
+    """A plain file is cut anywhere, by finding a length that its checksum follows.
+
+    The records of each split have to end exactly at the next cut, which proves that cut right.
+    """
+
+    def __init__(self, file: File, batched: bool) -> None:
+        self.file, self._batched = file, batched
+        start = file.read(0, kernels.HEAD_BYTES)
+        # Arrow's gzip reads zlib too, whose streams start with an x.
+        self._compressed = start.startswith((b"\x1f\x8b", b"x")) and not _starts_with_head(start)
+        self._cut = cache(self._find_cut)
+        self.size, self.split_count = file.size, -(-file.size // SPLIT_BYTES)
+        if self._compressed:
+            sample = next(self._unpacked(), b"")[: 64 << 10]
+            self.size = file.size * len(sample) // len(pa.compress(sample, "gzip"))
+            self.split_count = 1
+
+    def parts(self, split: int) -> Iterator[Part]:
+        if not self._compressed:
+            size = min(SPLIT_BYTES, self.size - split * SPLIT_BYTES)
+            yield Part(size, partial(self._scan, split, partial(self._read, split)))
+            return
+        for number, data in enumerate(self._streamed()):
+            yield Part(len(data), partial(self._scan, number, partial(bytes, data)))
+
+    def _find_cut(self, split: int) -> int:
+        start, size = split * SPLIT_BYTES, 4096
+        while split and size <= 4 * RECORD_BYTES:
+            data = self.file.read(start, start + size)
+            if (found := kernels.find_head(_array(data))) >= 0:
+                return start + found
+            if len(data) < size:
+                return self.file.size
+            size *= 4
+        return start  # Which the split before this one will report.
+
+    def _read(self, split: int) -> bytes:
+        if not split and not _starts_with_head(self.file.read(0, kernels.HEAD_BYTES)):
+            raise self._unframed(1, b"")
+        return self.file.read(self._cut(split), self._cut(split + 1))
+
+    def _unpacked(self) -> Iterator[bytes]:
+        with self.file.reading(), self.file.open() as raw:
+            yield from iter(partial(pa.CompressedInputStream(raw, "gzip").read, SPLIT_BYTES), b"")
+
+    def _streamed(self) -> Iterator[bytes]:
+        """Whole records, and at last whatever is left that is none."""
+        rest = b""
+        for data in self._unpacked():
+            rest += data
+            if end := _bounds(rest)[-1]:
+                yield rest[:end]
+                rest = rest[end:]
+            elif len(rest) >= kernels.HEAD_BYTES and not _may_be_whole(rest):
+                break
+        if rest:
+            yield rest
+
+    def _pieces(self) -> Iterator[bytes]:
+        return self._streamed() if self._compressed else map(self._read, range(self.split_count))
+
+    def _records_before(self, piece: int) -> int:
+        return sum(len(_bounds(data)) - 1 for data in islice(self._pieces(), piece))
+
+    def _scan(self, piece: int, read: Callable[[], bytes]) -> Scan:
+        raw = read()
+        data, bounds = _array(raw), _bounds(raw)
+        if bounds[-1] < len(raw):
+            raise self._unframed(self._records_before(piece) + len(bounds), raw[bounds[-1] :])
+        outcomes = np.empty(len(bounds) - 1, np.int64)
+        items = list_items(
+            len(raw), lambda out: kernels.scan_examples(data, bounds, self._batched, out, outcomes)
+        )
+        ends = np.cumsum(outcomes.clip(min=1))
+        faults = {int(ends[at]) - 1: _CAUSES[-outcomes[at]] for at in np.flatnonzero(outcomes < 0)}
+        rows = int(ends[-1]) if len(ends) else 0
+        return Scan(data, items, rows, faults, partial(self._locate, piece, ends))
+
+    def _locate(self, piece: int, ends: np.ndarray, row: int) -> str:
+        record = int(np.searchsorted(ends, row, side="right"))
+        where = f"{self.file.path}, record {self._records_before(piece) + record + 1}"
+        first_row = ends[record - 1] if record else 0
+        return f"{where}, row {row - first_row + 1}" if self._batched else where
+
+    def _unframed(self, record: int, rest: bytes) -> DataError:
+        cause = (
+            "the checksum of its length does not match. "
+            "The file is damaged or cut short, or is not a TFRecord file."
+        )
+        if _may_be_whole(rest):
+            cause = "the file is cut short. Copy it again."
+        elif _starts_with_head(rest):
+            cause = f"it is longer than the limit of {RECORD_BYTES >> 20} MB."
+        return DataError(f"{self.file.path}, record {record}: {cause}")
+
+    def decode(self, cells: Cells, name: str, faults: Faults) -> tuple[Cells, pa.Array]:
+        kind = cells.mark & KINDS
+        if kind & (kind - 1):
+            kinds = np.where(cells.counts > 0, cells.marks & KINDS, 0)
+            kind = int(np.bincount(kinds, minlength=2)[1:].argmax()) + 1
+            kind = kind if kind in _KIND_NAMES else TEXT
+            cause = f"feature {name} is no {_KIND_NAMES[kind]} here, as it is in other records."
+            blame((kinds != kind) & (kinds > 0), f"{cause} Write it as one kind.", faults)
+            alike = cells.values.filter(np.repeat(kinds == kind, cells.counts))
+            cells = Cells(alike, np.where(kinds == kind, cells.counts, 0), cells.marks)
+        return cells, _values(cells.values, kind)
+
+
+def _may_be_whole(data: bytes) -> bool:
+    """Whether more bytes could make a record of these."""
+    return _starts_with_head(data) and int.from_bytes(data[:8], "little") <= RECORD_BYTES
+
+
+def _values(wire: pa.Array, kind: int) -> pa.Array:
+    if kind not in (FLOAT32, VARINT):
+        return wire
+    _, offsets_buffer, data_buffer = wire.buffers()
+    offsets = np.frombuffer(offsets_buffer, np.int32, len(wire) + 1, 4 * wire.offset)
+    data = np.frombuffer(data_buffer, np.uint8)
+    if kind == FLOAT32:
+        return pa.array(data[offsets[0] : offsets[-1]].copy().view("<f4"))
+    integers = np.empty(len(wire), np.int64)
+    data.flags.writeable = offsets.flags.writeable = False
+    kernels.decode_varints(data, offsets, integers)
+    return pa.array(integers)
 
 
 def read_tfrecord(file: File) -> Iterator[pa.RecordBatch]:
-    """Every feature as a column of lists, null where a record lacks it."""
-    kinds: dict[str, str] = {}
-    rows: list[dict[str, list[Any]]] = []
-    size = 0
-    for where, data in _records(file):
-        rows.append(_parse(data, kinds, where))
-        size += len(data) + _HEAD.size
-        if size >= PIECE_BYTES:
-            yield _batch(rows, kinds)
-            rows, size = [], 0
-    if rows:
-        yield _batch(rows, kinds)
-
-
-def _parse(data: bytes, kinds: dict[str, str], where: str) -> dict[str, list[Any]]:
-    try:
-        example = _example_class().FromString(data)
-    except DecodeError:
-        example = None
-    if example is None or example.sequences or (data and not example.HasField("features")):
-        raise DataError(f"{where}: this is not a tf.train.Example, the only kind that is read.")
-    row = {}
-    for entry in example.features.feature:
-        name, feature = entry.key, entry.value
-        if kind := feature.WhichOneof("kind"):
-            if kinds.setdefault(name, kind) != kind:
-                raise DataError(
-                    f"{where}: feature {name} is a {kind} here, but a {kinds[name]} before. "
-                    "Write it as one kind."
-                )
-            row[name] = getattr(feature, kind).value[:]
-    return row
-
-
-def _batch(rows: list[dict[str, list[Any]]], kinds: dict[str, str]) -> pa.RecordBatch:
-    columns = [
-        pa.array([row.get(name) for row in rows], pa.list_(_LISTS[kind]))
-        for name, kind in kinds.items()
-    ]
-    return batch_of(columns, list(kinds), len(rows))
-
-
-class TfRecordEncoder:
-    """Takes columns with no nulls. Arrays of any shape are written flat."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self._rounded: set[str] = set()
-
-    def write(self, batch: pa.RecordBatch) -> None:
-        columns = [self._lists(name, batch[name]) for name in batch.schema.names]
-        for row in range(len(batch)):
-            example = _example_class()()
-            add = example.features.feature.add
-            for name, kind, values, offsets in columns:
-                held = getattr(add(key=name).value, kind)
-                held.SetInParent()  # An empty list still has its kind.
-                held.value.extend(values[offsets[row] : offsets[row + 1]])
-            data = example.SerializeToString()
-            head = _HEAD.pack(len(data), _checksum(len(data).to_bytes(8, "little")))
-            self._stream.write(head + data + _checksum(data).to_bytes(4, "little"))
-
-    def close(self) -> None:
-        pass
-
-    def _lists(self, name: str, values: pa.Array) -> tuple[str, str, list[Any], list[int]]:
-        offsets = np.arange(len(values) + 1)
-        while is_list(values.type):
-            offsets, values = list_offsets(values)[offsets], values.flatten()
-        kind = "int64_list" if pa.types.is_integer(values.type) else "bytes_list"
-        if pa.types.is_floating(values.type):
-            kind = "float_list"
-            changed = pc.greater(pc.abs(pc.subtract(values.cast(pa.float32()), values)), 0)
-            if changed.true_count and name not in self._rounded:
-                self._rounded.add(name)
-                logging.getLogger("shardrec").warning("%s is rounded to TFRecord's float32.", name)
-        return name, kind, values.cast(_LISTS[kind]).to_pylist(), offsets.tolist()
+    """Every feature as a column of lists, which are empty where a record lacks it."""
+    records, kinds = _TfRecords(file, batched=False), dict[str, int]()
+    for scan in scans(records):
+        faults: Faults = {}
+        columns = {}
+        for name, found in zip(scan.names, scan.cells(scan.names), strict=True):
+            cells, values = records.decode(found, name, faults)
+            blame(cells.marks & TWICE, f"feature {name} is given twice. Remove one.", faults)
+            if len(values) and kinds.setdefault(name, values.type.id) != values.type.id:
+                cause = f"feature {name} is of another kind in earlier records. Write it as one."
+                blame((cells.marks > 0) & (cells.marks & VOID == 0), cause, faults)
+            if len(values) or name not in kinds:
+                columns[name] = cells.as_lists(values if len(values) else pa.nulls(0))
+        refuse(scan, faults)
+        yield batch_of(list(columns.values()), list(columns), scan.rows)

@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -17,7 +18,7 @@ from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import DataError, InputError
 from shardrec.models.model import Model, targets_of
 from shardrec.runtime import use_threads
-from shardrec.sources import input_location
+from shardrec.sources import as_path, input_location
 from shardrec.training.feed import Feed
 from shardrec.training.retrieval_evaluation import evaluate_retrieval
 
@@ -47,7 +48,7 @@ def measure(model: Model, feed: Feed) -> dict[str, float]:
 
 def evaluate(
     model: str | os.PathLike[str],
-    eval_input_path: str | os.PathLike[str] | None = None,
+    eval_input_path: Any = None,
     *,
     config: EasyRecConfig | None = None,
     threads: int | None = None,
@@ -55,18 +56,21 @@ def evaluate(
 ) -> dict[str, float]:
     """The metrics of a `model_dir`, checkpoint or bundle, by EasyRec's names, with `global_step`.
 
+    `eval_input_path` may be a table: Arrow, pandas, a list of dicts or a dict of lists.
     `config` takes the place of the config that the model was trained with. `result_path` is a file
     to save the metrics in as JSON, relative to the `model_dir`. For a bundle it must be absolute.
     """
     checkpoint = open_stored(model)
     loaded = load_model(checkpoint, config)
-    location = os.fspath(eval_input_path or "") or input_location(loaded.root, "eval")
-    if loaded.root.has("retrieval"):
-        metrics = evaluate_retrieval(checkpoint, loaded, location, use_threads(threads))
-    elif location:
-        metrics = measure(loaded, Feed(loaded, location, use_threads(threads)))
-    else:
-        raise InputError(f"{model}: its config names no evaluation files. Give --eval_input_path.")
+    with as_path(eval_input_path, "eval_data") as path:
+        location = path or input_location(loaded.root, "eval")
+        if loaded.root.has("retrieval"):
+            metrics = evaluate_retrieval(checkpoint, loaded, location, use_threads(threads))
+        elif location:
+            metrics = measure(loaded, Feed(loaded, location, use_threads(threads)))
+        else:
+            cause = "its config names no evaluation files. Give --eval_input_path."
+            raise InputError(f"{model}: {cause}")
     metrics["global_step"] = checkpoint.step
     if result_path and (isinstance(checkpoint, Checkpoint) or Path(result_path).is_absolute()):
         folder = checkpoint.path.parent

@@ -11,7 +11,7 @@ from shardrec.errors import DataError
 from shardrec.features import Batch
 from shardrec.models.model import Model
 from shardrec.retrieval.samplers import sampler_of
-from shardrec.sources import Location, Position, open_source, windows
+from shardrec.sources import Location, Position, Stop, open_source, windows
 
 
 def batch_size_of(root: View) -> int:
@@ -31,10 +31,19 @@ class Order:
         # EasyRec's default buffer of 32 rows hardly shuffles, so only a size that is set counts.
         self.shuffle_rows: int | None = data.get("shuffle_buffer_size")
         self.drop_remainder = data.input_type.startswith("Parquet") and data.drop_remainder
+        self.is_endless = root.which("train_path") == "kafka_train_input"
+        if self.is_endless:
+            self.epochs = 0
+            data.dismiss("As in EasyRec, each message of a topic is read once.", "num_epochs")
+            for name in ("shuffle", "shuffle_buffer_size"):
+                data.dismiss("A topic's messages are trained on in the order of their times.", name)
 
 
 class Feed:
     """One pass in file order, or with an `order`, the stream that training sees."""
+
+    stop: Stop | None = None
+    """Lets a topic be waited for, until it says to give up."""
 
     def __init__(
         self, model: Model, location: Location, threads: int, order: Order | None = None
@@ -54,14 +63,15 @@ class Feed:
     def resume(self, position: Position | None) -> None:
         if position and not self.source.can_resume(position):
             raise DataError(
-                f"{self.source.name}: these are not the files that the run was reading.\n"
-                "  Restore those, or start a new model_dir with --fine_tune_checkpoint."
+                f"{self.source.name}: this is not the input that the run was reading.\n"
+                "  Restore that, or start a new model_dir with --fine_tune_checkpoint."
             )
         self.position = position
 
     def __iter__(self) -> Iterator[Batch]:
         size, order = self.batch_size, self._order
         read = partial(windows, self.source, batch_size=size, threads=self._threads)
+        read = partial(read, screen=self._model.plan.faults, stop=self.stop)
         if order:
             read = partial(
                 read,

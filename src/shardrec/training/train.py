@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -18,6 +19,7 @@ from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError, InputError, in_config_file
 from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import keep_freed_memory, use_threads
+from shardrec.sources import as_path
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.learner import Learner
 from shardrec.training.run import Run
@@ -42,6 +44,8 @@ class TrainResult:
 def train(
     config: EasyRecConfig | str | os.PathLike[str],
     *,
+    train_data: Any = None,
+    eval_data: Any = None,
     seed: int | None = None,
     threads: int | None = None,
     device: str = "cpu",
@@ -56,6 +60,9 @@ def train(
 ) -> TrainResult:
     """Train and evaluate. `seed` and `precision` take the place of those in `train_config`.
 
+    `train_data` and `eval_data` take the place of the config's inputs. Each is a path, an Arrow
+    table, a pandas frame, a list of dicts or a dict of lists.
+
     A `model_dir` that holds a run is refused, unless `continue_train` resumes it or `overwrite`
     deletes it. The last four arguments are EasyRec's flags of those names.
     """
@@ -65,9 +72,17 @@ def train(
         raise InputError("Give either --continue_train or --overwrite.")
     if fit_on_eval_steps is not None and not (fit_on_eval and fit_on_eval_steps > 0):
         raise InputError("--fit_on_eval_steps takes a number above 0, and needs --fit_on_eval.")
-    with nullcontext() if isinstance(config, EasyRecConfig) else in_config_file(config):
+    with (
+        nullcontext() if isinstance(config, EasyRecConfig) else in_config_file(config),
+        as_path(train_data, "train_data") as train_path,
+        as_path(eval_data, "eval_data") as eval_path,
+    ):
         config = config if isinstance(config, EasyRecConfig) else load_config(config)
         config = _with_overrides(config, seed, precision)
+        if train_path:
+            config.train_input_path = train_path
+        if eval_path:
+            config.eval_input_path = eval_path
         threads = use_threads(threads)
         keep_freed_memory()
 
@@ -91,6 +106,7 @@ def train(
         state = checkpoint.training() if checkpoint else TrainingState()
         ledger = Ledger(config)
         root, settings = ledger.root, Settings(ledger.root)
+        source = None
         if checkpoint:
             learner = Learner(root, checkpoint.origin(), state.notes.get("adam_age", 0))
         elif (tuning := settings.fine_tuning) and (
@@ -114,6 +130,8 @@ def train(
         ):
             if checkpoint:
                 run.resume(checkpoint, state)
+            elif source and settings.order.is_endless:
+                run.follow(source.training().notes.get("position"))
             del state
             run.to_end(progress)
         return _result(run, learner.steps, metric_file)

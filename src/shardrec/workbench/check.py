@@ -12,14 +12,14 @@ from pathlib import Path
 
 from shardrec.config import expand, load_config
 from shardrec.config.ledger import Finding, Ledger
-from shardrec.config.schema import DatasetConfig, EasyRecConfig
+from shardrec.config.schema import EasyRecConfig
 from shardrec.config.verdicts import APPROXIMATED, NO_EFFECT, UNSUPPORTED, always_unsupported
 from shardrec.errors import InputError
 from shardrec.models.model import Model
 from shardrec.retrieval.samplers import sampler_of
 from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import use_threads
-from shardrec.sources.source import FORMATS, Location
+from shardrec.sources import Location
 from shardrec.training.learner import Learner
 from shardrec.training.settings import Settings
 from shardrec.training.wals_run import WalsSettings
@@ -83,7 +83,7 @@ def check(
         elif dry_run and report.ok:
             with _as_fault(report):
                 report.dry_run = rehearse(config, Path(scratch), threads)
-        elif built and not dry_run and not _unreadable_input(config):
+        elif built and not dry_run:
             _check_inputs(*built, threads, report)
     return report
 
@@ -115,18 +115,8 @@ def _logs_into(warnings: list[str]) -> Iterator[None]:
         logger.removeFilter(keep)
 
 
-def _unreadable_input(config: EasyRecConfig) -> list[Finding]:
-    name = DatasetConfig.InputType.Name(config.data_config.input_type)
-    if any(name in form.input_types for form in FORMATS):
-        return []
-    readable = ", ".join(form.input_types[0] for form in FORMATS)
-    text = f"{name} cannot be read. Write the rows to files, and choose from: {readable}."
-    return [Finding("data_config.input_type", UNSUPPORTED, text)]
-
-
 def _build(config: EasyRecConfig, report: Report) -> tuple[Model, Settings] | WalsSettings | None:
     ledger = Ledger(config)
-    report.findings += _unreadable_input(config)
     built: tuple[Model, Settings] | WalsSettings
     try:
         if is_wals(config):
@@ -137,8 +127,7 @@ def _build(config: EasyRecConfig, report: Report) -> tuple[Model, Settings] | Wa
     except InputError as error:
         # The ledger is incomplete, and would blame each field that the build did not reach.
         report.findings += [Finding(p, UNSUPPORTED, why) for p, why in always_unsupported(config)]
-        if not config.fg_json_path:  # That file would have declared the features.
-            report.faults.append(str(error))
+        report.faults.append(str(error))
         return None
     report.findings += ledger.findings()
     return built

@@ -30,7 +30,8 @@ def check_data(model: Model, location: Location, threads: int) -> DataCheck:
     try:
         source = open_source(model.layout, location, model.plan.columns(labelled=True))
         path = source.name
-        for window in windows(source, batch_size=_BATCH_SIZE, threads=threads):
+        screen = model.plan.faults
+        for window in windows(source, batch_size=_BATCH_SIZE, threads=threads, screen=screen):
             batch = _transformed(model, window, result.faults)
             if batch is None:
                 result.warnings.append(f"{path}: the check stopped after {MAX_FAULTS} faults.")

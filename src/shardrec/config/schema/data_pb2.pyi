@@ -49,6 +49,7 @@ class DatasetConfig(_message.Message):
         ParquetInputV3: _ClassVar[DatasetConfig.InputType]
         CriteoInput: _ClassVar[DatasetConfig.InputType]
         MindRecordInput: _ClassVar[DatasetConfig.InputType]
+        JsonLinesInput: _ClassVar[DatasetConfig.InputType]
     CSVInput: DatasetConfig.InputType
     CSVInputV2: DatasetConfig.InputType
     CSVInputEx: DatasetConfig.InputType
@@ -72,6 +73,7 @@ class DatasetConfig(_message.Message):
     ParquetInputV3: DatasetConfig.InputType
     CriteoInput: DatasetConfig.InputType
     MindRecordInput: DatasetConfig.InputType
+    JsonLinesInput: DatasetConfig.InputType
     class LabelFunction(_message.Message):
         __slots__ = ("label_name", "label_func")
         LABEL_NAME_FIELD_NUMBER: _ClassVar[int]
