@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
+from operator import le
 from typing import Any
 
 from shardrec.errors import InputError
@@ -83,7 +84,7 @@ def power_bucket(size: int, base: int) -> int:
 
 def _first_match(rows: Sequence[tuple[Any, ...]], sizes: Sequence[float]) -> Any:
     for row in rows[:-1]:
-        if all(minimum <= size for minimum, size in zip(row, sizes, strict=False)):
+        if all(map(le, row, sizes)):
             return row[-1]
     return rows[-1][-1]
 

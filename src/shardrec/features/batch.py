@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ COMBINERS = ("sum", "mean", "sqrtn")
 Key = TypeVar("Key")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # A frozen one takes three times as long to make.
 class Bags:
     """One feature's table rows for each data row. An id of -1 stands for no table row."""
 
@@ -101,10 +102,13 @@ class Entries:
         layout[:, ROWS] = [len(bags) for bags in features]
 
         def joined(place: int, parts: list[np.ndarray | None], dtype: type) -> np.ndarray:
-            sizes = np.array([-1 if part is None else len(part) for part in parts], np.int64)
-            layout[:, place] = np.where(sizes < 0, -1, offsets_of(sizes.clip(0))[:-1])
             present = [part for part in parts if part is not None]
-            return np.concatenate([np.empty(0, dtype), *present], dtype=dtype)
+            if not present:
+                layout[:, place] = -1
+                return np.empty(0, dtype)
+            starts = accumulate(map(len, present), initial=0)
+            layout[:, place] = [-1 if part is None else next(starts) for part in parts]
+            return np.concatenate(present, dtype=dtype)
 
         return cls(
             layout,
@@ -190,6 +194,8 @@ class Batch:
     def slice(self, start: int, stop: int) -> "Batch":
         """A view of some rows; `stop` may lie past the end."""
         stop = min(stop, self.size)
+        if (start, stop) == (0, self.size):
+            return self
 
         def cut(arrays: Mapping[Key, np.ndarray]) -> dict[Key, np.ndarray]:
             return {key: array[start:stop] for key, array in arrays.items()}

@@ -12,8 +12,9 @@ from shardrec.kernels.threads import current_sharding
 
 
 def can_fuse(x: Tensor) -> bool:
-    """Only training is fused, so that a model to be scored or traced is plain PyTorch."""
-    return torch.is_grad_enabled() and x.is_cpu and x.dtype == torch.float32 and x.numel() > 0
+    """Under `no_grad` nothing is fused, so that a model to be traced is plain PyTorch."""
+    is_wanted = torch.is_grad_enabled() or torch.is_inference_mode_enabled()
+    return is_wanted and x.is_cpu and x.dtype == torch.float32 and x.numel() > 0
 
 
 def _array(tensor: Tensor) -> np.ndarray:

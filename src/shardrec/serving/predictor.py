@@ -1,5 +1,6 @@
 """`shardrec.load`: a trained model that scores tables and files."""
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from shardrec.errors import InputError, suggest
 from shardrec.features import Batch
 from shardrec.features.padding import input_names, padded_inputs
 from shardrec.heads.base import Text
+from shardrec.layers.folding import folded
 from shardrec.models.model import Model
 from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import use_threads
@@ -32,7 +34,7 @@ DEFAULT_BATCH_SIZE = 1024
 
 
 class Predictor(Retrieving):
-    """Several threads may use one at once."""
+    """For a model that has stopped training. Several threads may use one at once."""
 
     def __init__(
         self,
@@ -43,7 +45,8 @@ class Predictor(Retrieving):
         recommender: Recommender | None = None,
     ) -> None:
         super().__init__(recommender)
-        self._model, self._threads, self._examples = model, threads, examples
+        self._model, self._threads, self._examples = copy.copy(model), threads, examples
+        self._model.network = folded(model.network)
         self._echoes = model.network.head.echoes
         self._columns = scoring_columns(model)
         self.version = version
@@ -132,7 +135,7 @@ class Predictor(Retrieving):
         if is_wals(self.config):
             return _chosen(score_pairs(self.recommender, table), names)
         model, parts = self._model, []
-        with torch.no_grad():
+        with torch.inference_mode():
             for start in range(0, max(rows.size, 1), batch_size):
                 result = model.forward(rows.slice(start, start + batch_size))
                 outputs = {**model.outputs(result), **model.texts(result), **self._echoes}
