@@ -134,6 +134,28 @@ def test_item_features_come_from_the_items_file(name):
     )
 
 
+def test_mind_takes_its_history_from_the_events():
+    edits = {
+        "data_config.num_epochs": 25,
+        "data_config.history.max_len": 2,
+        "feature_config.features[1].feature_type": "SequenceFeature",
+        "model_config.model_class": "MIND",
+        "model_config.feature_groups[0].group_name": "hist",
+        "model_config.mind": """
+            user_dnn { hidden_units: 2 } item_dnn { hidden_units: 32 }
+            concat_dnn { hidden_units: 32 } simi_func: INNER_PRODUCT
+            capsule_config { max_k: 2 max_seq_len: 2 high_dim: 32 const_caps_num: true }
+        """,
+    }
+    config = example("two_tower", edits)
+    config.feature_config.features.add(input_names=["userId"], num_buckets=1, embedding_dim=2)
+    config.model_config.feature_groups.add(group_name="user", feature_names=["userId"])
+    assert shardrec.train(config, threads=1).metrics["recall@1"] > 0.5
+    model = shardrec.load("model", threads=1)
+    assert model.recommender.catalogue.user_vectors.vectors.shape == (USERS, 2, 32)
+    assert 122 in model.recommend(recent=[118, 119, 120, 121], k=3).items
+
+
 def test_a_step_sees_only_the_earlier_steps_of_its_own_sequence():
     shardrec.train(example("sasrec", {"model_config.sasrec.num_layers": 2}), threads=1)
     network = load_model(find_checkpoint("model")).network
@@ -217,6 +239,13 @@ def test_a_block_added_to_a_finished_run_gives_a_catalogue(name, ending):
 def test_a_config_that_cannot_work_says_why(name, edits, message):
     with pytest.raises(InputError, match=message):
         shardrec.train(example(name, edits), threads=1)
+
+
+def test_a_run_that_stores_no_catalogue_gives_the_block_to_add(caplog):
+    with caplog.at_level("INFO", "shardrec"):
+        shardrec.train(recorded("mind")[0], threads=1)
+    assert 'add retrieval { user_field: "user_id" item_field:' in caplog.text
+    assert not shardrec.load("model", threads=1).can_recommend
 
 
 def test_a_model_with_no_towers_refuses_the_block():

@@ -217,8 +217,9 @@ def test_a_config_with_no_retrieval_block_recommends_from_its_item_file():
         ITEM_FILE.replace("id:int64\tweight:float\tfeature", "ID:Int64\tWeight:Float\tFeatures"),
         ITEM_FILE.replace("id:int64\tweight:float\tfeature", "item:int64\tweight:float\tattrs"),
         "".join("\t".join(line.split("\t")[::-1]) + "\n" for line in ITEM_FILE.splitlines()),
+        ITEM_FILE.replace("\n", "\t\n") + "\t\t\t\n",
     ],
-    ids=["windows", "capitals", "other names", "other order"],
+    ids=["windows", "capitals", "other names", "other order", "empty cells"],
 )
 def test_an_item_file_may_be_saved_in_other_ways(text):
     clean = model_of()
@@ -239,7 +240,9 @@ def test_an_item_file_may_be_saved_in_other_ways(text):
             "line 4: .* has 4 values between ':', and attr_fields names 3",
         ),
         ("0.25:2:", "cheap:2:", "line 4: field price: 'cheap' is not a number"),
-        ("\n2\t2\t", "\n2\t-2\t", "line 4: the weight is -2"),
+        ("\n2\t2\t", "\n2\t-2\t", "line 4: the weight is '-2'"),
+        ("\n2\t2\t", "\n2\tN/A\t", "line 4: the weight is 'N/A'"),
+        ("\n2\t2\t", "\n2\t1,5\t", "line 4: the weight is '1,5'"),
         ("\n2\t2\t", "\n2\t\t", "line 4: field weight is empty"),
         ("\n2\t2\t", "\n1\t2\t", "line 4: the item 1 is at items.tsv, line 3 too"),
     ],

@@ -49,7 +49,7 @@ def _read(
         header = [cell.strip().lower() for cell in head.cells(0)]
         fields = {place: Field(f"{place + 1}", pa.string(), "") for place in range(len(header))}
         fields |= _places(header, usual, wanted)
-        is_header = all(":" in cell or cell.replace("_", "").isalpha() for cell in header)
+        is_header = all(":" in cell or cell.replace("_", "").isalpha() for cell in header if cell)
         if not is_header or len(fields) > len(header) or not set(wanted) <= set(fields.values()):
             raise DataError(
                 f"{file.path}, line {head.line(0)}: {show(head.row(0).decode(errors='replace'))} is"
@@ -58,6 +58,7 @@ def _read(
             )
         by_name = {field.name: field for field in fields.values()}
         layout = replace(form, fields=by_name, with_header=False, skip_lines=head.line(0))
+        layout = replace(layout, labels=tuple(filled))  # So that rows of tabs alone are no rows.
         if len(head) > 1:
             found = True
             yield from read_filled(layout, file.path, filled, [field.name for field in wanted])
@@ -92,7 +93,7 @@ def _read_table(
 def read_items(files: GraphFiles, layout: Layout, item: str, unweighted: bool) -> Items:
     """The ids have the type of the input field `item`, so that they compare with its cells."""
     wanted = [replace(layout.fields[item], name="id"), Field("feature", pa.string(), "")]
-    wanted += [] if unweighted else [Field("weight", pa.float64(), 0.0)]
+    wanted += [] if unweighted else [Field("weight", pa.string(), "")]
     filled = [field.name for field in wanted if field.name != "feature"]
     parts = list(_read(files.items, layout.encoding, _ITEM_HEADER, wanted, filled))
     starts = np.cumsum([0, *(len(part.table) for part in parts)])
@@ -102,15 +103,21 @@ def read_items(files: GraphFiles, layout: Layout, item: str, unweighted: bool) -
         return parts[part].locate(row - int(starts[part]))
 
     table = pa.concat_batches([part.table for part in parts])
-    weights = np.ones(len(table)) if unweighted else table["weight"].to_numpy()
-    if not (sound := np.isfinite(weights) & (weights >= 0)).all():
-        row = int(sound.argmin())
-        raise DataError(f"{locate(row)}: the weight is {weights[row]}. Give a number from 0 up.")
+    weights = np.ones(len(table)) if unweighted else _weights(table["weight"], locate)
     if not weights.any():
         raise DataError(f"{files.items}: every weight is 0, so no item can be drawn. Raise some.")
     fields = [layout.fields[name] for name in files.attributes]
     attributes = _attributes(table["feature"], fields, files.delimiter, locate)
     return Items(table["id"], weights / weights.max(), attributes, locate)
+
+
+def _weights(text: pa.Array, locate: Callable[[int], str]) -> np.ndarray:
+    weights = coerce(text, Field("weight", pa.float64(), np.nan), {}).to_numpy()
+    if not (sound := np.isfinite(weights) & (weights >= 0)).all():
+        row = int(sound.argmin())
+        cause = f"the weight is {cells.shown(text, row)}. Give a number from 0 up, such as 1.5."
+        raise DataError(f"{locate(row)}: {cause}")
+    return weights
 
 
 def _attributes(

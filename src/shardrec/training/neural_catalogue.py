@@ -31,7 +31,12 @@ class _WithItemFile(Interactions):
     """The items that may be recommended are those of a sampler's file."""
 
     def __init__(
-        self, ids: pa.Array, columns: pa.RecordBatch, task: Task, paths: Sequence[str], threads: int
+        self,
+        ids: pa.Array,
+        columns: pa.RecordBatch,
+        task: Task,
+        paths: Sequence[Location],
+        threads: int,
     ) -> None:
         self._ids, self._columns = ids, columns
         super().__init__(task, paths[0], paths[1], threads)
@@ -45,7 +50,9 @@ class _WithItemFile(Interactions):
         return self._columns.select(columns).take(places)
 
 
-def read_interactions(model: Model, task: Task, paths: Sequence[str], threads: int) -> Interactions:
+def read_interactions(
+    model: Model, task: Task, paths: Sequence[Location], threads: int
+) -> Interactions:
     """`paths` are the training input, and the evaluation input or an empty string."""
     sampling = model.sampling
     if task.items_path or not (sampling and sampling.files and sampling.item == task.item):
