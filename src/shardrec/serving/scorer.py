@@ -1,7 +1,8 @@
 """Several requests scored in one pass, on the road that `Predictor.predict` takes."""
 
-import copy
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -15,7 +16,6 @@ from shardrec.features import Batch, FeaturePlan
 from shardrec.features.plan import Common
 from shardrec.heads.base import Text
 from shardrec.layers.extras import collecting_extras
-from shardrec.layers.folding import folded
 from shardrec.layers.towers import Encoded
 from shardrec.models.backbone.program import Program
 from shardrec.models.backbone.raw_inputs import RawReader
@@ -25,8 +25,8 @@ from shardrec.retrieval.wals import is_wals
 from shardrec.serving.columns import text_column
 from shardrec.serving.predictor import DEFAULT_BATCH_SIZE, Predictor
 from shardrec.serving.retrieving import score_pairs
-from shardrec.sources import conform
-from shardrec.sources.reader import batch_of
+from shardrec.sources import Field, conform
+from shardrec.sources.json_rows import JsonRows
 
 # A small body can stand for a great deal of work, since both of these grow with its rows.
 MAX_REPEATED_BYTES = 64 << 20
@@ -69,8 +69,14 @@ class Scorer:
         """What recommends. A catalogue goes with its export's weights, and not with updates."""
         self.predictor, self.version, self.step = predictor, predictor.version, predictor.step
         self.input_names = predictor.input_names
-        self._model = model = copy.copy(predictor._model)
-        model.network = network = folded(model.network)
+        self._model = model = predictor._model
+        network = model.network
+        fields = [model.layout.fields[name] for name in self.input_names]
+        self.json_rows = lru_cache(64)(partial(_json_rows, fields))
+        """A reader of rows, for the names of the fields that a request has in common."""
+        self.json_rows(()).read(
+            json.dumps([dict.fromkeys(self.input_names)], ensure_ascii=False).encode()
+        )
         kinds = set(map(type, network.modules()))
         self.can_share = not (Program in kinds and kinds & {StepsReader, RawReader})
         """Whether requests may share a pass. As in EasyRec, a backbone's blocks see sequences and
@@ -98,21 +104,19 @@ class Scorer:
 
     def query(
         self,
-        columns: Columns,
-        count: int,
+        rows: pa.RecordBatch,
         common: Mapping[str, Any],
         outputs: Sequence[str] | None,
         locate: Callable[[int], str],
     ) -> Query:
-        """From `count` rows of some of the `input_names`, and one value for each of the others."""
+        """From rows of some of the `input_names`, and one value for each of the others."""
         for name in outputs or ():
             if name not in self.output_types:
                 cause = f'The model has no output "{name[:60]}".'
                 raise InputError(f"{cause} {suggest(name[:60], self.output_types)}")
-        rows = self._typed(columns, locate) if columns else batch_of([], [], count)
-        shared = None
+        shared, count = None, len(rows)
         if common:
-            shared = self._typed({name: [value] for name, value in common.items()}, _in_common)
+            shared = self.typed({name: [value] for name, value in common.items()}, _in_common)
             if shared.get_total_buffer_size() * count > MAX_REPEATED_BYTES:
                 raise TooLargeError(
                     f"Repeated for {count:,} rows, common is over {MAX_REPEATED_BYTES:,} bytes. "
@@ -120,7 +124,7 @@ class Scorer:
                 )
         return Query(rows, shared, tuple(dict.fromkeys(outputs or self.output_types)), locate)
 
-    def _typed(self, columns: Columns, locate: Callable[[int], str]) -> pa.RecordBatch:
+    def typed(self, columns: Columns, locate: Callable[[int], str]) -> pa.RecordBatch:
         try:
             return conform(self._model.layout, columns, columns, locate)
         except DataError:
@@ -191,6 +195,10 @@ class Scorer:
         return set(self._towers[0].columns) <= set(common.table.schema.names)
 
 
+def _json_rows(fields: Sequence[Field], common: tuple[str, ...]) -> JsonRows:
+    return JsonRows([field for field in fields if field.name not in common], common)
+
+
 def _joined(tables: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     return tables[0] if len(tables) == 1 else pa.concat_batches(tables)
 
@@ -212,10 +220,7 @@ def _transformed(
 
 
 def _slices(batch: Batch) -> Iterator[tuple[int, Batch]]:
-    if batch.size <= DEFAULT_BATCH_SIZE:
-        yield 0, batch
-        return
-    for start in range(0, batch.size, DEFAULT_BATCH_SIZE):
+    for start in range(0, max(batch.size, 1), DEFAULT_BATCH_SIZE):
         yield start, batch.slice(start, start + DEFAULT_BATCH_SIZE)
 
 

@@ -104,7 +104,7 @@ class App:
 
     async def _predict(self, scorer: Scorer, body: bytes) -> Reply:
         query = queries.predict_query(
-            scorer, parse_object(body, queries.PREDICT_KEYS), self._settings.max_rows
+            scorer, parse_object(body, queries.PREDICT_KEYS, "rows"), self._settings.max_rows
         )
         outputs = await self._batcher.score(scorer, query)
         return Reply.of({"outputs": outputs, "version": scorer.version, "step": scorer.step})
@@ -119,9 +119,10 @@ class App:
         if verb != ":predict":
             about = tf_serving.metadata(scorer, name) if verb else tf_serving.status(scorer)
             return Reply.of(about)
-        content = parse_object(body, tf_serving.KEYS)
         if b'"b64"' in body:
-            content = tf_serving.without_base64(content)
+            content = tf_serving.without_base64(parse_object(body, tf_serving.KEYS))
+        else:
+            content = parse_object(body, tf_serving.KEYS, "instances")
         query = tf_serving.predict_query(scorer, content, self._settings.max_rows)
         outputs = await self._batcher.score(scorer, query)
         return Reply.of(tf_serving.predictions(content, outputs))

@@ -14,6 +14,7 @@ from shardrec.serving.predictor import DEFAULT_BATCH_SIZE
 from shardrec.serving.scorer import Outputs, Query, Scorer
 
 _MAX_MISFITS = 64
+_QUIET_TURNS = 2  # One in which a socket is read, and one in which its request is parsed.
 
 
 class _Waiting(NamedTuple):
@@ -37,17 +38,22 @@ class Batcher:
     def score(self, scorer: Scorer, query: Query) -> asyncio.Future[Outputs]:
         loop = asyncio.get_running_loop()
         if not self._queue:
-            loop.call_soon(self._run)
+            loop.call_soon(self._gather, 0, 0)
         self._queue.append(
             waiting := _Waiting(scorer, query, max(len(query.rows), 1), loop.create_future())
         )
         self._rows += waiting.rows
         return waiting.result
 
-    def _run(self) -> None:
+    def _gather(self, rows_before: int, quiet_turns: int) -> None:
+        """Let the requests that have arrived be parsed first. A turn of the loop never sleeps."""
+        quiet_turns = quiet_turns + 1 if self._rows == rows_before else 0
+        if quiet_turns < _QUIET_TURNS and self._rows < DEFAULT_BATCH_SIZE:
+            asyncio.get_running_loop().call_soon(self._gather, self._rows, quiet_turns)
+            return
         batch = self._next_batch()
         if self._queue:  # By way of the loop, so that replies go out between passes.
-            asyncio.get_running_loop().call_soon(self._run)
+            asyncio.get_running_loop().call_soon(self._gather, self._rows, 0)
         _settle(batch)
 
     def _next_batch(self) -> list[_Waiting]:

@@ -1,13 +1,17 @@
 """From the rows of a request's body to a typed `Query`, or to an error that names the row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from operator import itemgetter
 from typing import Any
 
+import pyarrow as pa
+
 from shardrec.errors import InputError
+from shardrec.serving.http.wire import parsed
 from shardrec.serving.scorer import Columns, Query, Scorer, TooLargeError
+from shardrec.sources.reader import batch_of
 
 PREDICT_KEYS = ("rows", "common", "outputs")
 
@@ -39,14 +43,24 @@ def rows_query(
     outputs: Sequence[str] | None = None,
 ) -> Query:
     """`key` is what the body calls the rows. Fields that the model does not read are ignored."""
-    if not isinstance(rows, list):
-        raise InputError(f'Give "{key}", a list of objects. GET /schema lists their fields.')
-    check_count(len(rows), max_rows)
     locate = partial("{}[{}]".format, key)
+    shared = {name: common[name] for name in scorer.input_names if name in common} if common else {}
+    typed = scorer.json_rows(tuple(shared)).read(rows) if isinstance(rows, bytes) else None
+    if typed is None:
+        if not isinstance(rows := parsed(rows), list):
+            raise InputError(f'Give "{key}", a list of objects. GET /schema lists their fields.')
+        check_count(len(rows), max_rows)
+        typed = _typed(scorer, rows, shared, locate)
+    check_count(len(typed), max_rows)
+    return scorer.query(typed, shared, outputs, locate)
+
+
+def _typed(
+    scorer: Scorer, rows: list[Any], shared: Mapping[str, Any], locate: Callable[[int], str]
+) -> pa.RecordBatch:
     if set(map(type, rows)) - {dict}:
         at = next(at for at, row in enumerate(rows) if not isinstance(row, dict))
         raise InputError(f"{locate(at)}: a row is an object of fields and their values.")
-    shared = {name: common[name] for name in scorer.input_names if name in common}
     names = [name for name in scorer.input_names if name not in shared]
     columns: Columns
     try:
@@ -65,7 +79,7 @@ def rows_query(
                 if row[name] != shared[name]:
                     cause = "has another value in common. Give it in one place."
                     raise InputError(f"{locate(at)}: field {name} {cause}")
-    return scorer.query(columns, len(rows), shared, outputs, locate)
+    return scorer.typed(columns, locate) if columns else batch_of([], [], len(rows))
 
 
 def missing(names: Sequence[str], given: Mapping[str, Any]) -> str:

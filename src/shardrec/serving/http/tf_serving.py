@@ -7,6 +7,7 @@ from typing import Any
 
 from shardrec.errors import InputError
 from shardrec.serving.http.queries import check_count, missing, rows_query
+from shardrec.serving.http.wire import parsed
 from shardrec.serving.scorer import Outputs, Query, Scorer
 
 PATH = re.compile(
@@ -35,7 +36,7 @@ def predict_query(scorer: Scorer, content: Mapping[str, Any], max_rows: int) -> 
     names = scorer.input_names
     if "instances" in content:
         rows = content["instances"]
-        if len(names) == 1 and isinstance(rows, list):  # A sole input needs no name.
+        if len(names) == 1 and isinstance(rows := parsed(rows), list):  # It needs no name.
             check_count(len(rows), max_rows)
             rows = [row if isinstance(row, dict) else {names[0]: row} for row in rows]
         return rows_query(scorer, "instances", rows, max_rows, {})
@@ -49,9 +50,10 @@ def predict_query(scorer: Scorer, content: Mapping[str, Any], max_rows: int) -> 
     for name in names:
         if not isinstance(given[name], list):
             raise InputError(f"inputs: field {name} must be a list, with a value for each row.")
-    check_count(count := max((len(given[name]) for name in names), default=0), max_rows)
-    columns = {name: given[name] for name in names}
-    return scorer.query(columns, count, {}, None, "inputs, row {}".format)
+    check_count(max((len(given[name]) for name in names), default=0), max_rows)
+    locate = "inputs, row {}".format
+    rows = scorer.typed({name: given[name] for name in names}, locate)
+    return scorer.query(rows, {}, None, locate)
 
 
 def without_base64(value: Any, depth: int = 5) -> Any:

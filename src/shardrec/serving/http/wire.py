@@ -16,6 +16,7 @@ Send = Callable[[Message], Awaitable[None]]
 Headers = Sequence[tuple[bytes, bytes]]
 
 RETRY_SOON: Headers = ((b"retry-after", b"1"),)
+_SHALLOW = msgspec.json.Decoder(dict[str, msgspec.Raw])
 BODY_SECONDS = 30
 MAX_ARRIVING_BODIES = 32
 """The bodies that are still arriving may hold as many bytes as this many of the largest."""
@@ -83,17 +84,32 @@ class Bodies:
             raise RefusalError(503, "Too many large bodies are arriving. Try again.", RETRY_SOON)
 
 
-def parse_object(body: bytes, keys: Collection[str]) -> dict[str, Any]:
-    """A JSON object with none but these keys. As in TensorFlow Serving, NaN may be a number."""
+def _parse(text: bytes) -> Any:
+    """As in TensorFlow Serving, NaN and Infinity may be numbers."""
     try:
         try:
-            content = msgspec.json.decode(body)
+            return msgspec.json.decode(text)
         except ValueError:  # The faster parser takes strict JSON only.
-            content = json.loads(body)
+            return json.loads(text)
     except RecursionError:
         raise InputError("The body is nested too deeply. A value is at most a flat list.") from None
     except ValueError as error:
         raise InputError(f"The body is not JSON: {error}.") from None
+
+
+def parsed(value: Any) -> Any:
+    """A value of `parse_object`'s, even if that left it as text."""
+    return _parse(value) if isinstance(value, bytes) else value
+
+
+def parse_object(body: bytes, keys: Collection[str], unparsed: str | None = None) -> dict[str, Any]:
+    """A JSON object with none but these keys. `unparsed` may be left as its valid JSON's bytes."""
+    try:
+        parts = {key: bytes(raw) for key, raw in _SHALLOW.decode(body).items()}
+    except (ValueError, RecursionError):
+        content = _parse(body)
+    else:
+        content = {key: text if key == unparsed else _parse(text) for key, text in parts.items()}
     if not isinstance(content, dict):
         raise InputError(f"The body must be a JSON object. Its keys can be: {', '.join(keys)}.")
     for key in content:
