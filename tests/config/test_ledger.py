@@ -46,12 +46,12 @@ def test_empty_message_counts_as_read_only_once_selected():
 
 
 def test_unread_message_is_one_finding():
-    ledger = ledger_of("""kafka_train_input { server: "s" topic: "t" }
+    ledger = ledger_of("""datahub_train_input { project: "s" topic: "t" }
         model_config { deepfm { dnn { hidden_units: 1 } wide_output_dim: 2 } }""")
-    assert ledger.root.which("train_path") == "kafka_train_input"
+    assert ledger.root.which("train_path") == "datahub_train_input"
     assert ledger.root.model_config.which("model") == "deepfm"
     assert kinds(ledger) == {
-        "kafka_train_input": "unsupported",
+        "datahub_train_input": "unsupported",
         "model_config.deepfm": "unsupported",
     }
     assert "set train_input_path" in ledger.findings()[0].text

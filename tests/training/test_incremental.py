@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from services.servers import mock_kafka
 
 import shardrec
 from shardrec.artifacts import update, update_folder, update_topic
@@ -183,16 +184,8 @@ def test_a_request_in_flight_sees_one_whole_model(project):
 
 @pytest.fixture
 def kafka():
-    """Settings for a mock cluster on loopback, which lives as long as its client."""
-    client = pytest.importorskip("confluent_kafka").Producer(
-        {"test.mock.num.brokers": 1, "log_level": 0}
-    )
-    [broker] = client.list_topics(timeout=10).brokers.values()
-    yield {
-        "incr_save_config.kafka.server": f"{broker.host}:{broker.port}",
-        "incr_save_config.kafka.topic": "weights",
-    }
-    del client
+    with mock_kafka() as (address, _):
+        yield {"incr_save_config.kafka.server": address, "incr_save_config.kafka.topic": "weights"}
 
 
 def test_updates_go_through_kafka_past_its_message_size(project, kafka):

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from shardrec.artifacts.update import MAX_HEADER_BYTES, Header
 from shardrec.artifacts.update_folder import Entry
 from shardrec.errors import InputError, RetryableError, require_extra
+from shardrec.sources.kafka_settings import RUN_CODE
 
 SCHEME = "kafka://"
 PART_BYTES = 512 << 10  # Brokers take 1 MB by default.
 SECONDS_TO_WAIT = 10
 _KEY = re.compile(rb"(\w+-step-[0-9]+)/([0-9]{1,9})/([0-9]{1,9})")
-_RUN_CODE = ("plugin.library.paths", "ssl.engine.location", "ssl.providers", "kinit.cmd")
 
 
 class Topic(NamedTuple):
@@ -36,7 +36,7 @@ def _client(kind: str, topic: Topic, *layers: Mapping[str, Any]) -> Any:
     kafka = require_extra("confluent_kafka", "kafka")
     settings = {"bootstrap.servers": topic.servers, "log_level": 0}
     settings |= {key: value for layer in layers for key, value in layer.items()}
-    if barred := [key for key in settings if key.endswith(_RUN_CODE)]:
+    if barred := [key for key in settings if key.endswith(RUN_CODE)]:
         raise InputError(f"{topic}: the setting {barred[0]} would run code. Remove it.")
     try:
         return getattr(kafka, kind)(settings, logger=logging.getLogger("shardrec.kafka"))

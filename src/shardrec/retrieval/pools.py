@@ -58,12 +58,12 @@ class Pool:
     hard: Edges | None = None
 
 
-def open_pool(sampling: Sampling, layout: Layout, train_path: str, threads: int = 1) -> Pool:
+def open_pool(sampling: Sampling, layout: Layout, train_path: Location, threads: int = 1) -> Pool:
     if sampling.files:
         return _from_files(sampling, layout)
     source = open_source(layout, train_path, sampling.columns)
     rows = windows(source, batch_size=1, threads=threads)
-    return pool_of_rows(sampling, train_path, ((window.table, window.locate) for window in rows))
+    return pool_of_rows(sampling, source.name, ((window.table, window.locate) for window in rows))
 
 
 def _from_files(sampling: Sampling, layout: Layout) -> Pool:

@@ -15,6 +15,7 @@ from shardrec.retrieval.draws import AliasTable, Positives, generator
 from shardrec.retrieval.ids import UNKNOWN
 from shardrec.retrieval.pools import Edges, Pool, numbers_of, open_pool
 from shardrec.sources import input_location
+from shardrec.sources.hive_table import HiveTable
 
 logger = logging.getLogger("shardrec")
 
@@ -105,7 +106,7 @@ def sampler_of(model: Model, threads: int = 1) -> Sampler | None:
     """The config's sampler. Training and evaluation share it, so its files are read once."""
     if (sampling := model.sampling) and model not in _opened:
         rows = "" if sampling.files else input_location(model.root, "train")
-        if not isinstance(rows, str) or not (rows or sampling.files):
+        if not isinstance(rows, str | HiveTable) or not (rows or sampling.files):
             cause = "It draws from the training files. Set train_input_path."
             raise model.root.data_config.error(cause, FROM_DATA)
         pool = open_pool(sampling, model.layout, rows, threads)

@@ -44,7 +44,7 @@ class CsvText:
     def __init__(self, file: File, layout: Layout) -> None:
         self.file = file
         self.separator = layout.separator.encode()
-        self.quoting = layout.input_type != "CSVInputEx"
+        self.quoting = layout.input_type not in ("CSVInputEx", "KafkaInput")
         self._encoding = codecs.lookup(layout.encoding).name.removesuffix("-sig")
         magic = file.read(0, 10)
         for start, kind in _NOT_TEXT.items():

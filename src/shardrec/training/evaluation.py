@@ -12,10 +12,11 @@ from typing import Any
 import torch
 
 from shardrec.artifacts.checkpoint import Checkpoint
+from shardrec.artifacts.mirror import publish
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import open_stored
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import DataError, InputError
+from shardrec.errors import DataError, InputError, ShardrecError
 from shardrec.models.model import Model, targets_of
 from shardrec.runtime import use_threads
 from shardrec.sources import as_path, input_location
@@ -77,6 +78,8 @@ def evaluate(
         file = (folder.parent if folder.name == "checkpoints" else folder) / result_path
         try:
             file.write_text(json.dumps(metrics, indent=1) + "\n", encoding="utf-8")
-        except OSError as error:  # A model may well be read-only.
-            logger.warning("The metrics were not saved in %s: %s.", file, error.strerror)
+            publish(file)
+        except (OSError, ShardrecError) as error:  # A model may well be read-only.
+            cause = error.strerror if isinstance(error, OSError) else error
+            logger.warning("The metrics were not saved in %s: %s.", file, cause)
     return metrics

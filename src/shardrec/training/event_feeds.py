@@ -23,7 +23,7 @@ from shardrec.retrieval.histories import earlier, id_lists, packed, stretches
 from shardrec.retrieval.interactions import Interactions
 from shardrec.retrieval.pools import open_pool, pool_of_rows
 from shardrec.retrieval.samplers import Sampler
-from shardrec.sources import Position, open_source
+from shardrec.sources import Location, Position, open_source
 from shardrec.training.feed import Feed, Order, batch_size_of
 from shardrec.training.neural_catalogue import item_table
 
@@ -35,7 +35,7 @@ _ROWS_AT_ONCE = 32_768
 class EventFeed(Feed):
     """Epochs over `size` units, such as rows. Each epoch is shuffled whole."""
 
-    def __init__(self, model: Model, seen: Interactions, path: str, order: Order, size: int):
+    def __init__(self, model: Model, seen: Interactions, path: Location, order: Order, size: int):
         self._model, self._seen, self._size = model, seen, size
         self._order: Order = order
         self.batch_size, self.position = batch_size_of(model.root), None
@@ -94,7 +94,7 @@ class PairFeed(EventFeed):
     """For two towers: each training row, with the history before it and its item's features."""
 
     def __init__(
-        self, model: Model, seen: Interactions, path: str, order: Order, threads: int
+        self, model: Model, seen: Interactions, path: Location, order: Order, threads: int
     ) -> None:
         super().__init__(model, seen, path, order, len(seen.rows))
         towers, task = Towers(model), seen.task
@@ -117,7 +117,7 @@ class PairFeed(EventFeed):
             pool = (
                 open_pool(sampling, model.layout, path)
                 if sampling.files
-                else pool_of_rows(sampling, path, [(self._rows, self._locate)])
+                else pool_of_rows(sampling, str(path), [(self._rows, self._locate)])
             )
             self._sampler = Sampler(sampling, pool, order.seed)
 
@@ -151,7 +151,7 @@ class PairFeed(EventFeed):
 class SequenceFeed(EventFeed):
     """For SASRec: stretches of histories. A batch's size is its number of items to predict."""
 
-    def __init__(self, model: Model, seen: Interactions, path: str, order: Order) -> None:
+    def __init__(self, model: Model, seen: Interactions, path: Location, order: Order) -> None:
         network = model.network
         assert isinstance(network, SASRec)
         self._users, self._spans = stretches(seen.history, network.max_steps)

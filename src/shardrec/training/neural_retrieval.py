@@ -8,6 +8,7 @@ from shardrec.models.model import Model
 from shardrec.retrieval.metrics import measure_retrieval
 from shardrec.retrieval.task import Task
 from shardrec.sources import Layout, Location
+from shardrec.sources.hive_table import HiveTable
 from shardrec.training.event_feeds import EventFeed, PairFeed, SequenceFeed
 from shardrec.training.feed import Order
 from shardrec.training.neural_catalogue import Cataloguer, read_interactions
@@ -23,7 +24,7 @@ def read_task(root: View, *locations: Location) -> Task | None:
             cause = "It is made from the rows of a retrieval { } block. Add one."
             raise data.error(cause, "history")
         return None
-    if not all(isinstance(location, str) for location in locations):
+    if not all(isinstance(location, str | HiveTable) for location in locations):
         raise root.error("It reads its rows more than once. Write them to files.", "retrieval")
     task = Task(root, Layout.from_config(root.require("data_config")))
     if history := data.get("history"):
@@ -39,7 +40,7 @@ def read_task(root: View, *locations: Location) -> Task | None:
 
 class NeuralRetrieval(Cataloguer):
     def __init__(
-        self, model: Model, task: Task, paths: tuple[str, str], order: Order, threads: int
+        self, model: Model, task: Task, paths: tuple[Location, Location], order: Order, threads: int
     ) -> None:
         """`paths` are the training input, and the evaluation input or an empty string."""
         self.seen = seen = read_interactions(model, task, paths, threads)

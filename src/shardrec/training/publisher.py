@@ -35,7 +35,7 @@ class UpdateSettings:
         folder = config.fs.incr_save_dir
         if "://" in folder or (config.fs.relative and "://" in model_dir):
             raise config.fs.error(
-                "Give a local folder, with relative: false if the model_dir is not local, or use kafka.",
+                "Give a local folder (with relative: false if model_dir is remote), or use kafka.",
                 "incr_save_dir",
             )
         inside = Path(model_dir, folder.lstrip("/"))

@@ -51,7 +51,7 @@ class Run:
         self._retrieval = None
         self._signals: list[int] = []
         if settings.task:
-            paths = str(settings.train_path), str(settings.eval_path)
+            paths = settings.train_path, settings.eval_path
             self._retrieval = NeuralRetrieval(model, settings.task, paths, settings.order, threads)
             self._feed = self._retrieval.feed
             self._measure = self._retrieval.measure if settings.evaluates else None

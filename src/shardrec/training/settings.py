@@ -30,7 +30,7 @@ class Settings:
         self.eval_examples: int = root.eval_config.num_examples
         self.eval_online: bool = root.eval_config.eval_online
         root.model_dir  # noqa: B018  The caller has opened it.
-        if not (self.max_steps or self.order.epochs):
+        if not (self.max_steps or self.order.epochs or self.order.is_endless):
             raise train.error(
                 "Nothing would end the run. Set it, or data_config.num_epochs.", "num_steps"
             )

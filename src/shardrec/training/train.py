@@ -90,8 +90,8 @@ def train(
         found = folder.checkpoints()
         if (found or folder.best.checkpoints()) and not (continue_train or overwrite):
             raise InputError(
-                f"{folder.path}: this model_dir holds a run already.\n  Add --continue_train to"
-                " resume it or --overwrite to replace it, or set --model_dir."
+                f"{config.model_dir}: this model_dir holds a run already.\n  Add --continue_train"
+                " to resume it or --overwrite to replace it, or set --model_dir."
             )
         if checkpoint := folder.latest() if continue_train else None:
             _keep_seed(config, checkpoint)
