@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 from support import ROOT
 
 import shardrec
+from shardrec.artifacts.catalogue_bounds import is_in_bounds
 from shardrec.artifacts.export_dir import versions
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import open_stored
@@ -197,3 +199,9 @@ def test_a_bundle_recommends_as_its_model_dir(project, name):
         found = shardrec.load(path).recommend(3)
         assert list(found.items) == list(expected.items) and len(found.items) == 10
         assert shardrec.evaluate(path) == metrics
+
+    file = next(Path("out").rglob("catalogue.safetensors"))
+    arrays = load_file(file)
+    for array in ("history/items", "history/offsets", "held_out/items"):
+        save_file(arrays | {array: arrays[array] + 1000}, "forged")
+        assert is_in_bounds(file) and not is_in_bounds(Path("forged"))

@@ -15,6 +15,8 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from shardrec.artifacts.catalogue_bounds import is_in_bounds
+from shardrec.artifacts.catalogue_file import CATALOGUE
 from shardrec.artifacts.checkpoint import CONFIG, file_checksum, manifest_checksum, restore_dense
 from shardrec.artifacts.lineage import Lineage
 from shardrec.config import parse_config
@@ -122,6 +124,8 @@ class Bundle:
         self._lineage = Lineage(
             str(noted["attempt"]), str(noted["address"]), int(noted["position"])
         )
+        if (self.data / CATALOGUE).exists() and not is_in_bounds(self._listed(CATALOGUE)):
+            raise DamagedBundleError(self.data / CATALOGUE, "names a user or item that it lacks")
         self._dense = load_file(self._listed(DENSE))
         self._stores = [self._map(*store) for store in enumerate(manifest["stores"])]
         if len(names := [name for own, _ in self._stores for name in own]) > len(set(names)):

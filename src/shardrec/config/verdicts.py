@@ -102,7 +102,7 @@ _NO_EFFECT = {
     "It adds an output for Alibaba's RTP, which cannot load this export.": (
         "ExportConfig.export_rtp_outputs"
     ),
-    'With exporter_type: "none", it matters only to `shardrec export`.': (
+    'For WALS, or with exporter_type: "none", it matters only to `shardrec export`.': (
         "ExportConfig.filter_inputs asset_files"
     ),
     "An update is one file or a run of messages, with nothing written beside it.": (
@@ -114,7 +114,9 @@ _NO_EFFECT = {
     'It matters only to early stopping, or with exporter_type: "best".': (
         "ExportConfig.best_exporter_metric metric_bigger"
     ),
-    'Nothing is exported with exporter_type: "none".': "ExportConfig.exports_to_keep",
+    'Training exports nothing for WALS, or with exporter_type: "none". Use `shardrec export`.': (
+        "ExportConfig.exporter_type exports_to_keep"
+    ),
     "Only MultiTowerDIN takes din_towers, and only MultiTowerBST takes bst_towers.": (
         "MultiTower.din_towers bst_towers"
     ),

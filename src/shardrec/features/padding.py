@@ -40,7 +40,7 @@ def input_names(plan: FeaturePlan) -> InputNames:
 
 
 def padded_inputs(names: InputNames, batch: Batch) -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for index, name in names.ids.items():
         own = _padded(batch.entries.bags(index), batch.lengths.get(index))
         arrays |= {f"{name}/{part}": array for part, array in own.items()}

@@ -51,13 +51,13 @@ def squared_distance(first: Tensor, second: Tensor) -> Tensor:
 
 def info_nce(first: Tensor, second: Tensor, temperature: float) -> Tensor:
     """Each row of `first` has to pick its own row out of all those of `second`."""
-    rows = torch.arange(len(first), device=first.device)
+    rows = torch.arange(first.shape[0], device=first.device)
     return functional.cross_entropy(first / temperature @ second.T, rows)
 
 
 def symmetric_nce(first: Tensor, second: Tensor, temperature: float) -> Tensor:
     """Each view has to pick its twin out of all other views, as in SimCLR (Chen et al., 2020)."""
     views = torch.cat([first, second])
-    twins = torch.arange(len(views), device=views.device).roll(len(first))
+    twins = torch.arange(views.shape[0], device=views.device).roll(first.shape[0])
     scores = (views / temperature @ views.T).fill_diagonal_(-torch.inf)
     return functional.cross_entropy(scores, twins)
