@@ -155,3 +155,28 @@ def test_rows_survive_the_growth_of_their_store(monkeypatch):
     np.testing.assert_array_equal(state.ids, np.sort(ids))
     again.load("t", TableState(state.ids, state.rows))
     np.testing.assert_array_equal(again.rows("t", ids), expected)
+
+
+@pytest.mark.parametrize("also_read", [False, True])
+@pytest.mark.parametrize("fraction", [1.0, 0.3])
+@pytest.mark.parametrize("width", [5, 16])
+def test_projecting_distinct_rows_equals_the_plain_product(monkeypatch, width, fraction, also_read):
+    monkeypatch.setattr("shardrec.embedding.projection.MIN_SPARED", 0)
+    monkeypatch.setattr("shardrec.embedding.projection.MIN_REPEATS", 1)
+    outputs, batch = make_case(0, width)
+    shared = outputs[0].columns[0].table  # Twice more, weighted and not, at the end.
+    for entries in (1, 0):
+        outputs[0].columns.append(Column(shared, entries, outputs[0].width, 0.1))
+        outputs[0].width += width
+    found = []
+    for projected in (True, False):
+        tables = Tables(outputs, lambda _: DESCENT, 0, Sharding())
+        kernel = torch.linspace(-1, 1, outputs[0].width * 37).sin().view(-1, 37).requires_grad_()
+        lookup = tables.lookup(batch)
+        with Sharding({"project": RuleTable(fraction)}).in_force():
+            product = lookup.times(0, kernel) if projected else lookup.values[0] @ kernel
+        assert len(lookup.projections) == projected
+        (product.sin().sum() + (lookup.values[0].cos().sum() if also_read else 0)).backward()
+        tables.apply(tables.gradients(lookup))
+        found.append([product, kernel.grad, all_rows(tables)])
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-4)

@@ -18,6 +18,7 @@ class Gathered:
 
     store: Store
     columns: np.ndarray
+    column_tables: np.ndarray
     starts: np.ndarray
     inverse: np.ndarray
     bounds: np.ndarray
@@ -41,9 +42,9 @@ class Gather:
             if column.table in numbers
         )
         *counts, penalties = zip(*described, strict=True)
-        tables, self._outputs, self._entries, self._places = np.array(counts)
+        self._tables, self._outputs, self._entries, self._places = np.array(counts)
         self._penalties = np.array(penalties, np.float32)
-        self._table_columns = np.searchsorted(tables, np.arange(len(store.tables) + 1))
+        self._table_columns = np.searchsorted(self._tables, np.arange(len(store.tables) + 1))
 
     def _cuts(self, kernel: str, starts: np.ndarray) -> np.ndarray:
         tasks = self._sharding.tasks(kernel, int(starts[-1]), self.store.width)
@@ -74,7 +75,9 @@ class Gather:
         tasks = self._sharding.tasks("pool", total, self.store.width)
         ragged = entries.weights, entries.offsets, entries.steps
         pooling.pool(tasks, self._table_columns, columns, *ragged, inverse, bounds, rows)
-        return Gathered(self.store, columns, starts, inverse, bounds, tables, ids, slots, rows)
+        return Gathered(
+            self.store, columns, self._tables, starts, inverse, bounds, tables, ids, slots, rows
+        )
 
     def merge(self, gathered: Gathered, entries: Entries, addresses: np.ndarray) -> np.ndarray:
         """The gradient of each distinct row, from the addresses of the outputs' gradients."""

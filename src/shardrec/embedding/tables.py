@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from shardrec.embedding.gather import Gather, Gathered
 from shardrec.embedding.optimizers import Optimizer
+from shardrec.embedding.projection import Projection
 from shardrec.embedding.spec import Output, Table
 from shardrec.embedding.state import TableState
 from shardrec.embedding.store import Store
@@ -28,6 +29,17 @@ class Lookup:
     lengths: list[Tensor | None]
     """For a sequence, int64 [batch]: the steps of its first feature."""
     gathered: list[Gathered]
+    projections: list[Projection] = field(default_factory=list)
+
+    def times(self, output: int, kernel: Tensor) -> Tensor:
+        """values[output] @ kernel, by a shorter way where training has one."""
+        values = self.values[output]
+        if values.requires_grad and self.gathered and not torch.is_autocast_enabled("cpu"):
+            weights = self.batch.entries.weights
+            if plan := Projection.plan(values, self.gathered, weights, kernel.shape[1]):
+                self.projections.append(plan)
+                return plan.times(kernel)
+        return values @ kernel
 
 
 class RowGradients(NamedTuple):
@@ -142,20 +154,23 @@ class Tables:
 
     def gradients(self, lookup: Lookup) -> list[RowGradients]:
         """After the backward pass: each trained store's gradients, merged per distinct row."""
-        # The kernels get addresses, so this list keeps the tensors alive until they return.
-        held = [
-            torch.zeros_like(values) if values.grad is None and trained else values.grad
-            for values, trained in zip(lookup.values, self._trained, strict=True)
-        ]
-        held = [None if gradient is None else gradient.contiguous() for gradient in held]
-        addresses = np.array([0 if g is None else g.data_ptr() for g in held], np.int64)
-        return [
-            RowGradients(
-                rows, torch.from_numpy(gather.merge(rows, lookup.batch.entries, addresses))
-            )
-            for gather, rows in zip(self._gathers, lookup.gathered, strict=True)
-            if gather.store.optimizer
-        ]
+        addresses = np.zeros(len(lookup.values), np.int64)
+        for index, values in enumerate(lookup.values):
+            if self._trained[index]:
+                found = values.grad
+                values.grad = torch.zeros_like(values) if found is None else found.contiguous()
+                addresses[index] = values.grad.data_ptr()
+        for projection in lookup.projections:
+            projection.add_to_output()
+        gradients = []
+        for gather, rows in zip(self._gathers, lookup.gathered, strict=True):
+            if gather.store.optimizer:
+                merged = torch.from_numpy(gather.merge(rows, lookup.batch.entries, addresses))
+                for projection in lookup.projections:
+                    if projection.gathered is rows:
+                        projection.add_to_rows(merged)
+                gradients.append(RowGradients(rows, merged))
+        return gradients
 
     def apply(self, gradients: Sequence[RowGradients]) -> None:
         """Make one update."""

@@ -24,6 +24,8 @@ DEFAULT_RULES = {
     # Numbers in the input, width of its last axis.
     "batch_norm": RuleTable([[32768, 1 / 32], [0, 1.0]]),
     "pairwise": RuleTable([[32768, 1 / 32], [0, 1.0]]),
+    # Rows in the batch, features whose distinct rows are projected.
+    "project": RuleTable(1 / 32),
     # For each power bucket of row lengths: its cost in entries, its shortest length.
     "als": RuleTable([[1 << 19, 0, 1 / 32], [1 << 16, 0, 1 / 8], [0, 4097, 1 / 8], [0, 0, 1.0]]),
 }

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import torch
 from torch import Tensor, nn
 
+from shardrec.layers.group import Group
 from shardrec.layers.initializers import parameter
 from shardrec.layers.normalization import BatchNorm
 
@@ -20,7 +21,9 @@ class Dense(nn.Module):
         self.kernel = parameter(in_width, width, initializer=initializer)
         self.bias = nn.Parameter(torch.zeros(width)) if bias else None
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor | Group) -> Tensor:
+        if isinstance(x, Group):
+            return x @ self.kernel if self.bias is None else x @ self.kernel + self.bias
         return nn.functional.linear(x, self.kernel.T, self.bias)
 
 
@@ -39,7 +42,7 @@ class DenseBlock(nn.Module):
         self.dense, self.norm, self.activation = dense, norm, activation or nn.Identity()
         self.dropout, self.norm_last = dropout, norm_last
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor | Group) -> Tensor:
         if self.norm is None:
             x = self.activation(self.dense(x))
         elif self.norm_last:
@@ -66,7 +69,8 @@ class MLP(nn.Module):
             x = block(x)
             yield x
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor | Group) -> Tensor:
+        """Given a whole group, the first layer can spare multiplications."""
         for block in self.blocks:
             x = block(x)
-        return x
+        return x.joined if isinstance(x, Group) else x

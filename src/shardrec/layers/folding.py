@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from shardrec.layers.dense import DenseBlock
+from shardrec.layers.group import Group
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -23,7 +24,8 @@ class _FoldedBlock(nn.Module):
         is_relu = isinstance(block.activation, nn.ReLU)
         self.activation = torch.relu_ if is_relu else block.activation
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor | Group) -> Tensor:
+        x = x.joined if isinstance(x, Group) else x
         return self.activation(nn.functional.linear(x, self.weight, self.bias))
 
 

@@ -1,6 +1,6 @@
 """The tensors that a model gets for its feature groups."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,11 @@ class Group:
     """Of the features, as joined."""
     listing: Sequence[int] | None = None
     """Where each listed feature is among the joined ones, if the orders differ."""
+    times: Callable[[Tensor], Tensor] | None = None
+    """Gives joined @ kernel, knowing how `joined` was pooled."""
+
+    def __matmul__(self, kernel: Tensor) -> Tensor:
+        return self.times(kernel) if self.times else self.joined @ kernel
 
     def features(self) -> list[Tensor]:
         """[batch, its width] for each feature, as listed."""

@@ -1,6 +1,7 @@
 """Modules that take a model's inputs out of a lookup, pooling sequences on the way."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -88,6 +89,7 @@ class GroupReader(nn.Module):
             nn.ModuleList(attended),
             dropout,
         )
+        self._output = parts[0].output if parts and isinstance(parts[0], Values) else None
         self.names = list(listed)
         self.widths = [widths[name] for name in listed]
         self.width = sum(self.widths)
@@ -100,7 +102,10 @@ class GroupReader(nn.Module):
         if self.dropout is not None:
             parts = [self.dropout(_joined(parts))]
         parts += [part(lookup) for part in self.attended]
-        return Group(_joined(parts), self._joined_widths, self._listing)
+        times = None
+        if len(parts) == 1 and self.dropout is None and self._output is not None:
+            times = partial(lookup.times, self._output)
+        return Group(_joined(parts), self._joined_widths, self._listing, times)
 
 
 class SequencesReader(nn.Module):

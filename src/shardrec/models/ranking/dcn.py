@@ -16,8 +16,7 @@ class DCN(nn.Module):
         self.deep, self.cross, self.top = deep, cross, top
 
     def forward(self, features: Group) -> Tensor:
-        x = features.joined
-        return self.top(torch.cat([self.deep(x), self.cross(x)], dim=1))
+        return self.top(torch.cat([self.deep(features), self.cross(features.joined)], dim=1))
 
 
 def build(context: Context) -> Network:

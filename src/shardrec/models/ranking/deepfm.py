@@ -41,7 +41,7 @@ class DeepFM(nn.Module):
     def forward(self, wide: Group, deep: Group, fields: Group | None = None) -> Tensor:
         first_order = wide.joined.unflatten(1, (-1, self.wide_terms)).sum(1)
         pairs = factorization_machine((fields or deep).stacked(ordered=False))
-        return self.top(first_order, pairs, self.deep(deep.joined))
+        return self.top(first_order, pairs, self.deep(deep))
 
 
 def build(context: Context) -> Network:

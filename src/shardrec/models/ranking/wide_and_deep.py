@@ -17,7 +17,8 @@ class WideAndDeep(nn.Module):
         self.deep, self.top, self.adds_wide = deep, top, adds_wide
 
     def forward(self, wide: Group, deep: Group) -> Tensor:
-        linear, hidden = wide.stacked(ordered=False).sum(1), self.deep(deep.listed())
+        linear = wide.stacked(ordered=False).sum(1)
+        hidden = self.deep(deep.listed() if deep.listing else deep)
         if self.adds_wide:
             return self.top(hidden) + linear
         return self.top(torch.cat([linear, hidden], dim=1))
