@@ -26,14 +26,24 @@ def test_values_mean_what_they_would_in_a_csv_file(tmp_path, layout, read):
     text = (
         '\ufeff{"y": true, "id": "007", "price": "1.5", "other": {"a": ["}", {}]}}\r\n\r\n'
         '{" ID ": 3.0, "price": -1e2, "y": 3.00}\n'
-        '  {"id":123456789012345678901,"y":null,"price":NaN}  \n'
-        '{"id": ["x"], "y": "NA"}'
+        '  {"id":123456789012345678901,"y":null,"price":NaN}  '
     )
     expected = [(1, "007", 1.5), (3, "3", -100), (0, "123456789012345678901", 9)]
-    assert read(layout(FIELDS), saved(tmp_path, text.rpartition("\n")[0])) == expected
+    assert read(layout(FIELDS), saved(tmp_path, text)) == expected
     packed = saved(tmp_path, gzip.compress(text.encode()), "any")
-    rows = read(layout(FIELDS, "input_type: JsonLinesInput"), packed)
-    assert [row[1] for row in rows] == [["007"], ["3"], ["123456789012345678901"], ["x"]]
+    assert read(layout(FIELDS, "input_type: JsonLinesInput"), packed) == expected
+
+
+def test_a_column_holds_lists_throughout_or_not_at_all(tmp_path, layout, read):
+    text = '{"t": ["a", null]}\n{"t": null}\n{"t": []}\n'
+    assert read(layout("t"), saved(tmp_path, text)) == [(["a", ""],), ([],), ([],)]
+    with pytest.raises(DataError, match="line 4: field t: other rows hold lists"):
+        read(layout("t"), saved(tmp_path, text + '{"t": "a|b"}'))
+
+
+def test_ids_used_as_names_are_refused(tmp_path, layout, read):
+    with pytest.raises(DataError, match="Put ids in the values"):
+        read(layout("t"), saved(tmp_path, "".join(f'{{"{n}": 1}}\n' for n in range(20_000))))
 
 
 @QUICK

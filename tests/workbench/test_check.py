@@ -136,7 +136,7 @@ def test_a_dry_run_finds_what_only_running_shows(shardrec, project):
     ("edit", "way_out"),
     [
         ("--train_input_path=odps://shop/tables/clicks", "Export the table"),
-        ("--datahub_train_input.topic=clicks", "through Kafka"),
+        ('--edit_config_json={"datahub_train_input.topic": "clicks"}', "through Kafka"),
     ],
 )
 def test_a_dry_run_refuses_a_vendors_input(shardrec, project, edit, way_out):

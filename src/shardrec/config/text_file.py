@@ -21,4 +21,5 @@ def read_text(path: StrPath) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"line {line}\n  This is not UTF-8 text. Save it as UTF-8.") from None
+        cause = "The encoding is not UTF-8. Save it as UTF-8."
+        raise ConfigError(f"line {line}\n  {cause}") from None

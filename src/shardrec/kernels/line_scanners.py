@@ -38,7 +38,7 @@ _WORD_MARKS = np.array([TRUTH, TRUTH, VOID, VOID, DECIMAL, DECIMAL])
 @numba.njit(cache=True, nogil=True, _nrt=False)
 def _peek(data: np.ndarray, at: int) -> int:
     """A byte. Past the data's end it is a line break, at which every loop here stops."""
-    return np.int64(data[np.uint64(at)]) if at < len(data) else _LF
+    return numba.int64(data[np.uint64(at)]) if at < len(data) else _LF
 
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
@@ -207,7 +207,7 @@ def scan_json(
     data: np.ndarray, out: np.ndarray, items: np.ndarray, starts: np.ndarray, broken: np.ndarray
 ) -> tuple[int, int]:
     """`out` is a copy of `data`, in which the items lie once escapes are written out."""
-    at = rows = count = np.int64(0)
+    at = rows = count = numba.int64(0)
     while at < len(data):
         at = _after_spaces(data, at)
         if not _ends_line(_peek(data, at)):
@@ -228,7 +228,7 @@ def scan_pairs(
     data: np.ndarray, items: np.ndarray, starts: np.ndarray, broken: np.ndarray
 ) -> tuple[int, int]:
     """Pairs such as name\\003value, joined by \\002."""
-    at = rows = count = np.int64(0)
+    at = rows = count = numba.int64(0)
     while at < len(data):
         if _ends_line(_peek(data, _after_spaces(data, at))):
             at = _after_spaces(data, at) + 1

@@ -26,7 +26,7 @@ def masked_checksum(address: int, size: int) -> int:
 @numba.njit(cache=True, nogil=True)
 def _is_sound(data: np.ndarray, start: int, size: int) -> bool:
     """Whether these bytes are followed by their checksum."""
-    address = np.int64(data.ctypes.data) + start
+    address = numba.int64(data.ctypes.data) + start
     return start + size + 4 <= len(data) and masked_checksum(address, size) == load32(
         address + size
     )
@@ -46,7 +46,7 @@ def find_records(data: np.ndarray, bounds: np.ndarray) -> int:
     """Count the whole records at the start. `bounds` gets their starts, then the last one's end."""
     count = at = bounds[0] = 0
     while _is_sound(data, at, 8):
-        size = load64(np.int64(data.ctypes.data) + at)
+        size = load64(numba.int64(data.ctypes.data) + at)
         if not 0 <= size <= len(data) - at - FRAME_BYTES:
             break
         at += size + FRAME_BYTES
@@ -60,7 +60,7 @@ def _varint(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     """Its value, and what follows it: past `end` if it is cut short or too long."""
     value = shift = 0
     while at < end and shift < 70:
-        byte = np.int64(data[np.uint64(at)])
+        byte = numba.int64(data[np.uint64(at)])
         value |= (byte & 0x7F) << shift
         at, shift = at + 1, shift + 7
         if byte < 0x80:
@@ -87,7 +87,7 @@ def _any_field(data: np.ndarray, at: int, end: int) -> tuple[int, int, int]:
 def _field(data: np.ndarray, at: int, end: int) -> tuple[int, int, int]:
     """A field's tag, or -1 if it is not whole; and the start and stop of what it holds."""
     if at + 1 < end:  # Nearly every field is short, with a tag and a size of one byte each.
-        tag, size = np.int64(data[np.uint64(at)]), np.int64(data[np.uint64(at + 1)])
+        tag, size = numba.int64(data[np.uint64(at)]), numba.int64(data[np.uint64(at + 1)])
         if tag & 0x87 == _SIZED_WIRE and tag >= 8 and size < 0x80 and at + 2 + size <= end:
             return tag, at + 2, at + 2 + size
     return _any_field(data, at, end)
@@ -178,7 +178,7 @@ def scan_examples(
 
     With `batched`, a record is a SequenceExample, each of whose steps is a row.
     """
-    row = count = np.int64(0)
+    row = count = numba.int64(0)
     for record in range(len(outcomes)):
         start, stop = bounds[record] + HEAD_BYTES, bounds[record + 1] - 4
         outcome = -DAMAGED

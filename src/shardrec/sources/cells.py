@@ -173,9 +173,8 @@ def _as_text(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
             cells[row] = cell and cell.decode()
         except UnicodeDecodeError:
             cells[row] = None
-            faults.setdefault(
-                row, f"field {field.name}: its bytes are not UTF-8. Store it as text."
-            )
+            cure = "Store it as text, or for a text file set data_config.encoding."
+            faults.setdefault(row, f"field {field.name}: its bytes are not UTF-8. {cure}")
     return pa.array(cells, pa.string())
 
 

@@ -14,7 +14,7 @@ from shardrec.sources.cells import EXACT_IN_FLOAT, TYPES, Faults, Field, coerce
 from shardrec.sources.files import File
 from shardrec.sources.layout import Layout
 from shardrec.sources.lines import NamedLines
-from shardrec.sources.named_rows import NamedRows, open_named, refuse, scans
+from shardrec.sources.named_rows import NamedRows, blame_unlisted, open_named, refuse, scans
 from shardrec.sources.named_values import Cells, blame
 from shardrec.sources.reader import Request, batch_of
 
@@ -70,8 +70,7 @@ def _as_written(cells: Cells, name: str, faults: Faults) -> pa.Array:
         values = _plain(values, cells.mark & KINDS)
     if not cells.mark & LISTED:
         return cells.as_single(values)
-    cause = f"field {name}: other rows hold lists, so this one must too."
-    blame((cells.counts > 0) & (cells.marks & LISTED == 0), cause, faults)
+    blame_unlisted(cells, name, faults)
     return cells.as_lists(values)
 
 

@@ -76,6 +76,7 @@ class _Shape:
         _check_present(found, request, sample, file.file.path)
 
         self._lists, self._kept = set(layout.list_fields), list[Field]()
+        self._bracketed = {name for name, cells in found.items() if cells.mark & LISTED}
         for name, cells in found.items():
             cells, values = file.decode(cells, name, {})
             if cells.mark & LISTED or cells.counts.max() > 1:
@@ -106,6 +107,8 @@ class _Shape:
     def _column(self, name: str, cells: Cells, values: pa.Array, faults: Faults) -> pa.Array:
         if cells.mark & TWICE:
             blame(cells.marks & TWICE, f"field {name} is given twice. Remove one.", faults)
+        if name in self._bracketed:  # Text such as "a|b" would pass for a list of one.
+            blame_unlisted(cells, name, faults)
         if name in self._lists:
             return cells.as_lists(values)
         if cells.counts.max(initial=0) > 1:
@@ -115,6 +118,11 @@ class _Shape:
             )
             blame(cells.counts > 1, cause, faults)
         return cells.as_single(values)
+
+
+def blame_unlisted(cells: Cells, name: str, faults: Faults) -> None:
+    cause = f"field {name}: other rows hold lists, so this one must too."
+    blame((cells.counts > 0) & (cells.marks & LISTED == 0), cause, faults)
 
 
 def _as_found(name: str, values: pa.Array) -> Field:

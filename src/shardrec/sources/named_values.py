@@ -13,6 +13,7 @@ from shardrec.sources.cells import Faults
 from shardrec.sources.reader import Locate
 
 MAX_NAMES = 1 << 14
+_MAX_CELLS = 1 << 26
 _BYTES_PER_ITEM = 8  # A guess at the least, to size the first scan.
 
 
@@ -71,12 +72,15 @@ class Scan:
         numbers = np.empty(len(self.items), np.int32)
         count = kernels.number_names(self.data, self.items, slots, firsts, numbers)
         if count < 0:
-            raise DataError(
-                f"{self.locate(0)}: from here on, the rows use over {MAX_NAMES:,} different names. "
-                "Put ids in the values, and not in the names."
-            )
+            raise self._too_many_names(MAX_NAMES)
         spans = self.items[firsts[:count], kernels.NAME_START : kernels.NAME_STOP + 1].tolist()
         return [str(self.data[a:b].data, "utf-8", "replace") for a, b in spans], numbers
+
+    def _too_many_names(self, count: int) -> DataError:
+        return DataError(
+            f"{self.locate(0)}: the {self.rows:,} rows from here on use {count:,} different names "
+            "or more, which is too many. Put ids in the values, and not in the names."
+        )
 
     @property
     def names(self) -> list[str]:
@@ -100,6 +104,8 @@ class Scan:
         return -1 if np.isin(rows[numbers == number], rows[numbers == other]).any() else column
 
     def _gathered(self, columns: np.ndarray, width: int) -> list[Cells]:
+        if width * self.rows > _MAX_CELLS:
+            raise self._too_many_names(width)
         counts, marks = np.zeros((2, width, self.rows), np.int32)
         sizes = np.zeros(width, np.int64)
         kernels.measure_columns(self.items, columns, counts, marks, sizes)

@@ -70,8 +70,8 @@ def evaluate(
         elif location:
             metrics = measure(loaded, Feed(loaded, location, use_threads(threads)))
         else:
-            cause = "its config names no evaluation files. Give --eval_input_path."
-            raise InputError(f"{model}: {cause}")
+            lack = "its config names no evaluation files. Give --eval_input_path."
+            raise InputError(f"{model}: {lack}")
     metrics["global_step"] = checkpoint.step
     if result_path and (isinstance(checkpoint, Checkpoint) or Path(result_path).is_absolute()):
         folder = checkpoint.path.parent
