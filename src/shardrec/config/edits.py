@@ -18,6 +18,7 @@ _FLAG_PREFIXES = (
     "--model_config.",
     "--export_config.",
     "--eval_config.",
+    "--retrieval.",
 )
 
 
