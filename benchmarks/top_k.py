@@ -2,8 +2,8 @@
 
 The vectors are those that WALS learns from made-up interactions. Items lie in topics, and topics
 in themes; both follow power laws, as do items within a topic. Each user draws from three topics,
-of which two share a theme, and now and then from anywhere. `--unit` scales every vector to length
-1, as a cosine model's are, which makes the search harder.
+of which two share a theme, and now and then from anywhere. `--blur X` makes the search harder:
+it scales every vector to length 1, as a cosine model's are, and adds noise of length X.
 """
 
 import argparse
@@ -57,16 +57,22 @@ def train(folder: Path, items: int, scratch: str) -> None:
     config.retrieval.ClearField("holdout")
     config.data_config.num_epochs, wals = 5, config.model_config.wals
     wals.embedding_dim, wals.unobserved_weight, wals.regularization = 64, 0.003, 0.001
-    wals.recency_boost = 0
+    wals.ClearField("recency_boost")
+    wals.ClearField("recency_half_life")
     shardrec.train(config, progress=False)
 
 
-def to_unit_length(folder: Path) -> None:
+def blur(folder: Path, noise: float) -> None:
+    random = np.random.default_rng(2)
+
     def unit(vectors: np.ndarray) -> np.ndarray:
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
+    def blurred(vectors: np.ndarray) -> np.ndarray:
+        return unit(unit(vectors) + noise * unit(random.standard_normal(vectors.shape, np.float32)))
+
     old, began = read_catalogue(path := find_checkpoint(folder).path), time.perf_counter()
-    users, items = UserVectors(unit(old.user_vectors.vectors)), unit(old.item_vectors)
+    users, items = UserVectors(blurred(old.user_vectors.vectors)), blurred(old.item_vectors)
     new = with_index(replace(old, user_vectors=users, item_vectors=items, index=None))
     print(f"Indexing took {time.perf_counter() - began:.0f} s")
     write_catalogue(path, new)
@@ -95,7 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=1_000_000, help="a multiple of 10,000")
     parser.add_argument("--users", type=int, default=500, help="to ask for; 0 only prepares")
-    parser.add_argument("--unit", action="store_true", help="it rewrites --model_dir")
+    parser.add_argument("--blur", type=float, help="it rewrites --model_dir")
     parser.add_argument("--model_dir", type=Path, help="to keep the model in, or to take it from")
     args = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
@@ -104,8 +110,8 @@ def main() -> None:
         folder = args.model_dir or Path(scratch, "model")
         if not folder.exists():
             train(folder, args.items, scratch)
-        if args.unit:
-            to_unit_length(folder)
+        if args.blur is not None:
+            blur(folder, args.blur)
         if args.users:
             measure(folder, args.users)
 

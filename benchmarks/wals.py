@@ -35,7 +35,7 @@ HERE = Path(__file__).parent
 WIDTH, SWEEPS = 64, 15
 # The best of `tune`.
 OURS = Wals(WIDTH, unobserved_weight=1.0, regularization=0.24, regularization_exponent=0.5)
-THEIRS = {"alpha": 4.0, "regularization": 60.0}
+THEIRS = {"alpha": 2.0, "regularization": 30.0}
 
 Fit = tuple[np.ndarray, np.ndarray, float]
 

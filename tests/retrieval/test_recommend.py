@@ -115,6 +115,9 @@ def test_a_file_of_users_gets_each_ones_list_in_order(model, run, tmp_path):
         for rank, item in enumerate(found.items, 1)
     ]
     assert run("recommend", "--output_path", tmp_path / "all.csv")["users"] == 80
+    bare = write_rows(tmp_path / "bare.csv", [["u2"]], "u1")
+    refusal = run("recommend", "--input_path", bare, "--output_path", output, status=2)
+    assert "first line must name its columns" in refusal["error"]
 
 
 def test_exported_vectors_give_the_models_scores(model, run, tmp_path):
@@ -135,3 +138,12 @@ def test_exported_vectors_give_the_models_scores(model, run, tmp_path):
 def test_a_bundle_recommends_as_its_model_does(model, folder, tmp_path):
     shardrec.export(folder, tmp_path / "bundle")
     assert shardrec.load(tmp_path / "bundle").recommend("u1") == model.recommend("u1")
+
+
+def test_eval_takes_other_pairs_and_another_k(model, run, tmp_path):
+    pairs = write_rows(
+        tmp_path / "pairs.csv", [("u1", model.recommend("u1").items[1])], "user,item"
+    )
+    metrics = run("eval", "--eval_input_path", pairs, "--retrieval.k=[1,2]")["metrics"]
+    assert (metrics["recall@1"], metrics["mrr@2"]) == (0, 0.5)
+    assert "no rows were held out" in run("eval", status=2)["error"]

@@ -1,5 +1,6 @@
 import math
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -87,6 +88,13 @@ def test_a_stored_index_finds_nearly_all_and_nothing_forbidden(catalogue, tmp_pa
     assert not any(set(found.items[user]) & set(stored.history.at(user)) for user in range(500))
     same = found.items == exact.items
     np.testing.assert_allclose(found.scores[same], exact.scores[same], rtol=1e-4, atol=1e-5)
+
+
+def test_vectors_with_no_structure_get_no_index(catalogue):
+    random = np.random.default_rng(0)
+    items, users = (random.normal(size=(n, 128)).astype(np.float32) for n in (4000, 500))
+    noise = replace(catalogue, item_vectors=items, user_vectors=UserVectors(users))
+    assert with_index(noise, indexed_from=1000).index is None
 
 
 def test_without_faiss_the_search_is_exact_and_says_so(catalogue, monkeypatch, caplog):

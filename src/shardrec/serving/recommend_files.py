@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from shardrec.errors import InputError
+from shardrec.errors import DataError, InputError
 from shardrec.retrieval.events import read_filled
 from shardrec.retrieval.ids import UNKNOWN, Lists, as_ids
 from shardrec.retrieval.task import Task
 from shardrec.retrieval.vectors import UserVectors
 from shardrec.serving.columns import number_column
 from shardrec.serving.recommender import BASES, Recommender, Wishes
-from shardrec.sources import open_source, open_writer
+from shardrec.sources import Window, open_source, open_writer
 from shardrec.sources.reader import match_names
 
 StrPath = str | os.PathLike[str]
@@ -30,7 +31,8 @@ def write_recommendations(
     recommender: Recommender, input_path: StrPath | None, output_path: StrPath, wishes: Wishes
 ) -> dict[str, int]:
     task, catalogue = recommender.task, recommender.catalogue
-    featured = input_path is not None and _has_any(task, input_path, recommender.feature_columns)
+    names = [] if input_path is None else _header(task, input_path, task.user)
+    featured = bool(match_names(recommender.feature_columns, names))
     columns = recommender.encoder.user_columns if featured else []
     size, counts = max(_ITEMS_AT_ONCE // wishes.k, 1), np.zeros(len(BASES), np.int64)
     tables = iter([pa.record_batch({task.user: catalogue.users.ids})])
@@ -95,7 +97,7 @@ def _vectors(
             yield known.ids.take(some), stored.take(some)
         return
     key = getattr(task, side)
-    for window in read_filled(task.list_layout, os.fspath(path), [key], columns):
+    for window in _windows(task, path, key, columns):
         ids, features = window.table[key], window.table.select(columns)
         numbers = known.numbers(ids)
         if not columns and UNKNOWN in numbers:
@@ -115,14 +117,24 @@ def _vectors(
 def _tables(
     task: Task, path: StrPath, key: str, others: Sequence[str] = ()
 ) -> Iterator[pa.RecordBatch]:
-    return (
-        window.table for window in read_filled(task.list_layout, os.fspath(path), [key], others)
-    )
+    return (window.table for window in _windows(task, path, key, others))
 
 
-def _has_any(task: Task, path: StrPath, columns: Sequence[str]) -> bool:
-    source = open_source(task.list_layout, os.fspath(path), [], keep=None)
-    return bool(match_names(columns, source.kept_schema.names))
+def _windows(task: Task, path: StrPath, key: str, others: Sequence[str]) -> Iterator[Window]:
+    _header(task, path, key)
+    return read_filled(task.list_layout, os.fspath(path), [key], others)
+
+
+def _header(task: Task, path: StrPath, key: str) -> list[str]:
+    try:
+        return open_source(task.list_layout, os.fspath(path), [key], keep=None).kept_schema.names
+    except DataError as error:
+        if not Path(path).is_file():
+            raise
+        raise DataError(
+            f"{error}\n  Whatever the config says, this file's first line must name its columns,"
+            f" with {key} among them."
+        ) from None
 
 
 def _plain(ids: pa.Array) -> pa.Array:

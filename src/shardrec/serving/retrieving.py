@@ -12,6 +12,7 @@ from shardrec.artifacts.catalogue_file import CATALOGUE, read_catalogue
 from shardrec.artifacts.stored import Stored
 from shardrec.errors import InputError
 from shardrec.models.model import Model
+from shardrec.retrieval.encoders import encoder_of
 from shardrec.retrieval.ids import UNKNOWN
 from shardrec.retrieval.task import Task
 from shardrec.retrieval.wals import FoldIn, Wals, is_wals
@@ -31,8 +32,6 @@ def open_recommender(stored: Stored, model: Model) -> Recommender | None:
     if is_wals(config):
         fold_in = FoldIn(catalogue, Wals.from_config(model.root.model_config))
         return Recommender(catalogue, task, fold_in)
-    from shardrec.retrieval.encoders import encoder_of
-
     return Recommender(catalogue, task, encoder_of(model, catalogue.items, catalogue.item_vectors))
 
 
