@@ -64,9 +64,7 @@ def _in_common(_: int) -> str:
 class Scorer:
     """A predictor's weights as they are now, made ready and warmed."""
 
-    def __init__(self, predictor: Predictor, retriever: Predictor | None = None) -> None:
-        self.retriever = retriever or predictor
-        """What recommends. A catalogue goes with its export's weights, and not with updates."""
+    def __init__(self, predictor: Predictor) -> None:
         self.predictor, self.version, self.step = predictor, predictor.version, predictor.step
         self.input_names = predictor.input_names
         self._model = model = predictor._model
@@ -83,8 +81,8 @@ class Scorer:
         text padded to the batch's longest, and some let that padding into the score."""
         is_pair = isinstance(network, TwoTowers)
         self._towers = [model.part([tower]) for tower in network.readers] if is_pair else []
-        if self.retriever.can_recommend:
-            self.retriever.recommend(self.example_user)
+        if predictor.can_recommend:
+            predictor.recommend(self.example_user)
         try:
             sample = self._sample(predictor.example_rows)
         except InputError:  # A row of defaults need not be one that the features take.
@@ -96,7 +94,7 @@ class Scorer:
 
     @property
     def example_user(self) -> str | int:
-        return self.retriever.recommender.catalogue.users.ids[0].as_py()
+        return self.predictor.recommender.catalogue.users.ids[0].as_py()
 
     def _sample(self, rows: list[dict[str, Any]]) -> dict[str, np.ndarray]:
         table = conform(self._model.layout, rows, self.input_names)
@@ -185,7 +183,7 @@ class Scorer:
             )
         for start, batch in _slices(_transformed(item_tower.plan, rows, common, locate)):
             owners = torch.from_numpy(common.owners[start : start + batch.size])
-            user = Encoded(*(None if part is None else part[owners] for part in users))
+            user = Encoded._make(None if part is None else part[owners] for part in users)
             with collecting_extras() as extras:
                 raw = model.network.body(user, *item_tower.read(batch))
             repeated = {name: values[owners] for name, values in of_users.outputs.items()}

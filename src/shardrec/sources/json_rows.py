@@ -48,10 +48,10 @@ class JsonRows:
         places = [found.get(name, -1) for name in self._names]
         if min(places, default=-1) < 0 or not self._barred.isdisjoint(found):
             return None
-        cells, columns = cells[: rows * width].reshape(rows, width, 3), [None] * len(places)
+        grid, columns = cells[: rows * width].reshape(rows, width, 3), [None] * len(places)
         for field, kinds, indices in self._groups:
             own = np.array([places[index] for index in indices])
-            if (joined := _joined(data, cells, own, field, kinds)) is None:
+            if (joined := _joined(data, grid, own, field, kinds)) is None:
                 return None
             for at, index in enumerate(indices):
                 columns[index] = joined.slice(at * rows, rows)
@@ -69,9 +69,11 @@ def _joined(
     if met & ~(kinds | kernels.NULL):
         return None
     buffers = [pa.py_buffer(own) for own in (validity, offsets, packed[: offsets[-1]])]
-    column = pa.Array.from_buffers(pa.string(), count, buffers)
+    # In a text field, an empty cell means what a null does, and costs less to fill.
+    is_text = pa.types.is_string(field.type)
+    column = pa.Array.from_buffers(pa.string(), count, [None, *buffers[1:]] if is_text else buffers)
     try:
-        if pa.types.is_string(field.type):
+        if is_text:
             column.validate(full=True)  # UTF-8.
         elif pa.types.is_floating(field.type):  # By way of a double, as Python's floats come.
             column = column.cast(pa.float64()).cast(field.type, safe=False)

@@ -83,7 +83,7 @@ class App:
         if not (found := tf_serving.PATH.fullmatch(path)):
             return "other", None
         method = "POST" if found["verb"] == ":predict" else "GET"
-        answer = partial(self._as_tf_serving, *found.groups())
+        answer = partial(self._as_tf_serving, found["name"], found["version"], found["verb"])
         return "/v1/models/{name}" + found["verb"], Route(method, answer)
 
     async def _answer(self, route: Route | None, scope: Message, receive: Receive) -> Reply:

@@ -94,7 +94,7 @@ def _own_paths(scorer: Scorer, settings: Settings) -> Json:
         "/metrics": _get("Metrics for Prometheus", _TEXT),
     }
     paths["/metrics"]["get"]["responses"]["200"]["content"] = {"text/plain": {"schema": _TEXT}}
-    if scorer.retriever.can_recommend:
+    if scorer.predictor.can_recommend:
         one = {"anyOf": [_TEXT, _WHOLE]}
         lists = dict.fromkeys(["recent", "allow", "deny"], _list(one))
         k = _WHOLE | {"minimum": 1, "default": 10}

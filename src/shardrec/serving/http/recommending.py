@@ -13,5 +13,6 @@ def recommend(scorer: Scorer, body: bytes) -> Reply:
     content = {key: it for key, it in parse_object(body, KEYS).items() if it is not None}
     if not isinstance(content.get("include_seen", False), bool):
         raise InputError("include_seen is true or false.")
-    found = scorer.retriever.recommend(**content)
-    return Reply.of({**asdict(found), "version": scorer.retriever.version})
+    found = scorer.predictor.recommend(**content)
+    # A catalogue goes with its export's weights, and not with the updates since.
+    return Reply.of({**asdict(found), "version": scorer.version.partition("+")[0]})

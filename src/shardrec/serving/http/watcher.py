@@ -90,8 +90,8 @@ class Watcher:
 
     def _load(self, path: Path) -> None:
         own, follower = self._settings, None
-        predictor = exported = load(path, threads=own.threads)
-        has_updates = own.updates or exported.config.train_config.HasField("incr_save_config")
+        predictor = load(path, threads=own.threads)
+        has_updates = own.updates or predictor.config.train_config.HasField("incr_save_config")
         if has_updates and own.updates != NO_UPDATES:
             with suppress(NoUpdatesError):  # An imported model has the setting, but no trainer.
                 follower = Follower(
@@ -99,7 +99,7 @@ class Watcher:
                 )
                 follower.poll()  # Before the swap, so that the served step does not fall back.
                 predictor = follower.predictor
-        self._serve(Scorer(predictor, exported if exported.can_recommend else None))
+        self._serve(Scorer(predictor))
         if self._follower:
             self._follower.close()
         self._follower = follower
@@ -112,8 +112,7 @@ class Watcher:
         if follower.problem not in (None, problem):
             metrics.updates.labels("refused").inc()
         if follower.predictor is not self.scorer.predictor:
-            retriever = self.scorer.retriever
-            self._serve(Scorer(follower.predictor, retriever if retriever.can_recommend else None))
+            self._serve(Scorer(follower.predictor))
             metrics.updates.labels("applied").inc()
 
     def _serve(self, scorer: Scorer) -> None:
