@@ -19,7 +19,7 @@ from shardrec.models.model import Model
 from shardrec.sources import open_source, windows
 
 CASES = sorted(path.parent.name for path in (DATA / "models").glob("*/variables.npz"))
-# A trace takes seconds, so by default there is one case of each family and form of lookup.
+# A trace takes seconds, so one case stands for each family, unless SHARDREC_ALL_ONNX is set.
 ONNX_CASES = ["deepfm", "feature_types", "sequence_bags", "mmoe_experts", "mind", "uniter_one_text"]
 ONNX_CASES += ["backbone_text_encoder"]
 if os.environ.get("SHARDREC_ALL_ONNX"):

@@ -139,7 +139,8 @@ class Bundle:
     def _map(self, store: int, buckets: Mapping[str, int]) -> tuple[dict[str, int], FrozenRows]:
         # A private mapping is shared until it is written to, which it never is. A read-only
         # one would be another type to Numba, which would compile each kernel again.
-        files = [self._listed(array_file(store, array)) for array in ARRAYS]
+        owners = self.manifest["cells_of"][store], store, store
+        files = [self._listed(array_file(*it)) for it in zip(owners, ARRAYS, strict=True)]
         frozen = FrozenRows(*(np.asarray(np.lib.format.open_memmap(f, "c")) for f in files))
         if fault := frozen.fault(len(buckets)):
             raise DamagedBundleError(files[0], fault)

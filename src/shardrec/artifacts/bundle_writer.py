@@ -112,6 +112,19 @@ def _frozen(model: Model, precision: str) -> Iterator[tuple[dict[str, int], Froz
         yield buckets, FrozenRows.of(tables, ids, rows, precision)
 
 
+def _write_tables(data: Path, model: Model, precision: str) -> dict[str, Any]:
+    """Returns their entries for the manifest. Wide and deep tables often have one index."""
+    stores, cells_of, written = [], [], dict[int, np.ndarray]()
+    for store, (buckets, frozen) in enumerate(_frozen(model, precision)):
+        alike = (other for other, cells in written.items() if np.array_equal(cells, frozen.cells))
+        stores.append(buckets)
+        cells_of.append(owner := next(alike, store))
+        written.setdefault(owner, frozen.cells)
+        for array in bundle.ARRAYS[owner != store :]:
+            np.save(data / bundle.array_file(store, array), getattr(frozen, array))
+    return {"stores": stores, "cells_of": cells_of}
+
+
 def write_bundle(path: Path, version: str, contents: Contents) -> None:
     """Fill an empty folder, then open it as a server would and replay the example rows."""
     model, data = contents.model, path / f"model-{secrets.token_hex(8)}"
@@ -121,11 +134,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
     (data / bundle.EXAMPLES).write_text(json.dumps(contents.examples), "utf-8")
     save_file(dense_arrays(model), data / bundle.DENSE)
     (data / bundle.DENSE).chmod((data / CONFIG).stat().st_mode)  # A server may be another user.
-    stores = []
-    for store, (buckets, frozen) in enumerate(_frozen(model, contents.precision)):
-        stores.append(buckets)
-        for array in bundle.ARRAYS:
-            np.save(data / bundle.array_file(store, array), getattr(frozen, array))
+    tables = _write_tables(data, model, contents.precision)
     for asset in contents.assets:
         (data / bundle.ASSETS).mkdir(exist_ok=True)
         shutil.copyfile(asset, data / bundle.ASSETS / asset.name)
@@ -146,7 +155,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
         "onnx_crc32": file_checksum(path / bundle.GRAPH) if contents.with_onnx else None,
         "lineage": lineage._asdict(),
         "inputs": input_schema(model),
-        "stores": stores,
+        **tables,
         "data": data.name,
         "files": {
             str(file.relative_to(data)): {

@@ -13,8 +13,8 @@ from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, add_slots, find_slots
 from shardrec.kernels.threads import Sharding
 
 PRECISIONS = {"fp32": np.float32, "fp16": np.float16, "int8": np.int8}
-# In a map that is at most half full, a run of even 500 used cells has a chance below 1e-40.
-_BLOCK = 512
+# These maps are at most two thirds full, so a block with no free cell has a chance below 1e-30.
+_BLOCK = 1024
 _CHUNK = 1 << 20
 
 
@@ -39,7 +39,7 @@ class FrozenRows:
         cls, tables: np.ndarray, ids: np.ndarray, rows: np.ndarray, precision: str = "fp32"
     ) -> "FrozenRows":
         """From distinct float32 rows, named as in `Store`."""
-        cells = np.zeros((2 << max(len(ids) - 1, 0).bit_length(), 2), np.int64)
+        cells = np.zeros((1 << (3 * len(ids) // 2).bit_length(), 2), np.int64)
         add_slots(cells, tables, ids, np.arange(len(ids)))
         scales = np.empty(0, np.float32)
         # With its scale, a byte for each of one or two numbers is larger than fp16, and coarser.
