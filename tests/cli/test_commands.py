@@ -215,6 +215,20 @@ def test_a_field_that_nothing_honours_is_refused(run):
     assert "model_config.backbone" in run("train", "job.config", status=2)
 
 
+def test_scores_never_replace_their_input(run):
+    run("train", "job.config")
+    before = Path("test.csv").read_bytes()
+    message = run("predict", "model", "--input_path=t*.csv", "--output_path=./test.csv", status=2)
+    assert "would replace an input" in message
+    assert Path("test.csv").read_bytes() == before
+
+
+def test_a_checkpoint_is_as_readable_as_any_new_file(run):
+    run("train", "job.config")
+    modes = {file.stat().st_mode for file in Path("model/checkpoints").glob("*/*")}
+    assert modes == {Path("job.config").stat().st_mode}
+
+
 def test_scoring_without_a_model_says_so(run):
     assert "does not exist" in run("eval", "model", status=2)
     assert "holds no checkpoint" in run(

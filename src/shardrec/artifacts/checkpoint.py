@@ -125,6 +125,8 @@ def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
             "coasting": state.coasting,
         }
     save_file(arrays, folder / _TABLES)
+    for file in folder.glob("*.safetensors"):  # The library makes them private, whatever the umask.
+        shutil.copymode(folder / CONFIG, file)
     manifest = {
         "format_version": FORMAT_VERSION,
         "step": model.tables.step,

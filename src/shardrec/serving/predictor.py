@@ -114,6 +114,8 @@ class Predictor(Retrieving):
         """
         layout = replace(self._model.layout, ignore_error=False)  # Each row in gives a row out.
         source = open_source(layout, os.fspath(input_path), self._columns, keep=reserved_cols)
+        if source.reads(output_path):
+            raise InputError(f"{output_path}: the scores would replace an input. Name a new file.")
         count = 0
         with open_writer(output_path, output_sep) as writer:
             for window in windows(source, batch_size=batch_size, threads=self._threads):

@@ -1,6 +1,7 @@
 """A set of files, opened by their formats and seen as one list of splits."""
 
 import hashlib
+import os
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -77,6 +78,11 @@ class Source:
     def estimated_rows(self) -> int | None:
         """The rows of one epoch: exact where the format records it, else from the first lines."""
         return sum(reader.estimated_rows for reader in self._readers) or None
+
+    def reads(self, path: str | os.PathLike[str]) -> bool:
+        """Whether the path names one of the files."""
+        files = (file for reader in self._readers for file in reader.files)
+        return os.path.realpath(path) in {os.path.realpath(file.path) for file in files}
 
     def can_resume(self, position: Mapping[str, Any]) -> bool:
         """Whether the position was taken on these same files, read in the same way."""
