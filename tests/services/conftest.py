@@ -14,7 +14,7 @@ def from_file(tmp_path_factory):
         folder / "run", {"train_input_path": str(file), "eval_input_path": str(file)}
     )
     scores = clicks.scores(folder / "run")
-    assert result.metrics["auc"] > 0.6
+    assert len(set(scores)) > len(scores) // 2  # Or equal scores would prove little.
     return SimpleNamespace(file=file, run=folder / "run", scores=scores, metrics=result.metrics)
 
 

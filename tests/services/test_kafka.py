@@ -139,6 +139,19 @@ def test_a_broker_that_goes_away_is_waited_for(own_mock, from_file, tmp_path, ca
     assert clicks.scores(tmp_path) == from_file.scores
 
 
+def test_an_evaluation_waits_only_if_its_run_can_stop_it(own_mock, monkeypatch):
+    topic, process = own_mock
+    topic.send(numbered([7]))
+    assert topic.items() == [7]
+    monkeypatch.setattr(kafka_consumer, "PATIENCE", 0)
+    process.send_signal(signal.SIGSTOP)
+    with pytest.raises(RetryableError, match="no answer"):
+        topic.items()
+    with pytest.raises(RetryableError, match="stopped while waiting"):
+        topic.items(stop=lambda: True)
+    assert topic.items(stop=lambda: process.send_signal(signal.SIGCONT)) == [7]
+
+
 @pytest.mark.parametrize("way", ["signal", "file", "dead_line"])
 def test_an_endless_run_stops_while_the_topic_is_idle(topic, from_file, tmp_path, way, monkeypatch):
     topic.send(ROWS[: 3 * BATCH + 7])

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import subprocess
+import sys
 import uuid
 
 import pyarrow as pa
@@ -271,3 +273,17 @@ def test_a_faulty_address_is_refused_before_any_request(url, cause, monkeypatch)
     with pytest.raises(InputError, match=cause) as caught:
         find_files(url)
     assert "hunter2" not in str(caught.value)
+
+
+def test_the_commands_take_addresses(bucket, from_file):
+    def run_command(*words):
+        command = [sys.executable, "-m", "shardrec", *words, "--threads", "1"]
+        subprocess.run(command, check=True)
+
+    edits = {"train_input_path": bucket.put("rows.tsv", clicks.text())}
+    config = bucket.put("model.config", to_text(clicks.config("unused", edits)))
+    run, export = f"{bucket.url}/run", f"{bucket.url}/live"
+    run_command("train", config, "--model_dir", run)
+    run_command("export", run, "--export_dir", export, "--export_done_file", "DONE")
+    assert bucket.get("live/DONE") == b"ExportDone"
+    assert clicks.scores(export) == from_file.scores

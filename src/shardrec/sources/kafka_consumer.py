@@ -30,6 +30,8 @@ HOW_TO_JUMP = (
 
 Answer = TypeVar("Answer")
 
+_answered: set[str] = set()  # So that an evaluation waits for the servers that training reached.
+
 
 class StoppedError(Exception):
     """The caller asked to stop while an answer was awaited."""
@@ -154,13 +156,14 @@ class TopicConsumer:
             now, why = time.monotonic(), telling[-1] if telling else "timed out"
             if self._stop and self._stop():
                 raise StoppedError
-            if now - began > PATIENCE and not (self._stop and self._assigned):
+            if now - began > PATIENCE and not (self._stop and self._settings.servers in _answered):
                 raise RetryableError(f"{name}: no answer ({why}). Check the server, and retry.")
             if warned_at is None or now - warned_at > _SECONDS_BETWEEN_WARNINGS:
                 logger.warning("%s: no answer (%s). Waiting for the broker.", name, why)
                 warned_at = now
             time.sleep(4 * _POLL_SECONDS)
         self._errors.clear()
+        _answered.add(self._settings.servers)
         if warned_at is not None:
             logger.warning("%s: the broker answers, after %.0f s.", name, time.monotonic() - began)
         return answer
