@@ -60,6 +60,7 @@ def test_values_mean_what_they_would_in_a_file(server, probs):
         ({"user": {"id": 1}}, "rows[3]: field user:"),
         ({"user": ["a"]}, "rows[3]: field user: found a list"),
         ({"user": "\ud800"}, "rows[3]: field user:"),
+        ({"seen": json.loads("[" * 500 + "]" * 500)}, "rows[3]: field seen:"),
         ({"seen": [[1]]}, "rows[3]: field seen:"),
         ({"seen": "1|x"}, "rows[3]: feature \"seen\"\n  'x' is not a whole number"),
         ({"price": float("inf")}, 'rows[3]: feature "price"'),

@@ -62,6 +62,8 @@ class App:
             reply = refusal.reply
         except InputError as error:
             reply = Reply.error(413 if isinstance(error, TooLargeError) else 400, str(error))
+        except RecursionError:
+            reply = Reply.error(400, "The body is nested too deeply. A value's list is flat.")
         except Exception:
             logger.exception("%s failed.", name)
             reply = Reply.error(500, "The server failed. Its log has the cause.")

@@ -91,8 +91,6 @@ def _parse(text: bytes) -> Any:
             return msgspec.json.decode(text)
         except ValueError:  # The faster parser takes strict JSON only.
             return json.loads(text)
-    except RecursionError:
-        raise InputError("The body is nested too deeply. A value is at most a flat list.") from None
     except ValueError as error:
         raise InputError(f"The body is not JSON: {error}.") from None
 
@@ -106,7 +104,7 @@ def parse_object(body: bytes, keys: Collection[str], unparsed: str | None = None
     """A JSON object with none but these keys. `unparsed` may be left as its valid JSON's bytes."""
     try:
         parts = {key: bytes(raw) for key, raw in _SHALLOW.decode(body).items()}
-    except (ValueError, RecursionError):
+    except ValueError:
         content = _parse(body)
     else:
         content = {key: text if key == unparsed else _parse(text) for key, text in parts.items()}
