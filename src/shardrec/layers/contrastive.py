@@ -58,6 +58,7 @@ def info_nce(first: Tensor, second: Tensor, temperature: float) -> Tensor:
 def symmetric_nce(first: Tensor, second: Tensor, temperature: float) -> Tensor:
     """Each view has to pick its twin out of all other views, as in SimCLR (Chen et al., 2020)."""
     views = torch.cat([first, second])
-    twins = torch.arange(views.shape[0], device=views.device).roll(first.shape[0])
-    scores = (views / temperature @ views.T).fill_diagonal_(-torch.inf)
-    return functional.cross_entropy(scores, twins)
+    own = torch.arange(views.shape[0], device=views.device)
+    scores = views / temperature @ views.T
+    scores[own, own] = -torch.inf
+    return functional.cross_entropy(scores, own.roll(first.shape[0]))

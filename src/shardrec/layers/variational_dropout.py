@@ -14,13 +14,14 @@ _TEMPERATURE = 0.1
 class VariationalDropout(nn.Module):
     """One rate per entry of `widths`, for that many neighbouring columns."""
 
-    widths: Tensor
+    rate_of: Tensor
 
     def __init__(self, widths: Sequence[int], strength: float) -> None:
         super().__init__()
         self.logit_p = parameter(len(widths))
         self.strength = strength
-        self.register_buffer("widths", torch.tensor(widths), persistent=False)
+        rate_of = torch.repeat_interleave(torch.tensor(widths))
+        self.register_buffer("rate_of", rate_of, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         keep = (-self.logit_p).sigmoid()
@@ -28,4 +29,4 @@ class VariationalDropout(nn.Module):
             add_loss("variational_dropout_loss", self.strength / len(x) * keep.sum())
             noise = torch.rand(len(x), len(keep), device=x.device).logit(eps=1e-7)
             keep = (-(self.logit_p + noise) / _TEMPERATURE).sigmoid()
-        return x * keep.repeat_interleave(self.widths, dim=-1, output_size=x.shape[-1])
+        return x * keep.index_select(-1, self.rate_of)
