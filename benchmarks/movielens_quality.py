@@ -52,10 +52,8 @@ def main() -> None:
         config = OURS if name == "ours" else arguments.configs / f"{name}_on_movielens.config"
         auc, seconds = train(config, arguments.data)
         theirs = EASYREC_AUC.get(name)
-        print(
-            f"| `{config.name}` | {auc:.4f} | {f'{theirs:.4f}' if theirs else ''} | {seconds:.0f} |",
-            flush=True,
-        )
+        shown = f"{theirs:.4f}" if theirs else ""
+        print(f"| `{config.name}` | {auc:.4f} | {shown} | {seconds:.0f} |", flush=True)
         shortfalls.append((theirs or 0) - auc)
     sys.exit(max(shortfalls) > 0.004)
 

@@ -50,7 +50,7 @@ class Graph:
         from easy_rec.python.model.easy_rec_model import EasyRecModel
         from easy_rec.python.utils import config_util
 
-        os.environ["tf.estimator.mode"] = mode
+        os.environ["tf.estimator.mode"] = mode  # noqa: SIM112  EasyRec reads this name.
         tf.keras.backend.clear_session()
         tf.reset_default_graph()
         tf.keras.backend.set_learning_phase(int(mode == "train"))

@@ -68,8 +68,8 @@ def targets_of(batch: Batch) -> Targets:
         return {key: torch.from_numpy(array) for key, array in arrays.items()}
 
     weights = None if batch.weights is None else torch.from_numpy(batch.weights)
-    others = map(tensors, (batch.keys, batch.flags, batch.draws))
-    return Targets(tensors(batch.labels), weights, *others)
+    keys, flags, draws = tensors(batch.keys), tensors(batch.flags), tensors(batch.draws)
+    return Targets(tensors(batch.labels), weights, keys, flags, draws)
 
 
 class Model:
