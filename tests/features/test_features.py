@@ -181,3 +181,12 @@ def test_rows_follow_the_given_order_through_slices():
     bags = Entries.pack([batch.slice(1, 9).entries.bags(0)]).bags(0)
     assert (bags.ids.tolist(), bags.offsets.tolist()) == ([2, 3, 1], [0, 2, 2, 3])
     assert bags.weights.tolist() == [2, 3, 1]
+
+
+@pytest.mark.parametrize(("tags", "rows", "cause"), [(317, 1, "100,489"), (300, 50, "on average")])
+def test_too_many_combinations_are_refused(tags, rows, cause):
+    feature = "input_names: ['a', 'b'] feature_type: ComboFeature hash_bucket_size: 9"
+    with pytest.raises(DataError, match=cause):
+        ids_of(
+            f"{feature} combo_input_seps: ['|', '|']", **dict.fromkeys("ab", ["x|" * tags] * rows)
+        )

@@ -13,6 +13,8 @@ from shardrec.kernels.hashing import chain_fingerprints
 
 CROSS_SEED = 0xDECAFCAFFE
 MAX_COMBINATIONS = 100_000
+# A few short lists multiply into many ids, so a small request could ask for any amount of memory.
+MAX_MEAN_COMBINATIONS, ALWAYS_ALLOWED = 1000, 4_000_000
 
 
 class ComboFeature(Feature):
@@ -55,6 +57,13 @@ class ComboFeature(Feature):
             lambda row: (
                 f"The row has {totals[row]:,.0f} combinations, and the limit is "
                 f"{MAX_COMBINATIONS:,}. Shorten its lists."
+            ),
+        )
+        cells.refuse_any(
+            totals.cumsum() > max(ALWAYS_ALLOWED, MAX_MEAN_COMBINATIONS * len(totals)),
+            lambda _: (
+                f"The rows have {totals.mean():,.0f} combinations on average, and the limit is "
+                f"{MAX_MEAN_COMBINATIONS:,}. Shorten their lists."
             ),
         )
         counts = totals.astype(np.int64)
