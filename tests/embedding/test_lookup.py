@@ -1,5 +1,7 @@
 """The gather and merge kernels against a Python loop over whole tables, under autograd."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -168,6 +170,14 @@ def test_projecting_distinct_rows_equals_the_plain_product(monkeypatch, width, f
     for entries in (1, 0):
         outputs[0].columns.append(Column(shared, entries, outputs[0].width, 0.1))
         outputs[0].width += width
+    # And three columns that use one row alone, as projected numbers do.
+    bags = [batch.entries.bags(index) for index in range(6)]
+    for index, like in enumerate((bags[1], bags[0], bags[1])):
+        lone = Table(f"lone {index}", BUCKETS, width, NORMAL)
+        outputs[0].columns.append(Column(lone, len(bags), outputs[0].width, 0.1))
+        outputs[0].width += width
+        bags.append(replace(like, ids=np.where(like.ids < index, -1, 4)))
+    batch = replace(batch, entries=Entries.pack(bags))
     found = []
     for projected in (True, False):
         tables = Tables(outputs, lambda _: DESCENT, 0, Sharding())

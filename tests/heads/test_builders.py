@@ -124,12 +124,14 @@ def test_every_objective_field_of_easyrec_s_samples_is_read():
     words = ("loss", "metrics_set", ".kd", "task_space", "num_class", "label_name")
     built = 0
     for path in sorted((SHARED / "easyrec" / "configs").rglob("*.config")):
-        config = load_config(path)
+        config = load_config(path, expand=False)
+        if config.fg_json_path:  # The file that it names is not here.
+            continue
         expand(config)
         ledger = Ledger(config)
         root, model = ledger.root, ledger.root.model_config
         kind = model.which("model") or "model_params"
-        if kind.startswith(matching) or model.model_class == "MatchModel" or config.fg_json_path:
+        if kind.startswith(matching) or model.model_class == "MatchModel":
             continue
         if kind == "esmm":
             esmm_head(root, model.esmm.ctr_tower, model.esmm.cvr_tower)

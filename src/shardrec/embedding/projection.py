@@ -1,7 +1,8 @@
 """An output times a kernel, with fewer multiplications where a column repeats a few rows.
 
 A projected number is one row scaled, and a small category is a handful. Such rows are multiplied
-once each and the products added up per sample. The other columns take an ordinary product.
+once each and the products added up per sample. The other columns take an ordinary product, in which
+a column with a lone row takes part too, as one number a sample.
 """
 
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ def _picks(values: Tensor, gathered: Gathered) -> np.ndarray:
     counts = np.diff(gathered.bounds)[gathered.column_tables]
     chosen = (columns[:, pooling.VALUES] == values.data_ptr()) & (columns[:, pooling.OFFSETS] < 0)
     chosen &= counts * MIN_REPEATS <= len(values)
+    chosen = np.flatnonzero(chosen & (counts > 0))
+    chosen = chosen[np.argsort(counts[chosen], kind="stable")]  # Lone rows come first.
     own, counts = columns[chosen], counts[chosen]
     places = own[:, pooling.INVERSE], own[:, pooling.WEIGHTS], own[:, pooling.PLACE]
     firsts = gathered.bounds[gathered.column_tables[chosen]]
@@ -40,14 +43,15 @@ class Projection:
         self, values: Tensor, gathered: Gathered, weights: np.ndarray, picks: np.ndarray
     ) -> None:
         self.values, self.gathered = values, gathered
-        self._picks, self._operands = picks, (picks, gathered.inverse, weights, gathered.rows)
+        self._picks, self._entries = picks, (gathered.inverse, weights)
+        self._lone = int((picks[:, projection.COUNT] == 1).sum())
         self._distinct = int(picks[:, projection.COUNT].sum())
         is_rest = np.ones(values.shape[1], bool)
         is_rest[picks[:, projection.PLACE, None] + np.arange(gathered.store.width)] = False
         self._rest_places = torch.from_numpy(np.flatnonzero(is_rest))
         self._runs = np.flatnonzero(np.diff(is_rest, prepend=False, append=False)).reshape(-1, 2)
         self._tasks = current_sharding().tasks("project", len(values), len(picks))
-        self._rest = torch.empty(len(values), len(self._rest_places))
+        self._rest = torch.empty(len(values), len(self._rest_places) + self._lone)
         self._of_rest: Tensor | None = None
         self._of_rows = torch.zeros(self._distinct, gathered.store.width)
 
@@ -68,22 +72,30 @@ class Projection:
         return _Product.apply(self.values, kernel, self)
 
     def forward(self, kernel: Tensor) -> Tensor:
-        values = self.values.detach().numpy()
-        projection.copy_runs(self._tasks, self._runs, values, self._rest.numpy(), False)
-        out = self._rest @ kernel[self._rest_places]
+        tasks, picks, lone, rest = self._tasks, self._picks, self._lone, self._rest.numpy()
+        projection.copy_runs(tasks, self._runs, self.values.detach().numpy(), rest, False)
+        projection.fill_scales(picks[:lone], *self._entries, rest, len(self._rest_places))
         products = torch.zeros(self._distinct, kernel.shape[1])
-        arrays = kernel.numpy(), products.numpy(), out.numpy()
-        projection.forward(self._tasks, *self._operands, *arrays)
+        projection.multiply(tasks, picks, self.gathered.rows, kernel.numpy(), products.numpy())
+        out = self._rest @ torch.cat([kernel[self._rest_places], products[:lone]])
+        projection.spread(tasks, picks[lone:], *self._entries, products.numpy(), out.numpy())
         return out
 
     def backward(self, kernel: Tensor, gradient: Tensor) -> Tensor:
         of_kernel = torch.zeros_like(kernel)
-        of_kernel[self._rest_places] = self._rest.T @ gradient
-        self._of_rest = gradient @ kernel[self._rest_places].T
         of_products = torch.zeros(self._distinct, kernel.shape[1])
+        parts = (self._rest.T @ gradient).split([len(self._rest_places), self._lone])
+        of_kernel[self._rest_places], of_products[: self._lone] = parts
+        self._of_rest = gradient @ kernel[self._rest_places].T
         tensors = kernel, gradient, of_products, self._of_rows, of_kernel
-        tasks = min(self._tasks, numba.get_num_threads())
-        projection.backward(tasks, *self._operands, *(tensor.numpy() for tensor in tensors))
+        projection.backward(
+            min(self._tasks, numba.get_num_threads()),
+            self._lone,
+            self._picks,
+            *self._entries,
+            self.gathered.rows,
+            *(tensor.numpy() for tensor in tensors),
+        )
         return of_kernel
 
     def add_to_output(self) -> None:

@@ -46,23 +46,40 @@ def _spread(
 
 
 @numba.njit(cache=True, nogil=True, parallel=True)
-def forward(
+def multiply(
+    tasks: int, picks: np.ndarray, rows: np.ndarray, kernel: np.ndarray, products: np.ndarray
+) -> None:
+    """Fill `products`, which starts as zeros."""
+    for task in numba.prange(tasks):
+        for p in range(np.int64(task), len(picks), tasks):
+            _multiply(picks[p], rows, kernel, products)
+
+
+@numba.njit(cache=True, nogil=True, parallel=True)
+def spread(
     tasks: int,
     picks: np.ndarray,
     inverse: np.ndarray,
     weights: np.ndarray,
-    rows: np.ndarray,
-    kernel: np.ndarray,
     products: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add the picks' share of the product to `out`. `products` starts as zeros."""
-    for task in numba.prange(tasks):
-        for p in range(np.int64(task), len(picks), tasks):
-            _multiply(picks[p], rows, kernel, products)
+    """Add each sample's products to `out`."""
     for task in numba.prange(tasks):
         first, last = len(out) * np.int64(task) // tasks, len(out) * (np.int64(task) + 1) // tasks
         _spread(first, last, picks, inverse, weights, products, out)
+
+
+@numba.njit(cache=True, nogil=True, _nrt=False)
+def fill_scales(
+    picks: np.ndarray, inverse: np.ndarray, weights: np.ndarray, out: np.ndarray, start: int
+) -> None:
+    """For picks of one distinct row: from column `start`, how much of it each sample takes."""
+    for row in range(len(out)):
+        for p in range(len(picks)):
+            base = picks[p, WEIGHTS]
+            scale = np.float32(1) if base < 0 else weights[base + row]
+            out[row, start + p] = scale if inverse[picks[p, INVERSE] + row] >= 0 else 0
 
 
 @_serial
@@ -103,6 +120,7 @@ def _split(
 @numba.njit(cache=True, nogil=True, parallel=True)
 def backward(
     tasks: int,
+    lone: int,
     picks: np.ndarray,
     inverse: np.ndarray,
     weights: np.ndarray,
@@ -115,13 +133,15 @@ def backward(
 ) -> None:
     """The gradients of the picks' rows, laid out like `products`, and of their part of the kernel.
 
-    `of_products` and that part start as zeros. Each task reads the whole of `gradient`.
+    That part starts as zeros, and so does `of_products`, but for the first `lone` picks, whose
+    rows of it are given. Each task reads the whole of `gradient`.
     """
     for task in numba.prange(tasks):
-        own = picks[np.int64(task) :: tasks]
-        _collect(own, inverse, weights, gradient, of_products)
-        for p in range(len(own)):
-            _split(own[p], rows, kernel, of_products, of_rows, of_kernel)
+        first = np.int64(task)
+        waiting = lone + (first - lone) % tasks  # This task's first pick past the lone ones.
+        _collect(picks[waiting::tasks], inverse, weights, gradient, of_products)
+        for p in range(first, len(picks), tasks):
+            _split(picks[p], rows, kernel, of_products, of_rows, of_kernel)
 
 
 @_serial
