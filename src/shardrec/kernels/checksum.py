@@ -66,3 +66,15 @@ def crc32c(buffer: Any) -> int:
     """The checksum of any contiguous buffer, such as bytes or an array."""
     data = np.frombuffer(buffer, np.uint8)
     return crc32c_at(data.ctypes.data, data.size)
+
+
+@numba.njit(cache=True, nogil=True)
+def masked_crc32c_at(address: int, size: int) -> int:
+    """A checksum as TensorFlow stores it: rotated, with a constant added."""
+    crc = crc32c_at(address, size)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def masked_crc32c(buffer: Any) -> int:
+    data = np.frombuffer(buffer, np.uint8)
+    return masked_crc32c_at(data.ctypes.data, data.size)

@@ -7,7 +7,7 @@ Every length is checked against the end of what holds it before it is used.
 import numba
 import numpy as np
 
-from shardrec.kernels.checksum import crc32c_at
+from shardrec.kernels.checksum import masked_crc32c_at
 from shardrec.kernels.named_values import FIRST, FLOAT32, TEXT, VARINT, VOID, put
 from shardrec.kernels.record_memory import load32, load64
 
@@ -18,16 +18,10 @@ _FIELD_1, _FIELD_2, _FIELD_3 = (number << 3 | _SIZED_WIRE for number in (1, 2, 3
 
 
 @numba.njit(cache=True, nogil=True)
-def masked_checksum(address: int, size: int) -> int:
-    crc = crc32c_at(address, size)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-@numba.njit(cache=True, nogil=True)
 def _is_sound(data: np.ndarray, start: int, size: int) -> bool:
     """Whether these bytes are followed by their checksum."""
     address = numba.int64(data.ctypes.data) + start
-    return start + size + 4 <= len(data) and masked_checksum(address, size) == load32(
+    return start + size + 4 <= len(data) and masked_crc32c_at(address, size) == load32(
         address + size
     )
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
-from shardrec.kernels.tfrecord import masked_checksum
+from shardrec.kernels.checksum import masked_crc32c
 from shardrec.sources.cells import is_list, list_offsets
 
 _LISTS = {"bytes_list": pa.binary(), "float_list": pa.float32(), "int64_list": pa.int64()}
@@ -40,8 +40,7 @@ def _example_class() -> Any:
 
 
 def _with_checksum(data: bytes) -> bytes:
-    address = np.frombuffer(data, np.uint8).ctypes.data
-    return data + struct.pack("<I", masked_checksum(address, len(data)))
+    return data + struct.pack("<I", masked_crc32c(data))
 
 
 def framed(message: bytes) -> bytes:

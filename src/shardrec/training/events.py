@@ -10,7 +10,7 @@ from pathlib import Path
 from tensorboard.compat.proto.event_pb2 import Event
 
 from shardrec.errors import RetryableError
-from shardrec.kernels.checksum import crc32c
+from shardrec.kernels.checksum import masked_crc32c
 
 
 class EventLog:
@@ -44,9 +44,7 @@ class EventLog:
         data = event.SerializeToString()
         with self._writing():
             for part in (struct.pack("<Q", len(data)), data):
-                crc = crc32c(part)
-                masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32
-                self._file.write(part + struct.pack("<I", masked))
+                self._file.write(part + struct.pack("<I", masked_crc32c(part)))
             self._file.flush()
 
     @contextmanager

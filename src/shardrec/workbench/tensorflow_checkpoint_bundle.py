@@ -14,7 +14,8 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from shardrec.errors import DataError
-from shardrec.workbench.tensorflow_checkpoint_index import masked_crc32c, read_table
+from shardrec.kernels.checksum import masked_crc32c
+from shardrec.workbench.tensorflow_checkpoint_index import read_table
 
 _STRING, _BFLOAT16 = 7, 14
 _DTYPES = {

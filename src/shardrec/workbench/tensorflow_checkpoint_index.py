@@ -5,19 +5,11 @@ It is blocks of entries, a block that points at each of them, and a footer that 
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from shardrec.kernels.checksum import crc32c
+from shardrec.kernels.checksum import masked_crc32c
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
 _LONGEST_KEY = 65536
-
-
-def masked_crc32c(data: bytes | np.ndarray) -> int:
-    """A checksum as TensorFlow stores it: rotated, with a constant added."""
-    crc = crc32c(data)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def read_table(data: bytes) -> dict[bytes, bytes]:
