@@ -106,7 +106,7 @@ def _bucket_count(config: View, field: str) -> int:
     return count
 
 
-def _read_words(config: View, inputs: Inputs) -> list[str]:
+def read_words(config: View, inputs: Inputs) -> list[str]:
     path = config.vocab_file
     if path not in inputs.vocabularies:
         try:
@@ -139,7 +139,7 @@ def build_indexer(config: View, inputs: Inputs, name: str) -> Indexer:
         return Vocabulary(config, "vocab_list", config.vocab_list, precision)
     if config.vocab_file:
         precision = text_precision(config, inputs, [name])
-        return Vocabulary(config, "vocab_file", _read_words(config, inputs), precision)
+        return Vocabulary(config, "vocab_file", read_words(config, inputs), precision)
     if config.num_buckets:
         return Identity(config)
     raise config.error(

@@ -18,7 +18,7 @@ from shardrec.features.batch import Bags, Batch, Entries
 from shardrec.features.combo import ComboFeature
 from shardrec.features.expr import ExprFeature
 from shardrec.features.id import IdFeature
-from shardrec.features.indexers import _read_words
+from shardrec.features.indexers import read_words
 from shardrec.features.jobs import MAX_STACKED_ROWS, Job, Stack, stacks_of
 from shardrec.features.labels import Label, sample_weights
 from shardrec.features.lookup import LookupFeature
@@ -89,7 +89,7 @@ class FeaturePlan:
 
     def words(self, config: View) -> list[str]:
         """Those of a message's `vocab_file`, which then is one of the `vocabularies`."""
-        return _read_words(config, self._inputs)
+        return read_words(config, self._inputs)
 
     def feature(self, name: str) -> Feature:
         """The feature of that name, which must be in `configs`."""

@@ -18,6 +18,7 @@ from shardrec.artifacts.update import Header, decode, decode_header
 from shardrec.artifacts.update_folder import Entry, FolderReader
 from shardrec.artifacts.update_topic import SCHEME, Topic, TopicReader
 from shardrec.config.ledger import Ledger
+from shardrec.config.text_file import StrPath
 from shardrec.embedding.patched import Patch, PatchedStore, patched
 from shardrec.errors import DataError, InputError, RetryableError
 from shardrec.models.model import Model
@@ -28,7 +29,6 @@ from shardrec.serving.retrieving import open_recommender
 
 logger = logging.getLogger("shardrec")
 
-StrPath = str | os.PathLike[str]
 _CHECKPOINTS_TO_RETURN_TO = 3
 
 

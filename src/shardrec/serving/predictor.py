@@ -15,6 +15,7 @@ from shardrec.artifacts.inputs import input_schema, scoring_columns, usable_exam
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import open_stored, version_of
 from shardrec.config.schema import EasyRecConfig
+from shardrec.config.text_file import StrPath
 from shardrec.errors import InputError, suggest
 from shardrec.features import Batch
 from shardrec.features.padding import input_names, padded_inputs
@@ -29,7 +30,6 @@ from shardrec.serving.recommender import Recommender
 from shardrec.serving.retrieving import Retrieving, open_recommender, score_pairs
 from shardrec.sources import conform, open_source, open_writer, windows
 
-StrPath = str | os.PathLike[str]
 DEFAULT_BATCH_SIZE = 1024
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from shardrec.config.text_file import StrPath
 from shardrec.errors import DataError, InputError
 from shardrec.retrieval.events import read_filled
 from shardrec.retrieval.ids import UNKNOWN, Lists, as_ids
@@ -17,7 +18,6 @@ from shardrec.serving.recommender import BASES, Recommender, Wishes
 from shardrec.sources import Window, open_source, open_writer
 from shardrec.sources.reader import match_names
 
-StrPath = str | os.PathLike[str]
 _ROWS_AT_ONCE = 1 << 16
 _ITEMS_AT_ONCE = 1 << 18
 

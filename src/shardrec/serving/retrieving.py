@@ -1,6 +1,5 @@
 """What a loaded model can do once it has a catalogue."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 from shardrec.artifacts.bundle import Bundle
 from shardrec.artifacts.catalogue_file import CATALOGUE, read_catalogue
 from shardrec.artifacts.stored import Stored
+from shardrec.config.text_file import StrPath
 from shardrec.errors import InputError
 from shardrec.models.model import Model
 from shardrec.retrieval.encoders import encoder_of
@@ -19,7 +19,6 @@ from shardrec.retrieval.wals import FoldIn, Wals, is_wals
 from shardrec.serving.recommend_files import write_recommendations, write_vectors
 from shardrec.serving.recommender import Ids, Recommendation, Recommender
 
-StrPath = str | os.PathLike[str]
 _PAIRS_AT_ONCE = 8192
 
 

@@ -15,6 +15,7 @@ from shardrec.artifacts.mirror import local_folder
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import Stored, open_stored
 from shardrec.config.schema import EasyRecConfig
+from shardrec.config.text_file import StrPath
 from shardrec.embedding.frozen import PRECISIONS
 from shardrec.errors import InputError, suggest
 from shardrec.models.one_tower import cut_to, side_of
@@ -23,7 +24,6 @@ from shardrec.training.evaluation import evaluate
 
 logger = logging.getLogger("shardrec")
 
-StrPath = str | os.PathLike[str]
 FORMATS = ("bundle", "onnx")
 
 
