@@ -145,7 +145,7 @@ def test_constants_fill_the_table_row_by_row():
 
 
 def test_rows_survive_the_growth_of_their_store(monkeypatch):
-    monkeypatch.setattr("shardrec.embedding.store._RESERVED_FLOATS", 64)
+    monkeypatch.setattr("shardrec.embedding.records._RESERVED_FLOATS", 64)
     tables, ids = one_table(), np.random.default_rng(0).choice(2**62, 9000, replace=False)
     expected = tables.rows("t", ids) - 1
     for part in np.split(ids, 9):

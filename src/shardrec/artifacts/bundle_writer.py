@@ -102,7 +102,7 @@ def _frozen(model: Model, precision: str) -> Iterator[tuple[dict[str, int], Froz
             order = np.argsort(slots)  # Rows that are common came first, and share few pages.
             order = order[np.array([table.name in used for table in store.tables])[tables[order]]]
             tables, ids = tables[order], ids[order]
-            rows = store.read(tables, ids, model.tables.step)[1]
+            rows = store.read(tables, ids, model.tables.step)[1].numpy(force=True)
             require_finite({"A table": rows})
             parts.append((tables + len(buckets), ids, rows))
             buckets |= {table.name: table.buckets for table in store.tables}

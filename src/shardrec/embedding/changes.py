@@ -34,7 +34,7 @@ class Changes:
         names = self._names[np.flatnonzero(self._rests_from[: self._size] > since)]
         names = names[np.argsort(names["table"], kind="stable")]
         tables, ids = names["table"].copy(), names["id"].copy()
-        rows = self._store.read(tables, ids, step)[1]
+        rows = self._store.read(tables, ids, step)[1].numpy(force=True)
         bounds = np.searchsorted(tables, np.arange(len(self._store.tables) + 1))
         return {
             table.name: (ids[first:last], rows[first:last])

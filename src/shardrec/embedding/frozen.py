@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from torch import Tensor
 
 from shardrec.embedding.spec import Table
 from shardrec.embedding.store import Store, list_slots
@@ -101,14 +102,14 @@ class FrozenStore(Store):
         self.frozen = frozen
         self._is_packed = frozen.rows.dtype != np.float32
         if self._is_packed:
-            self._records = np.empty((1, self.width), np.float32)
+            self.records.values = np.empty((1, self.width), np.float32)
         else:
-            self._cells, self._records = frozen.cells, frozen.rows
+            self._cells, self.records.values = frozen.cells, frozen.rows
 
-    def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, Tensor]:
         slots, rows = super().read(tables, ids, step)
         if self._is_packed:
-            self.frozen.read_into(rows, tables, ids)
+            self.frozen.read_into(rows.numpy(), tables, ids)
         return slots, rows
 
     def contents(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from shardrec.embedding.spec import Output
 from shardrec.embedding.store import Store
@@ -26,7 +28,7 @@ class Gathered:
     tables: np.ndarray
     ids: np.ndarray
     slots: np.ndarray
-    rows: np.ndarray
+    rows: Tensor
 
 
 class Gather:
@@ -74,15 +76,15 @@ class Gather:
         slots, rows = self.store.read(tables, ids, step)
         tasks = self._sharding.tasks("pool", total, self.store.width)
         ragged = entries.weights, entries.offsets, entries.steps
-        pooling.pool(tasks, self._table_columns, columns, *ragged, inverse, bounds, rows)
+        pooling.pool(tasks, self._table_columns, columns, *ragged, inverse, bounds, rows.numpy())
         return Gathered(
             self.store, columns, self._tables, starts, inverse, bounds, tables, ids, slots, rows
         )
 
-    def merge(self, gathered: Gathered, entries: Entries, addresses: np.ndarray) -> np.ndarray:
+    def merge(self, gathered: Gathered, entries: Entries, addresses: np.ndarray) -> Tensor:
         """The gradient of each distinct row, from the addresses of the outputs' gradients."""
         gathered.columns[:, pooling.GRADIENT] = addresses[self._outputs]
-        merged = np.zeros_like(gathered.rows)
+        merged = torch.zeros_like(gathered.rows)
         pooling.merge(
             self._cuts("merge", gathered.starts),
             self._table_columns,
@@ -93,7 +95,7 @@ class Gather:
             entries.steps,
             gathered.inverse,
             gathered.bounds,
-            gathered.rows,
-            merged,
+            gathered.rows.numpy(),
+            merged.numpy(),
         )
         return merged

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from torch import Tensor
 
 from shardrec.embedding.frozen import FrozenRows
 from shardrec.embedding.store import Store, list_slots
@@ -49,8 +50,8 @@ class PatchedStore(Store):
         self.tables, self.optimizer, self.width = base.tables, None, base.width
         self._base, self._patch = base, patch
 
-    def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, Tensor]:
         slots, rows = self._base.read(tables, ids, step)
         for layer in self._patch:
-            layer.read_into(rows, tables, ids)
+            layer.read_into(rows.numpy(), tables, ids)
         return slots, rows

@@ -76,7 +76,8 @@ class Projection:
         projection.copy_runs(tasks, self._runs, self.values.detach().numpy(), rest, False)
         projection.fill_scales(picks[:lone], *self._entries, rest, len(self._rest_places))
         products = torch.zeros(self._distinct, kernel.shape[1])
-        projection.multiply(tasks, picks, self.gathered.rows, kernel.numpy(), products.numpy())
+        rows = self.gathered.rows.numpy()
+        projection.multiply(tasks, picks, rows, kernel.numpy(), products.numpy())
         out = self._rest @ torch.cat([kernel[self._rest_places], products[:lone]])
         projection.spread(tasks, picks[lone:], *self._entries, products.numpy(), out.numpy())
         return out
@@ -93,7 +94,7 @@ class Projection:
             self._lone,
             self._picks,
             *self._entries,
-            self.gathered.rows,
+            self.gathered.rows.numpy(),
             *(tensor.numpy() for tensor in tensors),
         )
         return of_kernel

@@ -165,7 +165,7 @@ class Tables:
         gradients = []
         for gather, rows in zip(self._gathers, lookup.gathered, strict=True):
             if gather.store.optimizer:
-                merged = torch.from_numpy(gather.merge(rows, lookup.batch.entries, addresses))
+                merged = gather.merge(rows, lookup.batch.entries, addresses)
                 for projection in lookup.projections:
                     if projection.gathered is rows:
                         projection.add_to_rows(merged)
@@ -175,15 +175,14 @@ class Tables:
     def apply(self, gradients: Sequence[RowGradients]) -> None:
         """Make one update."""
         for rows, values in gradients:
-            rows.store.update(
-                rows.tables, rows.ids, rows.slots, rows.rows, values.numpy(), self.step
-            )
+            rows.store.update(rows.tables, rows.ids, rows.slots, rows.rows, values, self.step)
         self.step += 1
 
     def rows(self, name: str, ids: np.ndarray) -> np.ndarray:
         """The present values of some rows of one table."""
         store, index = self._homes[name]
-        return store.read(np.full(len(ids), index, np.int32), ids.astype(np.int64), self.step)[1]
+        _, rows = store.read(np.full(len(ids), index, np.int32), ids.astype(np.int64), self.step)
+        return rows.numpy(force=True)
 
     def states(self) -> dict[str, TableState]:
         stored = [gather.store.states(self.step) for gather in self._gathers]
