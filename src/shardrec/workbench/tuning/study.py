@@ -1,0 +1,108 @@
+"""A search's record, which is an Optuna study in SQLite, and a plain view of it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import quote
+
+from shardrec.errors import DataError, require_extra
+
+if TYPE_CHECKING:
+    from optuna.storages import RDBStorage
+    from optuna.trial import FrozenTrial
+
+FORMAT_VERSION = 1
+STUDY_FILE = "study.db"
+STUDY_NAME = "shardrec"
+
+State = Literal["complete", "pruned", "failed", "running"]
+Direction = Literal["maximize", "minimize"]
+_STATES: dict[str, State] = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    state: State
+    """One that was cut off stays "running" until the search resumes."""
+    parameters: dict[str, Any]
+    """Edits: values by their paths."""
+    value: float | None
+    """Of a complete or pruned trial."""
+    step: int | None
+    """At which `value` was measured."""
+    intermediate_values: dict[int, float]
+    """The metric at each evaluation, by step."""
+    duration: float | None
+    """In seconds."""
+    failure: str | None
+
+
+@dataclass(frozen=True)
+class Study:
+    metric: str
+    """Several names with commas between them stand for their mean."""
+    direction: Direction
+    trials: list[Trial]
+
+    @property
+    def best(self) -> Trial | None:
+        """The earliest of the complete trials with the best value."""
+        sign = 1 if self.direction == "maximize" else -1
+        complete = [trial for trial in self.trials if trial.state == "complete"]
+        return max(complete, key=lambda trial: sign * (trial.value or 0.0), default=None)
+
+
+def read_study(model_dir: str | os.PathLike[str]) -> Study | None:
+    """The search that `shardrec tune` made in a folder, or None if it made none."""
+    if not (Path(model_dir) / STUDY_FILE).is_file():
+        return None
+    with opened(Path(model_dir)) as storage:
+        for stored in storage.get_all_studies():
+            if stored.study_name == STUDY_NAME and (terms := stored.user_attrs.get("terms")):
+                trials = storage.get_all_trials(storage.get_study_id_from_name(STUDY_NAME))
+                return Study(terms["metric"], terms["direction"], [*map(plain_trial, trials)])
+    return None
+
+
+def plain_trial(trial: "FrozenTrial") -> Trial:
+    notes = trial.user_attrs
+    return Trial(
+        trial.number,
+        _STATES.get(trial.state.name, "running"),
+        notes.get("edits", {}),
+        notes.get("value"),
+        notes.get("step"),
+        dict(notes.get("curve", [])),
+        notes.get("seconds"),
+        notes.get("failure"),
+    )
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator["RDBStorage"]:
+    """The folder's database, which is made if it is not there."""
+    optuna, file = require_extra("optuna", "tune"), folder / STUDY_FILE
+    from sqlalchemy.exc import DatabaseError
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        storage = optuna.storages.RDBStorage(f"sqlite:///{quote(str(file.absolute()))}")
+        try:
+            for stored in storage.get_all_studies():
+                if (version := stored.user_attrs.get("format_version", 0)) > FORMAT_VERSION:
+                    raise DataError(
+                        f"{file}: has format version {version}, and this shardrec reads up to"
+                        f" {FORMAT_VERSION}. Upgrade shardrec."
+                    )
+            yield storage
+        finally:
+            storage.remove_session()
+            storage.engine.dispose()
+    except (DatabaseError, optuna.exceptions.StorageInternalError) as error:
+        cause = getattr(error.__cause__ or error, "orig", error.__cause__ or error)
+        way_out = "Check the disk, or delete the file to search afresh."
+        raise DataError(f"{file}: cannot be used: {cause}. {way_out}") from None
