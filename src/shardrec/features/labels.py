@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
@@ -24,17 +25,38 @@ class Label:
         self._function = None
         if not declared.has("user_define_fn_path"):
             self._function = function_of_one(declared, "user_define_fn")
+        self._class_values, self._positives = declared.class_values, declared.positive_values
+        if self._class_values and self._positives:
+            raise declared.error("Set either class_values or positive_values.")
+
+    def _by_spelling(self, column: pa.Array) -> np.ndarray:
+        """Letter case and surrounding spaces do not count."""
+        text, listed = _folded(cells.to_text(column)), self._class_values or self._positives
+        places = pc.index_in(text, _folded(pa.array(listed))).fill_null(-1).to_numpy()
+        if self._positives:
+            cells.refuse_any(cells.is_empty(text), lambda _: "It is empty. Correct the cell.")
+            return (places >= 0).astype(np.float32)
+        cells.refuse_any(
+            places < 0,
+            lambda row: (
+                f"It is {cells.shown(column, row)}, which is not in the field's class_values. "
+                "Correct the cell, or add the class."
+            ),
+        )
+        return places.astype(np.float32)
 
     def values(self, columns: Columns) -> np.ndarray:
         column = columns[self.name]
-        if self._width > 1 or pa.types.is_list(column.type):
+        if self._class_values or self._positives:
+            values = self._by_spelling(column)
+        elif self._width > 1 or pa.types.is_list(column.type):
             values = cells.to_vectors(column, self._separators, self._width, "label_dim")
             values = values if self._width > 1 else values[:, 0]
         else:
             values = cells.to_floats(column)
         if self._function:
             with np.errstate(all="ignore"):
-                values = self._function(values)
+                values = np.where(np.isnan(values), values, self._function(values))
         if self._classes is None:
             faulty, rule = ~np.isfinite(values), "a finite number. Correct the cell."
         else:
@@ -43,6 +65,10 @@ class Label:
             rule += ". Correct the cell, or set num_class, or loss_type: L2_LOSS for an amount."
         cells.refuse_any(faulty, lambda row: f"It is {cells.shown(column, row)}, not {rule}")
         return values
+
+
+def _folded(text: pa.Array) -> pa.Array:
+    return pc.utf8_lower(pc.utf8_trim_whitespace(text))
 
 
 def sample_weights(column: pa.Array) -> np.ndarray:

@@ -27,6 +27,7 @@ from shardrec.features.raw import RawFeature
 from shardrec.features.screening import faulty_rows
 from shardrec.features.sequence import sequence_feature
 from shardrec.features.tag import TagFeature
+from shardrec.features.time import TimeFeature
 from shardrec.kernels.threads import Sharding
 from shardrec.sources import Layout
 
@@ -39,6 +40,7 @@ _TYPES: dict[str, Callable[[View, Inputs], Feature]] = {
     "SequenceFeature": sequence_feature,
     "ExprFeature": ExprFeature,
     "PassThroughFeature": pass_through_feature,
+    "TimeFeature": TimeFeature,
 }
 
 

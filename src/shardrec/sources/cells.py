@@ -38,6 +38,15 @@ class Field:
     name: str
     type: pa.DataType
     default: Any
+    time_format: str = ""
+    empty_values: tuple[str, ...] = ()
+    ignored_characters: str = ""
+    decimal_comma: bool = False
+
+    @property
+    def is_respelled(self) -> bool:
+        """Whether its numbers are written in a way that Arrow would refuse, or misread."""
+        return bool(self.empty_values or self.ignored_characters or self.decimal_comma)
 
     @cached_property
     def filler(self) -> pa.Scalar:
@@ -116,6 +125,8 @@ def coerce(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
         if is_list(column.type):
             return _coerce_lists(column, field, faults)
         column = _convert(column, field, faults)
+    if "NaN" in field.empty_values:
+        column = nan_as_null(column)
     if column.null_count:
         column = pc.coalesce(column, field.filler)
     if field.default and pa.types.is_string(field.type):
@@ -178,7 +189,16 @@ def _as_text(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
     return pa.array(cells, pa.string())
 
 
+def _respelled(text: pa.Array, field: Field) -> pa.Array:
+    is_empty = pc.is_in(pc.utf8_trim_whitespace(text), pa.array(field.empty_values, pa.string()))
+    text = pc.if_else(is_empty, "", text)
+    for character in field.ignored_characters:
+        text = pc.replace_substring(text, character, "")
+    return pc.replace_substring(text, ",", ".") if field.decimal_comma else text
+
+
 def _parse(text: pa.Array, field: Field, faults: Faults) -> pa.Array:
+    text = _respelled(text, field) if field.is_respelled else text
     trimmed = pc.ascii_trim_whitespace(text)
     empty = pc.is_in(trimmed, pa.array(EMPTY_WORDS))
     trimmed = pc.if_else(empty, pa.scalar(None, pa.string()), trimmed)

@@ -71,7 +71,7 @@ class CsvParser:
         self._as_declared = self._as_text | {
             place: layout.fields[name].type
             for name, place in selection.columns.items()
-            if place not in selection.kept.values()
+            if place not in selection.kept.values() and not layout.fields[name].is_respelled
         }
         # Spreadsheets save an empty row as separators. With no label it cannot be an example,
         # but in a file that has no labels it is a row of defaults to be scored.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from shardrec.sources.cells import TYPES, Field, parse_cell
+from shardrec.sources.times import format_fault
 
 if TYPE_CHECKING:
     from shardrec.config.ledger import View
@@ -92,13 +93,17 @@ class Layout:
 
 def _field(declared: View) -> Field:
     name, kind = declared.require("input_name"), TYPES[declared.input_type]
+    if fault := format_fault(declared.time_format):
+        raise declared.error(fault, "time_format")
     if kind == pa.string():
-        return Field(name, kind, declared.default_val)
+        return Field(name, kind, declared.default_val, declared.time_format)
     try:
         default = parse_cell(declared.default_val, kind)
     except ValueError as error:
         raise declared.error(f"{error}, so it cannot be {name}'s default.", "default_val") from None
-    return Field(name, kind, parse_cell("0", kind) if default is None else default)
+    default = parse_cell("0", kind) if default is None else default
+    spelling = tuple(declared.empty_values), declared.ignored_characters, declared.decimal_comma
+    return Field(name, kind, default, declared.time_format, *spelling)
 
 
 def _dismiss(view: View, reasons: dict[str, str]) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from shardrec.sources.criteo_binary import PATH_FIELDS, open_criteo_paths
 from shardrec.sources.hive_table import HiveTable
+from shardrec.sources.holdout import Part
 from shardrec.sources.kafka_topic import KafkaTopic
 from shardrec.sources.reader import Request
 from shardrec.sources.source import IN_MEMORY, Location, Source, refuse_vendor_path, source_of
@@ -40,6 +41,23 @@ KINDS: dict[str, Callable[[View], Location]] = {
 
 def input_location(root: View, role: Role) -> Location:
     """Where the role's rows are, or "" if the config does not say. Nothing is opened yet."""
+    if not root.raw.data_config.HasField("holdout"):
+        return _named(root, role)
+    data = root.data_config
+    if root.which("eval_path"):
+        data.dismiss("Evaluation has its own input, so all the training rows train.", "holdout")
+        return _named(root, role)
+    if root.has("retrieval") or root.which("train_path") == "kafka_train_input":
+        cause = (
+            "It is not for a topic or a retrieval block. Use retrieval.holdout or an eval input."
+        )
+        raise data.error(cause, "holdout")
+    whole = _named(root, "train")
+    part = Part.from_config(data, whole, role == "eval")
+    return part if whole else ""
+
+
+def _named(root: View, role: Role) -> Location:
     member = root.which(f"{role}_path")
     is_lent = getattr(root.raw, f"{role}_input_path").startswith(IN_MEMORY)
     if root.raw.data_config.input_type == root.raw.data_config.DummyInput and not is_lent:

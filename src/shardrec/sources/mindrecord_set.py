@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from string import digits
@@ -85,10 +86,12 @@ class MindRecordSet:
         return np.sort(records.Permutation(len(self._rows), seed)[start:stop])
 
     def _load(self, split: int, seed: int | None) -> Rows:
-        batch = self._rows.take(self._positions(split, seed)).select(self._names)
+        positions = self._positions(split, seed)
+        batch = self._rows.take(positions).select(self._names)
         # The format has no nulls, so NaN is how it holds an empty cell.
         batch = batch_of(list(map(nan_as_null, batch.columns)), self._names, len(batch))
-        return self._selection.rows(batch, self._layout, partial(self._locate, split, seed))
+        rows = self._selection.rows(batch, self._layout, partial(self._locate, split, seed))
+        return replace(rows, numbers=positions)
 
     def _locate(self, split: int, seed: int | None, row: int) -> str:
         return f"{self.name}, row {self._positions(split, seed)[row]}"

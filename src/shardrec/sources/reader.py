@@ -36,6 +36,7 @@ class Rows:
     faults: Faults
     locate: Locate
     blank: int = 0  # Rows of separators alone, already left out.
+    numbers: np.ndarray | None = None  # The rows' places, if a piece's rows depend on the seed.
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,13 @@ class Context:
             )
         return name
 
+    def label_scaling(self, label: str) -> tuple[float, float]:
+        """The label's `label_mean` and `label_scale`."""
+        for field in self._root.data_config.input_fields:
+            if field.raw.input_name == label:
+                return number(field, "label_mean"), number(field, "label_scale", above=0)
+        return 0, 1
+
     def column(self, owner: View, field: str) -> str:
         """The input column that a field names, directly or by the name of a feature made of it."""
         name = owner.require(field)

@@ -226,6 +226,20 @@ _KINDS: dict[str, tuple[str | None, Callable[[Site], Choice]]] = {
 }
 
 
+def rescaled(choice: Choice, mean: float, scale: float) -> Choice:
+    """Squared error for a network that works in units of `scale` from `mean`, as the loss does."""
+    if (mean, scale) == (0, 1):
+        return choice
+
+    def value(logits: torch.Tensor) -> torch.Tensor:
+        return logits[:, 0] * scale + mean
+
+    return Choice(
+        lambda scores, labels, weights: choice.loss(scores, (labels - mean) / scale, weights),
+        readout=readouts.Readout({"y{}": value}, {"value": value}),
+    )
+
+
 def choose_loss(context: Context, owner: View, settings: View, name: str, width: int) -> Choice:
     """The loss that `owner.loss_type` names, with the parameters that `settings` holds for it."""
     kind = owner.loss_type

@@ -13,7 +13,7 @@ from shardrec.heads.readouts import Readout
 from shardrec.heads.terms import RowWeights, Term
 from shardrec.models.objectives.context import Context, dismiss, number
 from shardrec.models.objectives.distillation import distillation
-from shardrec.models.objectives.losses import choose_loss
+from shardrec.models.objectives.losses import choose_loss, rescaled
 from shardrec.models.objectives.metrics import build_measures
 
 _ORDER = "ORDER_CALIBRATE_LOSS"
@@ -143,6 +143,8 @@ def _terms(
         kind = owner.loss_type
         name = context.loss_name(_name(kind, entry.loss_name, suffix), owner)
         choice = choose_loss(context, owner, entry, name, width)
+        if kind == "L2_LOSS":
+            choice = rescaled(choice, *context.label_scaling(label))
         if choice.width != width:
             raise task.error(f"{kind} needs num_class: {choice.width}, not {width}.", "num_class")
         learned = strategy == "Uncertainty" and entry.learn_loss_weight
