@@ -29,7 +29,7 @@ FORMAT_VERSION = 1
 MANIFEST = "bundle.json"
 DATA_FOLDER = re.compile(r"model-[0-9a-f]{16}")
 VOCABULARIES, DENSE, EXAMPLES = "vocabularies.json", "dense.safetensors", "examples.json"
-ASSETS, GRAPH = "assets", "model.onnx"
+ASSETS, GRAPH, STATISTICS = "assets", "model.onnx", "statistics.json"
 ARRAYS = ("cells", "rows", "scales")
 _MAX_MANIFEST_BYTES = 64 << 20
 _MALFORMED = (
@@ -119,6 +119,7 @@ class Bundle:
             raise DamagedBundleError(self.path / MANIFEST)
         self._origin = Origin(manifest["seed"], manifest["sort_columns"], words)
         self._examples = [dict(row) for row in json.loads(self._listed(EXAMPLES).read_bytes())]
+        self._statistics = self._listed(STATISTICS).read_bytes()
         self.tower = str(manifest["tower"]) if manifest["tower"] else None
         noted = manifest["lineage"]
         self._lineage = Lineage(
@@ -155,6 +156,9 @@ class Bundle:
 
     def examples(self) -> list[dict[str, Any]]:
         return self._examples
+
+    def statistics(self) -> dict[str, Any] | None:
+        return json.loads(self._statistics)
 
     def lineage(self) -> Lineage:
         return self._lineage

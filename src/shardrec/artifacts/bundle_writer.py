@@ -46,6 +46,7 @@ class Contents:
     model: Model
     examples: Sequence[Mapping[str, Any]]
     lineage: Lineage
+    statistics: Mapping[str, Any] | None
     assets: Sequence[Path] = ()
     precision: str = "fp32"
     with_onnx: bool = False
@@ -132,6 +133,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
     (data / CONFIG).write_text(to_text(without_secrets(model.root.raw)), encoding="utf-8")
     (data / bundle.VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), "utf-8")
     (data / bundle.EXAMPLES).write_text(json.dumps(contents.examples), "utf-8")
+    (data / bundle.STATISTICS).write_text(json.dumps(contents.statistics), "utf-8")
     save_file(dense_arrays(model), data / bundle.DENSE)
     (data / bundle.DENSE).chmod((data / CONFIG).stat().st_mode)  # A server may be another user.
     tables = _write_tables(data, model, contents.precision)

@@ -212,6 +212,10 @@ class Checkpoint:
         """A few rows that the model trained on, if it trained here."""
         return self._manifest["training"].get("examples", [])
 
+    def statistics(self) -> dict[str, Any] | None:
+        """Those of the data that it trained on, as plain JSON."""
+        return self._manifest["training"].get("statistics")
+
     def lineage(self) -> Lineage:
         """One that was imported goes by its checksum."""
         noted = self._manifest["training"].get("lineage")

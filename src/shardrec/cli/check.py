@@ -16,6 +16,21 @@ def check(
     dry_run: Annotated[
         bool, option("dry_run", "Leave the data alone: train and predict on made-up rows.")
     ] = False,
+    against: Annotated[
+        str | None, option("against", "A MODEL, with whose data to compare the training data.")
+    ] = None,
+    max_row_factor: Annotated[
+        float | None, option("max_row_factor", "How many times more or fewer rows. By default 2.")
+    ] = None,
+    max_label_change: Annotated[
+        float | None, option("max_label_change", "As a share of a label's rate. By default 0.3.")
+    ] = None,
+    max_empty_change: Annotated[
+        float | None, option("max_empty_change", "In a column's empty share. By default 0.2.")
+    ] = None,
+    max_unseen_rise: Annotated[
+        float | None, option("max_unseen_rise", "In the share of unseen ids. By default 0.3.")
+    ] = None,
     pipeline_config_path: flags.ConfigPath = None,
     train_input_path: flags.TrainPaths = None,
     eval_input_path: flags.EvalPaths = None,
@@ -31,8 +46,17 @@ def check(
     loaded = flags.read_config(path, edits, None, train_input_path, eval_input_path)
 
     from shardrec.workbench.check import check
+    from shardrec.workbench.insight.against import DataLimits
 
-    report = check(loaded, dry_run=dry_run, threads=threads)
+    named = {
+        "max_row_factor": max_row_factor,
+        "max_label_change": max_label_change,
+        "max_empty_change": max_empty_change,
+        "max_unseen_rise": max_unseen_rise,
+    }
+    given = {name: value for name, value in named.items() if value is not None}
+    limits = DataLimits(**given) if given else None
+    report = check(loaded, dry_run=dry_run, against=against, limits=limits, threads=threads)
     print(json.dumps({"ok": report.ok, **asdict(report)}) if as_json else f"{report}")
     if not report.ok:
         raise typer.Exit(1)

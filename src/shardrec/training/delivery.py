@@ -21,6 +21,7 @@ from shardrec.errors import DataError, RetryableError
 from shardrec.training.feed import Feed
 from shardrec.training.learner import Learner
 from shardrec.training.publisher import Publisher, UpdateSettings
+from shardrec.training.statistics import training_statistics
 
 logger = logging.getLogger("shardrec")
 
@@ -56,6 +57,7 @@ class Delivery:
         self._resumed_step = -1
         self._unsent: list[Span] = []
         self._examples: list[dict[str, Any]] = []
+        self._statistics: dict[str, Any] | None = None
         self._publisher: Publisher | None = None
 
     def resume(self, checkpoint: Checkpoint, state: TrainingState) -> None:
@@ -66,6 +68,7 @@ class Delivery:
 
     def start(self) -> None:
         """Once the weights are in place."""
+        self._statistics = training_statistics(self._learner.model)
         if updates := self._settings.updates:
             learner = self._learner
             self._publisher = Publisher(
@@ -89,6 +92,7 @@ class Delivery:
             self._publisher.before_checkpoint()
         return {
             "examples": self._examples or self._feed.examples,
+            "statistics": self._statistics,
             "lineage": self._lineage()._asdict(),
             "unsent": self._publisher.unsent() if self._publisher else [],
         }
@@ -101,7 +105,9 @@ class Delivery:
         examples = usable_examples(model, self._examples or self._feed.examples)
         saved = [at for at in self._folder.checkpoints() if step_of(at) == self._learner.steps]
         catalogue = next((at / CATALOGUE for at in saved if (at / CATALOGUE).exists()), None)
-        contents = Contents(model, examples, self._lineage(), self._assets, catalogue=catalogue)
+        contents = Contents(
+            model, examples, self._lineage(), self._statistics, self._assets, catalogue=catalogue
+        )
         write = partial(write_bundle, contents=contents)
         with self._learner.averages.in_use():
             version = export_version(folder, write, self._settings.keep)

@@ -69,6 +69,7 @@ def export(
         loaded,
         usable_examples(loaded, stored.examples()),
         stored.lineage(),
+        stored.statistics(),
         find_assets([*map(str, own), *asset_files]),
         precision,
         with_onnx=format == "onnx",

@@ -31,6 +31,7 @@ from shardrec.training.interrupts import InterruptedRunError, held_signals
 from shardrec.training.limits import Limits
 from shardrec.training.online import describe
 from shardrec.training.progress import Clock, Display
+from shardrec.training.statistics import training_statistics
 
 logger = logging.getLogger("shardrec")
 
@@ -79,6 +80,7 @@ class WalsRun:
             self._factors = Factorization(
                 *matrix, settings.wals, model.origin.seed, model.tables.sharding
             )
+        self._statistics = training_statistics(model)
         self.evaluates = seen.held_out is not None
         self.metrics: dict[str, float] = {}
 
@@ -190,7 +192,8 @@ class WalsRun:
         users = np.arange(min(len(seen.users), EXAMPLE_ROWS))
         items = seen.items.ids.take(seen.history.values[seen.history.offsets[users]])
         pairs = zip(seen.users.ids.take(users).to_pylist(), items.to_pylist(), strict=True)
-        notes = {"examples": [{task.user: user, task.item: item} for user, item in pairs]}
+        examples = [{task.user: user, task.item: item} for user, item in pairs]
+        notes = {"examples": examples, "statistics": self._statistics}
         model.tables.step = self._saved_step = self.steps
         self._folder.save(model, TrainingState({}, notes, catalogue), self._settings.keep)
         self._saved_path, self._has_index = self._folder.checkpoints()[-1], False

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from shardrec.artifacts.stored import open_stored
 from shardrec.config import expand, load_config
 from shardrec.config.ledger import Finding, Ledger
 from shardrec.config.schema import EasyRecConfig
@@ -25,6 +26,7 @@ from shardrec.training.settings import Settings
 from shardrec.training.wals_run import WalsSettings
 from shardrec.workbench.data_check import DataCheck, check_data
 from shardrec.workbench.dry_run import DryRun, make_up_missing_vocabularies, rehearse
+from shardrec.workbench.insight.against import Change, DataLimits, check_against, statistics_of
 from shardrec.workbench.retrieval_check import check_retrieval
 from shardrec.workbench.wals_check import check_interactions, rehearse_wals
 
@@ -39,6 +41,8 @@ class Report:
     rows: dict[str, int] = field(default_factory=dict)
     """The rows that were read, under "train" and "eval"."""
     dry_run: DryRun | None = None
+    changes: list[Change] = field(default_factory=list)
+    """Each figure of the training data that was compared with a model's."""
 
     @property
     def ok(self) -> bool:
@@ -55,6 +59,7 @@ class Report:
             if entries
         ]
         lines += [f"Read {count:,} {role} rows." for role, count in self.rows.items()]
+        lines += [f"Compared {len(self.changes)} figures with the model's."] * bool(self.changes)
         lines += [str(self.dry_run)] if self.dry_run else []
         count = len(self.faults) + len(sections[UNSUPPORTED])
         return "\n".join([*lines, f"{count} to fix before a run." if count else "No faults."])
@@ -64,9 +69,19 @@ def check(
     config: EasyRecConfig | str | os.PathLike[str],
     *,
     dry_run: bool = False,
+    against: str | os.PathLike[str] | None = None,
+    limits: DataLimits | None = None,
     threads: int | None = None,
 ) -> Report:
-    """Build the model and read all its data, or with `dry_run`, try it on made-up rows."""
+    """Build the model and read all its data, or with `dry_run`, try it on made-up rows.
+
+    The training data is compared, within `limits`, with the data that the model `against` saw.
+    """
+    if against is not None and dry_run:
+        raise InputError("--dry_run reads no data, and --against compares it. Give one of them.")
+    if against is None and limits:
+        raise InputError("A limit on the data's change needs --against MODEL.")
+    before = None if against is None else statistics_of(open_stored(against))
     if not isinstance(config, EasyRecConfig):
         config = load_config(config)
     config, threads, report = expand(copy.deepcopy(config)), use_threads(threads), Report()
@@ -85,6 +100,12 @@ def check(
                 report.dry_run = rehearse(config, Path(scratch), threads)
         elif built and not dry_run:
             _check_inputs(*built, threads, report)
+        if against is not None and built and "train" in report.rows:
+            model = built.model if isinstance(built, WalsSettings) else built[0]
+            found = check_against(model, before, limits or DataLimits(), str(against))
+            report.changes = found.changes
+            report.faults += found.faults
+            report.warnings += found.warnings
     return report
 
 

@@ -1,0 +1,1 @@
+"""What a model and its data are like: importance, explanations, health and changes."""
