@@ -35,7 +35,7 @@ class EsmmHead(MultiTaskHead):
         ctr, cvr = self.towers[self.ctr], self.towers[self.cvr]
         # EasyRec sums both cross-entropies over the batch, but averages the squared error.
         click = functional.binary_cross_entropy_with_logits(
-            raw[self.ctr].float().squeeze(1),
+            ctr.logits(raw[self.ctr]).squeeze(1),
             targets.labels[ctr.label],
             ctr.row_weights(targets),
             reduction="sum",
@@ -64,23 +64,33 @@ class EsmmHead(MultiTaskHead):
         )
 
     def _product(self, raw: TowerLogits) -> Tensor:
-        read = self.towers[self.cvr].scores["value" if self.regression else "probability"]
-        return read(raw[self.cvr].float()) * self._probability(raw, self.ctr)
+        cvr = self.towers[self.cvr]
+        read = cvr.scores["value" if self.regression else "probability"]
+        return read(cvr.logits(raw[self.cvr])) * self._probability(raw, self.ctr)
 
     def _joint_labels(self, targets: Targets) -> Tensor:
         ctr, cvr = self.towers[self.ctr], self.towers[self.cvr]
         return targets.labels[ctr.label] * targets.labels[cvr.label]
 
     def _scored_jointly(self, raw: TowerLogits, targets: Targets) -> Scored:
-        product = self._product(raw)
+        product, ctr, cvr = self._product(raw), self.towers[self.ctr], self.towers[self.cvr]
         return Scored(
             lambda kind: product.logit(EPSILON) if kind == "logit" else product,
             self._joint_labels(targets),
             targets.keys,
+            cvr.scores,
+            f"{ctr.label} * {cvr.label}",
         )
 
     def _scored_when_clicked(self, raw: TowerLogits, targets: Targets) -> Scored:
         clicked = targets.labels[self.towers[self.ctr].label] > 0
         rows = self.towers[self.cvr].scored(raw[self.cvr], targets)
         keys = {name: values[clicked] for name, values in rows.keys.items()}
-        return Scored(lambda kind: rows.score(kind)[clicked], rows.labels[clicked], keys)
+        return Scored(
+            lambda kind: rows.score(kind)[clicked],
+            rows.labels[clicked],
+            keys,
+            rows.kinds,
+            f"{rows.label} where clicked",
+            clicked,
+        )

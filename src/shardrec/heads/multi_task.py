@@ -76,7 +76,8 @@ class MultiTaskHead(Head):
         return Scoreboard(tower.measures, tower.suffix, scored)
 
     def _probability(self, raw: TowerLogits, name: str) -> Tensor:
-        return self.towers[name].scores["probability"](raw[name].float())
+        tower = self.towers[name]
+        return tower.scores["probability"](tower.logits(raw[name]))
 
     def _disorder(self, raw: TowerLogits, order: FunnelOrder) -> Tensor:
         excess = self._probability(raw, order.later) - self._probability(raw, order.earlier)
@@ -84,4 +85,4 @@ class MultiTaskHead(Head):
 
     def _output(self, raw: TowerLogits, output: str) -> Tensor:
         name = next(name for name, tower in self.towers.items() if output in tower.readers)
-        return self.towers[name].readers[output](raw[name].float())
+        return self.towers[name].readers[output](self.towers[name].logits(raw[name]))

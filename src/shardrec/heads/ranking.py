@@ -1,5 +1,6 @@
 """The head of a model that gives one task's logits."""
 
+import math
 from collections.abc import Sequence
 
 from torch import Tensor, nn
@@ -25,7 +26,9 @@ class RankingHead(Head):
         row_weights: RowWeights | None = None,
         random_weights: bool = False,
         distillation: Distillation | None = None,
+        kept_negatives: float = 1.0,
     ) -> None:
+        """`kept_negatives` is the share of the negative rows that training sees."""
         super().__init__()
         self.label = label
         self.width = width
@@ -37,6 +40,8 @@ class RankingHead(Head):
         self.row_weights = row_weights or RowWeights()
         self.random_weights = random_weights
         self.distillation = distillation
+        positive = int(width == 2)
+        self._shift = [math.log(kept_negatives) * (at == positive) for at in range(width)]
         # Going through a ModuleList costs microseconds on every step.
         self._terms = list(terms)
         self.needs = Needs({label: None}, {measure.key for measure in measures if measure.key})
@@ -44,12 +49,19 @@ class RankingHead(Head):
         for term in terms:
             self.needs |= term.needs
 
-    def outputs(self, raw: Tensor) -> dict[str, Tensor]:
+    def logits(self, raw: Tensor) -> Tensor:
+        """Outside training, undoes what downsampling did to the odds (He et al., 2014)."""
         logits = raw.float()
+        if self.training or not any(self._shift):
+            return logits
+        return logits + logits.new_tensor(self._shift)
+
+    def outputs(self, raw: Tensor) -> dict[str, Tensor]:
+        logits = self.logits(raw)
         return {name: read(logits) for name, read in self.readers.items()}
 
     def losses(self, raw: Tensor, targets: Targets) -> dict[str, Tensor]:
-        logits = raw.float()
+        logits = self.logits(raw)
         scores = logits.squeeze(1) if self.width == 1 else logits
         weights = self.row_weights(targets)
         losses = {term.name: term(scores, targets, weights) for term in self._terms}
@@ -64,7 +76,7 @@ class RankingHead(Head):
 
     def scored(self, raw: Tensor, targets: Targets) -> Scored:
         """The batch as the metrics see it."""
-        logits = raw.float()
+        logits, labels = self.logits(raw), targets.labels[self.label]
         return Scored(
-            lambda kind: self.scores[kind](logits), targets.labels[self.label], targets.keys
+            lambda kind: self.scores[kind](logits), labels, targets.keys, self.scores, self.label
         )

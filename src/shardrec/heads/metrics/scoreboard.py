@@ -1,7 +1,7 @@
 """Feeds each batch of an evaluation to the metrics that a head reports."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -39,6 +39,11 @@ class Scored:
     score: Callable[[Score], Tensor]
     labels: Tensor
     keys: Mapping[str, Tensor]
+    kinds: Collection[Score]
+    label: str
+    """What the labels are: their column, or how they follow from several."""
+    rows: Tensor | None = None
+    """bool [batch]: the rows that count, if not all do."""
 
 
 class Scoreboard:
@@ -48,14 +53,13 @@ class Scoreboard:
         self, measures: Sequence[Measure], suffix: str, scored: Callable[[Any, Targets], Scored]
     ) -> None:
         self._running = [(measure, measure.start()) for measure in measures]
-        self._suffix = suffix
-        self._scored = scored
+        self.measures, self.suffix, self.scored = measures, suffix, scored
         self._reads = {measure.reads for measure in measures}
         self._not_finite: set[Score] = set()
 
     @torch.no_grad()
     def update(self, raw: Any, targets: Targets) -> None:
-        rows = self._scored(raw, targets)
+        rows = self.scored(raw, targets)
         labels = rows.labels.numpy(force=True)
         scores = {kind: rows.score(kind).numpy(force=True) for kind in self._reads}
         self._not_finite |= {kind for kind in scores if not np.isfinite(scores[kind]).all()}
@@ -67,7 +71,7 @@ class Scoreboard:
     def result(self) -> dict[str, float]:
         values = {}
         for measure, metric in self._running:
-            name = measure.name + self._suffix
+            name = measure.name + self.suffix
             value, flaw = metric.result()
             if measure.reads in self._not_finite:
                 value, flaw = None, "the model gave a score that is not a finite number"
@@ -83,11 +87,11 @@ class Scoreboards:
     """The metrics of several tasks."""
 
     def __init__(self, boards: Sequence[Metrics]) -> None:
-        self._boards = boards
+        self.boards = boards
 
     def update(self, raw: Any, targets: Targets) -> None:
-        for board in self._boards:
+        for board in self.boards:
             board.update(raw, targets)
 
     def result(self) -> dict[str, float]:
-        return {name: value for board in self._boards for name, value in board.result().items()}
+        return {name: value for board in self.boards for name, value in board.result().items()}
