@@ -19,7 +19,7 @@ FILES = [
     "checkpoint.json",
     "dense.safetensors",
     "pipeline.pbtxt",
-    "tables-00000.safetensors",
+    "tables-00000-00000.safetensors",
     "training.safetensors",
     "vocabularies.json",
 ]
@@ -48,7 +48,7 @@ def test_a_checkpoint_gives_back_what_was_saved(model, saved):
     loaded, ids = load_model(stored), np.arange(5)
     assert all(value.equal(loaded.variables[name]) for name, value in model.variables.items())
     np.testing.assert_array_equal(loaded.tables.rows(TABLE, ids), model.tables.rows(TABLE, ids))
-    assert stored.table(TABLE).ids.tolist() == [1, 3]
+    assert [(name, part.ids.tolist()) for name, part in stored.table_parts()] == [(TABLE, [1, 3])]
     assert stored.training().arrays["a"].tolist() == [0, 1, 2]
     assert stored.training().notes == {"b": [1]}
 

@@ -99,9 +99,8 @@ def _frozen(model: Model, precision: str) -> Iterator[tuple[dict[str, int], Froz
     for stores in by_width.values():
         buckets, parts = dict[str, int](), []
         for store in stores:
-            tables, ids, slots = store.contents()
-            order = np.argsort(slots)  # Rows that are common came first, and share few pages.
-            order = order[np.array([table.name in used for table in store.tables])[tables[order]]]
+            tables, ids = store.contents()  # Rows that are common came first, and share few pages.
+            order = np.array([table.name in used for table in store.tables])[tables]
             tables, ids = tables[order], ids[order]
             rows = store.read(tables, ids, model.tables.step)[1].numpy(force=True)
             require_finite({"A table": rows})

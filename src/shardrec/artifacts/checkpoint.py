@@ -4,20 +4,24 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from shardrec.artifacts.catalogue_file import write_catalogue
 from shardrec.artifacts.lineage import Lineage
+from shardrec.artifacts.table_files import Keep, read_tables, write_tables
+from shardrec.artifacts.table_files import NotFiniteError as NotFiniteError
+from shardrec.artifacts.table_files import file_checksum as file_checksum
+from shardrec.artifacts.table_files import require_finite as require_finite
 from shardrec.config import parse_config, to_text
 from shardrec.config.schema import EasyRecConfig
-from shardrec.embedding.state import Coasting, TableState
+from shardrec.embedding.state import TableState
 from shardrec.errors import DataError, RetryableError, in_config_file
 from shardrec.models.model import Model, Origin
 from shardrec.retrieval.catalogue import Catalogue
@@ -28,19 +32,11 @@ CONFIG = "pipeline.pbtxt"
 _VOCABULARIES = "vocabularies.json"
 _DENSE = "dense.safetensors"
 _TRAINING = "training.safetensors"
-_TABLES = "tables-00000.safetensors"
-_FILES = (CONFIG, _VOCABULARIES, _DENSE, _TRAINING, _TABLES)
+_FILES = (CONFIG, _VOCABULARIES, _DENSE, _TRAINING)
 
 
 class DamagedCheckpointError(DataError):
     """A checkpoint's files are not those that were written."""
-
-
-class NotFiniteError(DataError):
-    """A variable holds NaN or infinity, so that its model is not worth saving."""
-
-    def __init__(self, variable: str) -> None:
-        super().__init__(f"{variable} holds NaN or infinite values")
 
 
 @dataclass
@@ -54,14 +50,6 @@ class TrainingState:
     """It appears with the checkpoint, and is read by `read_catalogue`."""
 
 
-def file_checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
-
-
 def manifest_checksum(manifest: Mapping[str, Any]) -> int:
     rest = {key: value for key, value in manifest.items() if key != "checksum"}
     return zlib.crc32(json.dumps(rest, sort_keys=True).encode())
@@ -73,12 +61,6 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def require_finite(variables: Mapping[str, np.ndarray]) -> None:
-    for name, values in variables.items():
-        if not np.isfinite(values).all():
-            raise NotFiniteError(name)
 
 
 def dense_arrays(model: Model) -> dict[str, np.ndarray]:
@@ -113,18 +95,6 @@ def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
     save_file(dict(training.arrays), folder / _TRAINING)
     if training.catalogue:
         write_catalogue(folder, training.catalogue)
-    arrays, tables = dict[str, np.ndarray](), {}
-    for name, state in model.tables.states().items():
-        require_finite({name: state.rows})
-        own = {"ids": state.ids, "rows": state.rows, **state.state}
-        arrays |= {f"{name}/{part}": array for part, array in own.items()}
-        tables[name] = {
-            "shape": [model.tables.tables[name].buckets, model.tables.tables[name].width],
-            "optimizer": state.optimizer,
-            "state": list(state.state),
-            "coasting": state.coasting,
-        }
-    save_file(arrays, folder / _TABLES)
     for file in folder.glob("*.safetensors"):  # The library makes them private, whatever the umask.
         shutil.copymode(folder / CONFIG, file)
     manifest = {
@@ -132,7 +102,8 @@ def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
         "step": model.tables.step,
         "seed": model.origin.seed,
         "sort_columns": model.origin.sort_columns,
-        "tables": tables,
+        "tables": {name: [t.buckets, t.width] for name, t in model.tables.tables.items()},
+        "table_files": write_tables(folder, model.tables.chunks()),
         "training": dict(training.notes),
         "files": {name: file_checksum(folder / name) for name in _FILES},
     }
@@ -176,9 +147,8 @@ class Checkpoint:
                     f"reads up to {FORMAT_VERSION}. Upgrade shardrec."
                 )
             faulty = [MANIFEST] * (manifest["checksum"] != manifest_checksum(manifest))
-            faulty += [
-                name for name in _FILES if file_checksum(path / name) != manifest["files"][name]
-            ]
+            files = {} if faulty else manifest["files"] | manifest["table_files"]
+            faulty += [it for it in files if "/" in it or file_checksum(path / it) != files[it]]
         except (
             FileNotFoundError,
             json.JSONDecodeError,
@@ -192,7 +162,7 @@ class Checkpoint:
                 f"{path / faulty[0]}: is missing or damaged. Restore it, or use another checkpoint."
             )
         self.step: int = manifest["step"]
-        self.table_shapes = {name: tuple(t["shape"]) for name, t in manifest["tables"].items()}
+        self.table_shapes = {name: tuple(shape) for name, shape in manifest["tables"].items()}
 
     def config(self) -> EasyRecConfig:
         with in_config_file(self.path / CONFIG):
@@ -221,17 +191,13 @@ class Checkpoint:
         noted = self._manifest["training"].get("lineage")
         return Lineage(**noted) if noted else Lineage(f"{self._manifest['checksum']:08x}")
 
-    def table(self, name: str) -> TableState:
-        about = self._manifest["tables"][name]
-        with safe_open(self.path / _TABLES, "numpy") as file:
-            ids, rows = file.get_tensor(f"{name}/ids"), file.get_tensor(f"{name}/rows")
-            state = {part: file.get_tensor(f"{name}/{part}") for part in about["state"]}
-        coasting = Coasting(*about["coasting"]) if about["coasting"] else None
-        return TableState(ids, rows, about["optimizer"], state, coasting)
+    def table_parts(self, keep: Keep | None = None) -> Iterator[tuple[str, TableState]]:
+        """All rows, or those that `keep` marks, a few at a time, whoever wrote them."""
+        return read_tables((self.path / name for name in self._manifest["table_files"]), keep)
 
-    def restore(self, model: Model) -> None:
+    def restore(self, model: Model, keep: Keep | None = None) -> None:
         """Put every variable into a model that was just built with this checkpoint's origin."""
         restore_dense(model, self.dense(), self.table_shapes, self.path)
         model.tables.step = self.step
-        for name in model.tables.tables:
-            model.tables.load(name, self.table(name))
+        for name, part in self.table_parts(keep):
+            model.tables.load(name, part)

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from shardrec.embedding.spec import Table
-from shardrec.embedding.store import Store, list_slots
+from shardrec.embedding.store import Store
 from shardrec.kernels.packed_rows import read_bytes, read_halves
 from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, add_slots, find_slots
 from shardrec.kernels.threads import Sharding
@@ -74,6 +74,12 @@ class FrozenRows:
                 return "the index names a row that is not there"
         return None
 
+    def names(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tables and ids of the rows, by slot."""
+        ids, places = self.cells[np.flatnonzero(self.cells[:, 1])].T
+        order = np.argsort(places & SLOT_MASK)
+        return ((places[order] >> SLOT_BITS) - 1).astype(np.int32), ids[order]
+
     def find(self, tables: np.ndarray, ids: np.ndarray) -> np.ndarray:
         """The rows' slots, or -1."""
         slots = np.empty(len(ids), np.int64)
@@ -104,7 +110,7 @@ class FrozenStore(Store):
         if self._is_packed:
             self.records.values = np.empty((1, self.width), np.float32)
         else:
-            self._cells, self.records.values = frozen.cells, frozen.rows
+            self.map.cells, self.records.values = frozen.cells, frozen.rows
 
     def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, Tensor]:
         slots, rows = super().read(tables, ids, step)
@@ -112,5 +118,5 @@ class FrozenStore(Store):
             self.frozen.read_into(rows.numpy(), tables, ids)
         return slots, rows
 
-    def contents(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return list_slots(self.frozen.cells)
+    def contents(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.frozen.names()

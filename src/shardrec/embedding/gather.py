@@ -30,6 +30,17 @@ class Gathered:
     slots: np.ndarray
     rows: Tensor
 
+    def counts(self) -> np.ndarray:
+        """How often each row occurs. A feature that several groups read counts once."""
+        counts, seen = np.zeros(len(self.ids), np.int64), set()
+        for column, table in enumerate(self.column_tables.tolist()):
+            places = self.inverse[self.starts[column] : self.starts[column + 1]]
+            if (feature := (table, self.columns[column, pooling.IDS], len(places))) not in seen:
+                seen.add(feature)
+                own = counts[self.bounds[table] : self.bounds[table + 1]]
+                own += np.bincount(places + 1, minlength=len(own) + 1)[1:]
+        return counts
+
 
 class Gather:
     """`tensors` below is int64 [outputs, 4]: the fields VALUES to STRIDE of `kernels.pooling`."""

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from shardrec.embedding.frozen import FrozenRows
-from shardrec.embedding.store import Store, list_slots
+from shardrec.embedding.store import Store
 
 Patch = tuple[FrozenRows, ...]
 """Layers of rows, of which later ones win. It never changes, so readers need no lock."""
@@ -33,7 +33,7 @@ def patched(
 
 def _merged(layers: Sequence[FrozenRows], precision: str) -> FrozenRows:
     older, newer = layers
-    (old_tables, old_ids, _), (new_tables, new_ids, _) = (list_slots(it.cells) for it in layers)
+    (old_tables, old_ids), (new_tables, new_ids) = older.names(), newer.names()
     kept = newer.find(old_tables, old_ids) < 0
     tables = np.concatenate([old_tables[kept], new_tables])
     ids = np.concatenate([old_ids[kept], new_ids])

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shardrec.embedding.array_file import ArrayFile
 from shardrec.embedding.optimizers import Adam, Optimizer
 from shardrec.embedding.spec import Table
 from shardrec.kernels import rows as row_kernels
@@ -48,8 +49,8 @@ class Records:
         self.clock = self.width * (1 + len(self._state))
         """Where Adam's two cells are, after its moments."""
         self.length = self.clock + 2 * bool(self._adam)
-        capacity = min(sum(table.buckets for table in tables), _RESERVED_FLOATS // self.length)
-        self.values = np.empty((capacity, self.length), np.float32)
+        self._reserved = min(sum(it.buckets for it in tables), _RESERVED_FLOATS // self.length)
+        self.values = np.empty((1, self.length), np.float32)
 
     def place_of(self, name: str) -> slice:
         """Of one of the optimizer's vectors in a record."""
@@ -69,9 +70,12 @@ class Records:
     def reserve(self, size: int, used: int) -> None:
         """Make room for `size` records, keeping the first `used`."""
         if size > len(self.values):
-            values = np.empty((2 * size, self.length), np.float32)
+            values = np.empty((max(2 * size, self._reserved), self.length), np.float32)
             values[:used] = self.values[:used]
             self.values = values
+
+    def read_ahead(self, first: int, count: int) -> None:
+        """These records are about to be taken, which matters only to a file."""
 
     def take(self, slots: np.ndarray, columns: slice = slice(None)) -> np.ndarray:
         """A copy of some records, or of a part of each."""
@@ -120,3 +124,23 @@ class Records:
 
     def _weights(self, slots: np.ndarray) -> Tensor:
         return torch.from_numpy(self.take(slots, slice(self.width)))
+
+
+class FileRecords(Records):
+    """In a file in the tables' `folder`, which is made when the first rows come."""
+
+    def __init__(
+        self, tables: Sequence[Table], optimizer: Optimizer | None, seed: int, sharding: Sharding
+    ) -> None:
+        super().__init__(tables, optimizer, seed, sharding)
+        self._folder = tables[0].folder
+        self._file: ArrayFile | None = None
+
+    def reserve(self, size: int, used: int) -> None:
+        if self._file is None or size > len(self.values):
+            self._file = self._file or ArrayFile(self._folder)
+            self.values = self._file.mapped((size + size // 4 + 1, self.length), np.float32)
+
+    def read_ahead(self, first: int, count: int) -> None:
+        assert self._file is not None
+        self._file.read_ahead(4 * self.length * first, 4 * self.length * count)

@@ -1,5 +1,6 @@
 """What a model asks of the tables: which exist, and which tensors are pooled from them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -13,12 +14,34 @@ class Initializer:
 
 
 @dataclass(frozen=True)
+class Growth:
+    """EasyRec's `ev_params`. 0 turns either off."""
+
+    filter_freq: int = 0
+    """An id gets its row when it has occurred this often."""
+    steps_to_live: int = 0
+    """It loses the row when it has not occurred for this long."""
+
+    @property
+    def filters(self) -> bool:
+        return self.filter_freq > 1
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     """The name of EasyRec's variable. It also seeds the rows' first values."""
     buckets: int
     width: int
     initializer: Initializer
+    growth: Growth | None = None
+    folder: str = ""
+    """Where its rows are kept in a file. If empty, they are in memory."""
+
+    @property
+    def kind(self) -> Hashable:
+        """Equal for tables that can share a store, given one optimizer."""
+        return self.width, self.growth, self.folder
 
 
 class Column(NamedTuple):

@@ -1,12 +1,20 @@
 """A table's contents, apart from any store: what checkpoints hold."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shardrec.kernels.rows import ADAM_EPSILON
+
+_CHUNK_ROWS, _CHUNK_FLOATS = 1 << 16, 1 << 22
+
+
+def rows_at_once(floats_each: int) -> int:
+    """How many rows to copy at a time, so that no table need fit in memory."""
+    return min(_CHUNK_ROWS, max(_CHUNK_FLOATS // floats_each, 1))
 
 
 class Coasting(NamedTuple):
@@ -20,10 +28,10 @@ class Coasting(NamedTuple):
 
 @dataclass(frozen=True)
 class TableState:
-    """The rows that exist. Any other row still has its first value."""
+    """Some or all of the rows that exist. Any other row still has its first value."""
 
     ids: np.ndarray
-    """int64, ascending."""
+    """int64, distinct."""
     rows: np.ndarray
     """float32 [ids, width]."""
     optimizer: str | None = None
@@ -31,6 +39,43 @@ class TableState:
     """The optimizer's arrays, a row per id."""
     coasting: Coasting | None = None
     """If set, `rows` and the moments are as of each row's last update, `state["updated"]`."""
+    idle: np.ndarray | None = None
+    """In a growing table, int64 [ids]: the steps since each last occurred."""
+    waiting: np.ndarray | None = None
+    """int64 [n, 3]: ids that have no row yet, how often each has occurred, and its idle steps."""
+
+    def only(self, keep: Callable[[np.ndarray], np.ndarray]) -> "TableState":
+        """The part whose ids `keep` marks."""
+        waiting = self.waiting
+        if waiting is not None:
+            waiting = waiting[keep(waiting[:, 0].copy())]
+        return replace(self._at(keep(self.ids)), waiting=waiting)
+
+    def pieces(self) -> Iterator["TableState"]:
+        """Its rows, as views of a bounded size."""
+        at_once = rows_at_once(self.rows.shape[1] * (1 + len(self.state)))
+        for start in range(0, len(self.ids), at_once):
+            yield self._at(slice(start, start + at_once))
+
+    def _at(self, where: np.ndarray | slice) -> "TableState":
+        state = {name: array[where] for name, array in self.state.items()}
+        idle = None if self.idle is None else self.idle[where]
+        ids, rows = self.ids[where], self.rows[where]
+        return TableState(ids, rows, self.optimizer, state, self.coasting, idle)
+
+    @staticmethod
+    def joined(parts: Sequence["TableState"], width: int) -> "TableState":
+        """The rows of all parts of a table, by ascending id."""
+        if not (parts := [part for part in parts if len(part.ids)]):
+            return TableState(np.empty(0, np.int64), np.empty((0, width), np.float32))
+        first = parts[0]
+        ids, rows = np.concat([it.ids for it in parts]), np.concat([it.rows for it in parts])
+        state = {name: np.concat([it.state[name] for it in parts]) for name in first.state}
+        ages = [it.idle for it in parts if it.idle is not None]
+        whole = replace(
+            first, ids=ids, rows=rows, state=state, idle=np.concat(ages) if ages else None
+        )
+        return whole._at(np.argsort(ids))
 
     def settled(self) -> "TableState":
         """The same table with no coasting owed."""
@@ -43,4 +88,8 @@ class TableState:
         coasted = self.state["coasting"][:, None] - left
         rows = self.rows - coasted * m / (np.sqrt(v) + ADAM_EPSILON)
         moments = {"m": m * (beta1**idle).astype("f4"), "v": v * (beta2**idle).astype("f4")}
-        return TableState(self.ids, rows, self.optimizer, moments)
+        return replace(self, rows=rows, state=moments, coasting=None)
+
+
+Chunk = Mapping[str, TableState]
+"""Parts of tables, by name, that are small enough together to be held in memory."""

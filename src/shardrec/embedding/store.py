@@ -1,25 +1,18 @@
-"""The rows of all tables that share a width and an optimizer. A row exists once it is updated."""
+"""The rows of all tables that share a `kind` and an optimizer. A row exists once it is updated."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from shardrec.embedding.growth import Admission, expired_by, unused_since
 from shardrec.embedding.optimizers import Adam, Optimizer
-from shardrec.embedding.records import Records
+from shardrec.embedding.records import FileRecords, Records
+from shardrec.embedding.row_map import RowMap
 from shardrec.embedding.spec import Table
-from shardrec.embedding.state import Coasting, TableState
-from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, add_slots, move_slots
+from shardrec.embedding.state import Chunk, Coasting, TableState, rows_at_once
 from shardrec.kernels.threads import Sharding
-
-_FIRST_CELLS = 4096
-
-
-def list_slots(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The tables, ids and slots of all the rows in a map."""
-    used = np.flatnonzero(cells[:, 1])
-    ids, places = cells[:, 0][used], cells[:, 1][used]
-    return ((places >> SLOT_BITS) - 1).astype(np.int32), ids, places & SLOT_MASK
 
 
 class Store:
@@ -36,15 +29,33 @@ class Store:
         self.tables, self.optimizer, self.width = list(tables), optimizer, tables[0].width
         self._adam = optimizer if isinstance(optimizer, Adam) else None
         self._state = optimizer.state if optimizer else {}
-        self.records = records(tables, optimizer, seed, sharding)
-        self._cells = np.zeros((_FIRST_CELLS, 2), np.int64)
-        self.size = 0
-        self.on_update: Callable[[np.ndarray, np.ndarray, np.ndarray, int], None] | None = None
-        """Is told the tables, ids and slots of each update, and its `step`."""
+        self._growth, folder = tables[0].growth, tables[0].folder
+        grows = np.array([table.growth is not None for table in tables])
+        self._grows = grows if grows.any() else None
+        self.records = (FileRecords if folder else records)(tables, optimizer, seed, sharding)
+        self.map, self._admission = RowMap(folder), None
+        if self._growth:
+            self.map.add_column("used", np.int64)
+            if optimizer and self._growth.filters:
+                self._admission = Admission(self._growth.filter_freq, folder)
+        self.on_update: Callable[[np.ndarray, int], None] | None = None
+        """Is told the slots of each update, and its `step`."""
+        self.on_evict: Callable[[np.ndarray, int], None] | None = None
+        """Is told the slots that are about to lose their rows, and the update's `step`."""
+
+    @property
+    def size(self) -> int:
+        return self.map.size
 
     def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, Tensor]:
-        """The slots (-1 for none) and the values of rows after `step` updates. Changes nothing."""
-        return self.records.read(self._cells, tables, ids, step)
+        """The slots (-1 for none) and the values of rows after `step` updates. Changes nothing.
+
+        As in EasyRec, an id that a growing table lacks gives zeros, except to a training step.
+        """
+        slots, rows = self.records.read(self.map.cells, tables, ids, step)
+        if self._grows is not None and not (self.optimizer and torch.is_grad_enabled()):
+            rows[torch.from_numpy(np.flatnonzero((slots < 0) & self._grows[tables]))] = 0
+        return slots, rows
 
     def update(
         self,
@@ -54,16 +65,47 @@ class Store:
         rows: Tensor,
         gradients: Tensor,
         step: int,
+        counts: np.ndarray | None = None,
     ) -> None:
-        """Make the update that follows `step` others, to distinct rows as `read` gave them."""
+        """Make the update that follows `step` others, to distinct rows as `read` gave them.
+
+        Tables that admit ids by frequency need `counts`, the times that each occurred.
+        """
         assert self.optimizer is not None
-        if len(new := np.flatnonzero(slots < 0)):
+        new = np.flatnonzero(slots < 0)
+        if self._admission:
+            assert counts is not None
+            new = new[self._admission.admit(tables[new], ids[new], counts[new], step + 1)]
+        if len(new):
             slots[new] = self._create(tables[new], ids[new], self.records.fresh(step))
+        if self._admission and len(kept := np.flatnonzero(slots >= 0)) < len(slots):
+            places = torch.from_numpy(kept).to(rows.device)
+            slots, rows, gradients = slots[kept], rows[places], gradients[places]
         if self._adam and self._adam.moves_every_row:
             self.records.coast(np.delete(np.arange(self.size), slots), step)
         self.records.update(self.optimizer, slots, rows, gradients, step)
         if self.on_update:
-            self.on_update(tables, ids, slots, step)
+            self.on_update(slots, step)
+        if self._growth:
+            self.map["used"][slots] = step + 1
+            if (last_step := expired_by(self._growth, step + 1)) is not None:
+                self._evict(last_step, step)
+
+    def _create(self, tables: np.ndarray, ids: np.ndarray, records: np.ndarray) -> np.ndarray:
+        """Give slots to new rows."""
+        self.records.reserve(self.size + len(ids), self.size)
+        slots = self.map.add(tables, ids)
+        self.records.put(slots, records)
+        return slots
+
+    def _evict(self, last_step: int, step: int) -> None:
+        for slots in unused_since(self.map, last_step, rows_at_once(self.records.length)):
+            if self.on_evict:
+                self.on_evict(slots, step)
+            left, taken = self.map.remove(slots)
+            self.records.put(taken, self.records.take(left))
+        if self._admission:
+            self._admission.forget(last_step)
 
     def coasting_of_rows(self, step: int) -> tuple[int, np.ndarray]:
         """The steps that a row moves on for after its last update, and by slot, a bound on that."""
@@ -72,52 +114,59 @@ class Store:
             return len(adam.coasting_left(step)), stamps.view(np.uint32)[:, 0]
         return 2**32 if adam and adam.moves_every_row else 0, np.full(self.size, step)
 
-    def _create(self, tables: np.ndarray, ids: np.ndarray, records: np.ndarray) -> np.ndarray:
-        """Give slots to new rows."""
-        slots = np.arange(self.size, self.size + len(ids))
-        self._make_room(self.size + len(ids))
-        add_slots(self._cells, tables, ids, slots)
-        self.records.put(slots, records)
-        self.size += len(ids)
-        return slots
-
-    def _make_room(self, size: int) -> None:
-        self.records.reserve(size, self.size)
-        if 2 * size > len(self._cells):
-            cells = np.zeros((2 << (size - 1).bit_length(), 2), np.int64)
-            move_slots(self._cells, cells)
-            self._cells = cells
-
-    def contents(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return list_slots(self._cells)
+    def contents(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tables and ids of all rows, by slot. They are views, which an update may change."""
+        return self.map["table"], self.map["id"]
 
     def _coasting(self, step: int) -> Coasting | None:
         if not (adam := self._adam) or not adam.coasts:
             return None
         return Coasting(step, adam.coasting(step), adam.beta1, adam.beta2)
 
-    def states(self, step: int) -> dict[str, TableState]:
-        """A copy of each table's contents."""
-        tables, ids, slots = self.contents()
-        order = np.argsort(tables, kind="stable")
-        bounds = np.searchsorted(tables[order], np.arange(len(self.tables) + 1))
-        optimizer, coasting = self.optimizer.name if self.optimizer else None, self._coasting(step)
-        states = {}
-        for index, table in enumerate(self.tables):
-            own = order[bounds[index] : bounds[index + 1]]
-            own = own[np.argsort(ids[own])]
-            records, clock = self.records.take(slots[own]), self.records.clock
-            state: dict[str, np.ndarray]
-            state = {name: records[:, self.records.place_of(name)].copy() for name in self._state}
-            if coasting:
-                state["coasting"] = records[:, clock].copy()
-                state["updated"] = records[:, clock + 1].view(np.uint32).copy()
-            rows = records[:, : self.width].copy()
-            states[table.name] = TableState(ids[own], rows, optimizer, state, coasting)
-        return states
+    def chunks(self, step: int) -> Iterator[Chunk]:
+        """Copies of all that the store holds, a bounded number of rows at a time."""
+        for places in self._by_table(self.map):
+            yield {name: self._copy(slots, step) for name, slots in places.items()}
+        if self._admission:
+            waiting = self._admission.waiting
+            none = np.empty(0, np.int64), np.empty((0, self.width), np.float32)
+            for places in self._by_table(waiting):
+                chunk = {}
+                for name, at in places.items():
+                    counted = waiting["id"][at], waiting["count"][at], step - waiting["used"][at]
+                    chunk[name] = TableState(*none, waiting=np.stack(counted, axis=1))
+                yield chunk
+
+    def _by_table(self, rows: RowMap) -> Iterator[dict[str, np.ndarray]]:
+        """Slots are taken in order, so that a file is read from start to end."""
+        at_once = rows_at_once(self.records.length)
+        for start in range(0, rows.size, at_once):
+            if rows is self.map:
+                self.records.read_ahead(start, at_once)
+            tables = rows["table"][start : start + at_once]
+            order = np.argsort(tables, kind="stable")
+            parts = np.split(start + order, np.bincount(tables).cumsum()[:-1])
+            yield {self.tables[index].name: own for index, own in enumerate(parts) if len(own)}
+
+    def _copy(self, slots: np.ndarray, step: int) -> TableState:
+        records, clock = self.records.take(slots), self.records.clock
+        state: dict[str, np.ndarray]
+        state = {name: records[:, self.records.place_of(name)].copy() for name in self._state}
+        if coasting := self._coasting(step):
+            state["coasting"] = records[:, clock].copy()
+            state["updated"] = records[:, clock + 1].view(np.uint32).copy()
+        optimizer = self.optimizer.name if self.optimizer else None
+        idle = step - self.map["used"][slots] if self._growth else None
+        rows = np.ascontiguousarray(records[:, : self.width])
+        return TableState(self.map["id"][slots], rows, optimizer, state, coasting, idle)
 
     def load(self, index: int, stored: TableState, step: int) -> None:
-        """Fill a table that is still empty. State from another kind of optimizer is left out."""
+        """Add rows that the table lacks. State from another kind of optimizer is left out."""
+        if self._admission and stored.waiting is not None:
+            ids, counts, idle = stored.waiting.T.copy()
+            self._admission.add(np.full(len(ids), index, np.int32), ids, counts, step - idle)
+        if not len(stored.ids):
+            return
         if stored.coasting != self._coasting(step):
             stored = stored.settled()
         records, clock = np.tile(self.records.fresh(step), (len(stored.ids), 1)), self.records.clock
@@ -128,4 +177,7 @@ class Store:
             if stored.coasting:
                 records[:, clock] = stored.state["coasting"]
                 records.view(np.uint32)[:, clock + 1] = stored.state["updated"]
-        self._create(np.full(len(stored.ids), index, np.int32), np.array(stored.ids), records)
+        tables = np.full(len(stored.ids), index, np.int32)
+        slots = self._create(tables, np.array(stored.ids), records)
+        if self._growth:
+            self.map["used"][slots] = step if stored.idle is None else step - stored.idle

@@ -1,7 +1,7 @@
 """All of a model's tables: look a batch up, merge its gradients per row, apply them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from shardrec.embedding.gather import Gather, Gathered
 from shardrec.embedding.optimizers import Optimizer
 from shardrec.embedding.projection import Projection
 from shardrec.embedding.spec import Output, Table
-from shardrec.embedding.state import TableState
+from shardrec.embedding.state import Chunk, TableState
 from shardrec.embedding.store import Store
 from shardrec.features import Batch
 from shardrec.kernels.pooling import ROWS
@@ -104,7 +104,7 @@ class Tables:
         self.tables = {c.table.name: c.table for output in outputs for c in output.columns}
         alike = defaultdict(list)
         for table in self.tables.values():
-            alike[table.width, optimizer_of(table)].append(table)
+            alike[table.kind, optimizer_of(table)].append(table)
         self.use_stores([Store(tables, key[1], seed, sharding) for key, tables in alike.items()])
 
     def use_stores(self, stores: Sequence[Store]) -> None:
@@ -175,20 +175,34 @@ class Tables:
     def apply(self, gradients: Sequence[RowGradients]) -> None:
         """Make one update."""
         for rows, values in gradients:
-            rows.store.update(rows.tables, rows.ids, rows.slots, rows.rows, values, self.step)
+            growth = rows.store.tables[0].growth
+            counts = {"counts": rows.counts()} if growth and growth.filters else {}
+            rows.store.update(
+                rows.tables, rows.ids, rows.slots, rows.rows, values, self.step, **counts
+            )
         self.step += 1
 
+    @torch.no_grad()
     def rows(self, name: str, ids: np.ndarray) -> np.ndarray:
         """The present values of some rows of one table."""
         store, index = self._homes[name]
         _, rows = store.read(np.full(len(ids), index, np.int32), ids.astype(np.int64), self.step)
         return rows.numpy(force=True)
 
+    def chunks(self) -> Iterator[Chunk]:
+        """Copies of all rows, a bounded number at a time. No update may come between two."""
+        for store in self.stores:
+            yield from store.chunks(self.step)
+
     def states(self) -> dict[str, TableState]:
-        stored = [gather.store.states(self.step) for gather in self._gathers]
-        return {name: state for states in stored for name, state in states.items()}
+        """A copy of each table, whole."""
+        chunks = list(self.chunks())
+        return {
+            name: TableState.joined([it[name] for it in chunks if name in it], table.width)
+            for name, table in self.tables.items()
+        }
 
     def load(self, name: str, state: TableState) -> None:
-        """Fill a table that is still empty, once `step` is set."""
+        """Add rows that a table lacks, once `step` is set."""
         store, index = self._homes[name]
         store.load(index, state, self.step)

@@ -73,3 +73,20 @@ def move_slots(cells: np.ndarray, larger: np.ndarray) -> None:
         if cells[i, 1]:
             at = _cell_of(larger, (cells[i, 1] >> SLOT_BITS) - 1, cells[i, 0])
             larger[at, 0], larger[at, 1] = cells[i, 0], cells[i, 1]
+
+
+@numba.njit(cache=True, nogil=True, _nrt=False)
+def remove_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray) -> None:
+    """Forget ids that the map holds. Later cells shift back, so that no search stops short."""
+    mask = len(cells) - 1
+    for i in range(len(ids)):
+        _look_ahead(cells, tables, ids, i)
+        gap = _cell_of(cells, np.int64(tables[i]), ids[i])
+        at = (gap + 1) & mask
+        while cells[at, 1]:
+            home = _home(cells, (cells[at, 1] >> SLOT_BITS) - 1, cells[at, 0])
+            if (at - home) & mask >= (at - gap) & mask:
+                cells[gap, 0], cells[gap, 1] = cells[at, 0], cells[at, 1]
+                gap = at
+            at = (at + 1) & mask
+        cells[gap, 0], cells[gap, 1] = 0, 0

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from shardrec.artifacts.checkpoint import Checkpoint
 from shardrec.artifacts.model_dir import MissingCheckpointError, find_checkpoint
 from shardrec.config.ledger import Ledger, View
 from shardrec.embedding.spec import Table
-from shardrec.embedding.state import TableState
+from shardrec.embedding.state import TableState, rows_at_once
 from shardrec.embedding.tables import Tables
 from shardrec.errors import DataError, suggest
 from shardrec.models.model import Model, Origin
@@ -73,9 +74,8 @@ class FineTuning:
     def learner(self, root: View, source: Checkpoint) -> Learner:
         """A learner at step 0 with the source's variables and their optimizer state."""
         theirs, training = source.origin(), source.training()
-        states = {name: source.table(name) for name in source.table_shapes}
         has_moments = any(name.endswith("/adam/v") for name in training.arrays)
-        has_moments |= any(state.optimizer == "adam" for state in states.values())
+        has_moments = has_moments or any(it.optimizer == "adam" for _, it in source.table_parts())
         age = source.step + training.notes.get("adam_age", 0)
         # With the source's seed, a row that it never updated keeps its value at no cost.
         origin = Origin(theirs.seed, theirs.sort_columns, {})
@@ -84,11 +84,10 @@ class FineTuning:
         model, dense, arrays = learner.model, source.dense(), {}
         matches = self._match(model, blank, source)
         for name, other in matches.items():
-            if name in model.tables.tables:
-                self._load_table(learner, model.tables.tables[name], blank.tables, other, states)
-            else:
+            if name in model.variables:
                 value = model.variables[name].detach().numpy()
                 value[...] = _fitted(dense[other], value.shape)
+        self._load_tables(learner, source, blank.tables, matches)
         for key, view in learner.optimizer_state().items():
             name, optimizer, part = key.rsplit("/", 2)
             stored = training.arrays.get(f"{matches.get(name)}/{optimizer}/{part}")
@@ -157,42 +156,46 @@ class FineTuning:
                 raise DataError(f'{where}: "{names[0]}" is mapped twice. Remove one line.')
         return renamed
 
-    def _load_table(
-        self,
-        learner: Learner,
-        table: Table,
-        blank: Tables,
-        other: str,
-        states: dict[str, TableState],
+    def _load_tables(
+        self, learner: Learner, source: Checkpoint, blank: Tables, matches: dict[str, str]
     ) -> None:
-        source, stored = blank.tables[other], states[other].settled()
-        optimizer, kept = learner.assignment.optimizer_of(table.name), stored.ids < table.buckets
-        ids, rows = stored.ids[kept], stored.rows[kept]
-        state, first_state = {}, {}
-        if (
-            optimizer
-            and optimizer.name == stored.optimizer
-            and source.width == table.width
-            and self._wanted(f"{table.name}/{_SLOT_NAMES[optimizer.name]}")
-        ):
-            first_state = optimizer.state
-            state = {part: stored.state[part][kept] for part in first_state}
-        # First values follow from a table's name, width and initializer. If one of those has
-        # changed, the rows that the source never updated have to be written out.
-        if replace(source, buckets=table.buckets) != table:
-            count = min(source.buckets, table.buckets)
-            if count * max(source.width, table.width) <= MAX_SPELLED_OUT_WEIGHTS:
-                trained, ids = ids, np.arange(count)
-                rows = _overlaid(blank.rows(other, ids), trained, rows)
-                for part, first in first_state.items():
-                    state[part] = _overlaid(np.full_like(rows, first), trained, state[part])
-            else:
-                _warn("Too large to copy whole, so untrained rows are drawn anew", [table.name])
-        rows = _fitted(rows, (len(ids), table.width))
-        loaded = TableState(ids, rows, stored.optimizer if state else None, state)
-        learner.model.tables.load(table.name, loaded)
+        tables = learner.model.tables
+        ours = [table for name, table in tables.tables.items() if name in matches]
+        untrained = {t.name: _to_spell_out(t, blank.tables[matches[t.name]]) for t in ours}
+        for other, part in source.table_parts():
+            for table in (table for table in ours if matches[table.name] == other):
+                stored = part.only(partial(np.greater, table.buckets)).settled()
+                optimizer = learner.assignment.optimizer_of(table.name)
+                if not (
+                    optimizer
+                    and stored.rows.shape[1] == table.width
+                    and self._wanted(f"{table.name}/{_SLOT_NAMES[optimizer.name]}")
+                ):
+                    stored = replace(stored, optimizer=None, state={})
+                rows = _fitted(stored.rows, (len(stored.ids), table.width))
+                tables.load(table.name, replace(stored, rows=rows))
+                if len(marks := untrained[table.name]):
+                    marks[stored.ids] = False
+        for table in ours:
+            marks, at_once = untrained[table.name], rows_at_once(table.width)
+            for start in range(0, len(marks), at_once):
+                ids = start + np.flatnonzero(marks[start : start + at_once])
+                rows = _fitted(blank.rows(matches[table.name], ids), (len(ids), table.width))
+                tables.load(table.name, TableState(ids, rows))
 
 
-def _overlaid(rows: np.ndarray, ids: np.ndarray, values: np.ndarray) -> np.ndarray:
-    rows[ids] = values
-    return rows
+def _to_spell_out(table: Table, source: Table) -> np.ndarray:
+    """A mark for each id whose first value has to be copied, if the source never updated it.
+
+    First values follow from a table's name, width and initializer, and one may have changed.
+    """
+    count = min(source.buckets, table.buckets)
+    if source.growth or (
+        (source.name, source.width, source.initializer)
+        == (table.name, table.width, table.initializer)
+    ):
+        count = 0
+    elif count * max(source.width, table.width) > MAX_SPELLED_OUT_WEIGHTS:
+        _warn("Too large to copy whole, so untrained rows are drawn anew", [table.name])
+        count = 0
+    return np.ones(count, bool)

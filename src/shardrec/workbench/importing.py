@@ -4,7 +4,7 @@ import copy
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from shardrec.config import expand, load_config
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.optimizers import Optimizer
-from shardrec.embedding.state import TableState
+from shardrec.embedding.state import Chunk, TableState
 from shardrec.embedding.tables import Tables
 from shardrec.errors import DataError, InputError
 from shardrec.training.learner import Learner
@@ -56,8 +56,8 @@ class _ImportedTables(Tables):
     def __init__(self, built: Tables, step: int, states: dict[str, TableState]) -> None:
         self.tables, self.step, self._states = built.tables, step, states
 
-    def states(self) -> dict[str, TableState]:
-        return self._states
+    def chunks(self) -> Iterator[Chunk]:
+        return ({name: piece} for name, state in self._states.items() for piece in state.pieces())
 
 
 def import_checkpoint(

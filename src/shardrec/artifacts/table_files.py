@@ -1,0 +1,79 @@
+"""A checkpoint's tables: a file for each chunk of rows, from any number of processes.
+
+`Tables.chunks` copies rows out and `write_tables` stores them, so the two can run apart. A file
+describes itself, and a reader needs only the names, in any order.
+"""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from shardrec.embedding.state import Chunk, Coasting, TableState
+from shardrec.errors import DataError
+
+Keep = Callable[[str, np.ndarray], np.ndarray]
+"""From a table's name and some ids to a mask of those that are wanted."""
+
+
+class NotFiniteError(DataError):
+    """A variable holds NaN or infinity, so that its model is not worth saving."""
+
+    def __init__(self, variable: str) -> None:
+        super().__init__(f"{variable} holds NaN or infinite values")
+
+
+def require_finite(variables: Mapping[str, np.ndarray]) -> None:
+    for name, values in variables.items():
+        if not np.isfinite(values).all():
+            raise NotFiniteError(name)
+
+
+def file_checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def write_tables(folder: Path, chunks: Iterable[Chunk], rank: int = 0) -> dict[str, int]:
+    """Write one process's files, unsynced. Returns its share of the manifest: their checksums.
+
+    Between them, the processes must write each row once.
+    """
+    checksums = {}
+    for part, chunk in enumerate(chunks):
+        arrays, described = dict[str, np.ndarray](), {}
+        for name, state in chunk.items():
+            require_finite({name: state.rows})
+            own = {"ids": state.ids, "rows": state.rows, **state.state}
+            extra = {"idle": state.idle, "waiting": state.waiting}
+            own |= {key: array for key, array in extra.items() if array is not None}
+            arrays |= {f"{name}/{key}": array for key, array in own.items()}
+            described[name] = list(own), state.optimizer, state.coasting
+        file = folder / f"tables-{rank:05}-{part:05}.safetensors"
+        save_file(arrays, file, {"tables": json.dumps(described)})
+        file.chmod(folder.stat().st_mode & 0o666)  # The library makes it private.
+        checksums[file.name] = file_checksum(file)
+    return checksums
+
+
+def read_tables(
+    files: Iterable[Path], keep: Keep | None = None
+) -> Iterator[tuple[str, TableState]]:
+    """Parts of tables, with their tables' names. No more than one is in memory at a time."""
+    for path in files:
+        with safe_open(path, "numpy") as file:
+            for name, (keys, optimizer, coasting) in json.loads(file.metadata()["tables"]).items():
+                own = {key: file.get_tensor(f"{name}/{key}") for key in keys}
+                ids, rows = own.pop("ids"), own.pop("rows")
+                idle, waiting = own.pop("idle", None), own.pop("waiting", None)
+                coasting = coasting and Coasting(*coasting)
+                state = TableState(ids, rows, optimizer, own, coasting, idle, waiting)
+                yield name, state.only(partial(keep, name)) if keep else state
