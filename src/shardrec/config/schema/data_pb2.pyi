@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class DatasetConfig(_message.Message):
-    __slots__ = ("batch_size", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "extra_label_func", "shuffle", "shuffle_buffer_size", "num_epochs", "prefetch_size", "shard", "file_shard", "input_type", "separator", "num_parallel_calls", "selected_cols", "selected_col_types", "input_fields", "rtp_separator", "ignore_error", "pai_worker_queue", "pai_worker_slice_num", "chief_redundant", "sample_weight", "data_compression_type", "n_data_batch_tfrecord", "with_header", "feature_fields", "negative_sampler", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "negative_sampler_in_memory", "negative_sampler_from_data", "history", "holdout", "eval_batch_size", "drop_remainder", "encoding", "skip_lines", "max_skipped_share")
+    __slots__ = ("batch_size", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "extra_label_func", "shuffle", "shuffle_buffer_size", "num_epochs", "prefetch_size", "shard", "file_shard", "input_type", "separator", "num_parallel_calls", "selected_cols", "selected_col_types", "input_fields", "rtp_separator", "ignore_error", "pai_worker_queue", "pai_worker_slice_num", "chief_redundant", "sample_weight", "data_compression_type", "n_data_batch_tfrecord", "with_header", "feature_fields", "negative_sampler", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "negative_sampler_in_memory", "negative_sampler_from_data", "history", "holdout", "eval_batch_size", "drop_remainder", "encoding", "skip_lines", "max_skipped_share", "require_success_marker")
     class FieldType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         INT32: _ClassVar[DatasetConfig.FieldType]
@@ -82,7 +82,7 @@ class DatasetConfig(_message.Message):
         label_func: str
         def __init__(self, label_name: _Optional[str] = ..., label_func: _Optional[str] = ...) -> None: ...
     class Field(_message.Message):
-        __slots__ = ("input_name", "input_type", "default_val", "input_dim", "input_shape", "user_define_fn", "user_define_fn_path", "user_define_fn_res_type", "ignore_val", "time_format", "empty_values", "ignored_characters", "decimal_comma", "class_values", "positive_values", "label_mean", "label_scale")
+        __slots__ = ("input_name", "input_type", "default_val", "input_dim", "input_shape", "user_define_fn", "user_define_fn_path", "user_define_fn_res_type", "ignore_val", "time_format", "empty_values", "ignored_characters", "decimal_comma", "class_values", "positive_values", "label_mean", "label_scale", "allow_missing")
         INPUT_NAME_FIELD_NUMBER: _ClassVar[int]
         INPUT_TYPE_FIELD_NUMBER: _ClassVar[int]
         DEFAULT_VAL_FIELD_NUMBER: _ClassVar[int]
@@ -100,6 +100,7 @@ class DatasetConfig(_message.Message):
         POSITIVE_VALUES_FIELD_NUMBER: _ClassVar[int]
         LABEL_MEAN_FIELD_NUMBER: _ClassVar[int]
         LABEL_SCALE_FIELD_NUMBER: _ClassVar[int]
+        ALLOW_MISSING_FIELD_NUMBER: _ClassVar[int]
         input_name: str
         input_type: DatasetConfig.FieldType
         default_val: str
@@ -117,7 +118,8 @@ class DatasetConfig(_message.Message):
         positive_values: _containers.RepeatedScalarFieldContainer[str]
         label_mean: float
         label_scale: float
-        def __init__(self, input_name: _Optional[str] = ..., input_type: _Optional[_Union[DatasetConfig.FieldType, str]] = ..., default_val: _Optional[str] = ..., input_dim: _Optional[int] = ..., input_shape: _Optional[int] = ..., user_define_fn: _Optional[str] = ..., user_define_fn_path: _Optional[str] = ..., user_define_fn_res_type: _Optional[_Union[DatasetConfig.FieldType, str]] = ..., ignore_val: _Optional[str] = ..., time_format: _Optional[str] = ..., empty_values: _Optional[_Iterable[str]] = ..., ignored_characters: _Optional[str] = ..., decimal_comma: _Optional[bool] = ..., class_values: _Optional[_Iterable[str]] = ..., positive_values: _Optional[_Iterable[str]] = ..., label_mean: _Optional[float] = ..., label_scale: _Optional[float] = ...) -> None: ...
+        allow_missing: bool
+        def __init__(self, input_name: _Optional[str] = ..., input_type: _Optional[_Union[DatasetConfig.FieldType, str]] = ..., default_val: _Optional[str] = ..., input_dim: _Optional[int] = ..., input_shape: _Optional[int] = ..., user_define_fn: _Optional[str] = ..., user_define_fn_path: _Optional[str] = ..., user_define_fn_res_type: _Optional[_Union[DatasetConfig.FieldType, str]] = ..., ignore_val: _Optional[str] = ..., time_format: _Optional[str] = ..., empty_values: _Optional[_Iterable[str]] = ..., ignored_characters: _Optional[str] = ..., decimal_comma: _Optional[bool] = ..., class_values: _Optional[_Iterable[str]] = ..., positive_values: _Optional[_Iterable[str]] = ..., label_mean: _Optional[float] = ..., label_scale: _Optional[float] = ..., allow_missing: _Optional[bool] = ...) -> None: ...
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     AUTO_EXPAND_INPUT_FIELDS_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELDS_FIELD_NUMBER: _ClassVar[int]
@@ -159,6 +161,7 @@ class DatasetConfig(_message.Message):
     ENCODING_FIELD_NUMBER: _ClassVar[int]
     SKIP_LINES_FIELD_NUMBER: _ClassVar[int]
     MAX_SKIPPED_SHARE_FIELD_NUMBER: _ClassVar[int]
+    REQUIRE_SUCCESS_MARKER_FIELD_NUMBER: _ClassVar[int]
     batch_size: int
     auto_expand_input_fields: bool
     label_fields: _containers.RepeatedScalarFieldContainer[str]
@@ -200,7 +203,8 @@ class DatasetConfig(_message.Message):
     encoding: str
     skip_lines: int
     max_skipped_share: float
-    def __init__(self, batch_size: _Optional[int] = ..., auto_expand_input_fields: _Optional[bool] = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., extra_label_func: _Optional[_Iterable[_Union[DatasetConfig.LabelFunction, _Mapping]]] = ..., shuffle: _Optional[bool] = ..., shuffle_buffer_size: _Optional[int] = ..., num_epochs: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., shard: _Optional[bool] = ..., file_shard: _Optional[bool] = ..., input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., separator: _Optional[str] = ..., num_parallel_calls: _Optional[int] = ..., selected_cols: _Optional[str] = ..., selected_col_types: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., rtp_separator: _Optional[str] = ..., ignore_error: _Optional[bool] = ..., pai_worker_queue: _Optional[bool] = ..., pai_worker_slice_num: _Optional[int] = ..., chief_redundant: _Optional[bool] = ..., sample_weight: _Optional[str] = ..., data_compression_type: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., with_header: _Optional[bool] = ..., feature_fields: _Optional[_Iterable[str]] = ..., negative_sampler: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[HardNegativeSamplerV2, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[NegativeSamplerInMemory, _Mapping]] = ..., negative_sampler_from_data: _Optional[_Union[NegativeSamplerFromData, _Mapping]] = ..., history: _Optional[_Union[_sequential_pb2.History, _Mapping]] = ..., holdout: _Optional[_Union[Holdout, _Mapping]] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: _Optional[bool] = ..., encoding: _Optional[str] = ..., skip_lines: _Optional[int] = ..., max_skipped_share: _Optional[float] = ...) -> None: ...
+    require_success_marker: bool
+    def __init__(self, batch_size: _Optional[int] = ..., auto_expand_input_fields: _Optional[bool] = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., extra_label_func: _Optional[_Iterable[_Union[DatasetConfig.LabelFunction, _Mapping]]] = ..., shuffle: _Optional[bool] = ..., shuffle_buffer_size: _Optional[int] = ..., num_epochs: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., shard: _Optional[bool] = ..., file_shard: _Optional[bool] = ..., input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., separator: _Optional[str] = ..., num_parallel_calls: _Optional[int] = ..., selected_cols: _Optional[str] = ..., selected_col_types: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., rtp_separator: _Optional[str] = ..., ignore_error: _Optional[bool] = ..., pai_worker_queue: _Optional[bool] = ..., pai_worker_slice_num: _Optional[int] = ..., chief_redundant: _Optional[bool] = ..., sample_weight: _Optional[str] = ..., data_compression_type: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., with_header: _Optional[bool] = ..., feature_fields: _Optional[_Iterable[str]] = ..., negative_sampler: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[HardNegativeSamplerV2, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[NegativeSamplerInMemory, _Mapping]] = ..., negative_sampler_from_data: _Optional[_Union[NegativeSamplerFromData, _Mapping]] = ..., history: _Optional[_Union[_sequential_pb2.History, _Mapping]] = ..., holdout: _Optional[_Union[Holdout, _Mapping]] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: _Optional[bool] = ..., encoding: _Optional[str] = ..., skip_lines: _Optional[int] = ..., max_skipped_share: _Optional[float] = ..., require_success_marker: _Optional[bool] = ...) -> None: ...
 
 class Holdout(_message.Message):
     __slots__ = ("share", "time_field", "since")

@@ -23,7 +23,7 @@ INNER_PRODUCT: Similarity
 EUCLID: Similarity
 
 class EasyRecModel(_message.Message):
-    __slots__ = ("model_class", "model_name", "feature_groups", "model_params", "dummy", "wide_and_deep", "deepfm", "multi_tower", "fm", "dcn", "autoint", "dlrm", "cmbf", "uniter", "multi_tower_recall", "dssm", "mind", "dropoutnet", "metric_learning", "pdn", "dssm_senet", "dat", "mmoe", "esmm", "dbmtl", "simple_multi_task", "ple", "rocket_launching", "custom_model", "wals", "sasrec", "seq_att_groups", "embedding_regularization", "loss_type", "num_class", "ev_params", "kd", "restore_filters", "variational_dropout", "losses", "loss_weight_strategy", "backbone", "label_name")
+    __slots__ = ("model_class", "model_name", "feature_groups", "model_params", "dummy", "wide_and_deep", "deepfm", "multi_tower", "fm", "dcn", "autoint", "dlrm", "cmbf", "uniter", "multi_tower_recall", "dssm", "mind", "dropoutnet", "metric_learning", "pdn", "dssm_senet", "dat", "mmoe", "esmm", "dbmtl", "simple_multi_task", "ple", "rocket_launching", "custom_model", "wals", "sasrec", "seq_att_groups", "embedding_regularization", "loss_type", "num_class", "ev_params", "kd", "restore_filters", "variational_dropout", "losses", "loss_weight_strategy", "backbone", "label_name", "negative_downsampling_rate")
     class LossWeightStrategy(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         Fixed: _ClassVar[EasyRecModel.LossWeightStrategy]
@@ -75,6 +75,7 @@ class EasyRecModel(_message.Message):
     LOSS_WEIGHT_STRATEGY_FIELD_NUMBER: _ClassVar[int]
     BACKBONE_FIELD_NUMBER: _ClassVar[int]
     LABEL_NAME_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_DOWNSAMPLING_RATE_FIELD_NUMBER: _ClassVar[int]
     model_class: str
     model_name: str
     feature_groups: _containers.RepeatedCompositeFieldContainer[_features_pb2.FeatureGroupConfig]
@@ -118,7 +119,8 @@ class EasyRecModel(_message.Message):
     loss_weight_strategy: EasyRecModel.LossWeightStrategy
     backbone: _layers_pb2.BackboneTower
     label_name: str
-    def __init__(self, model_class: _Optional[str] = ..., model_name: _Optional[str] = ..., feature_groups: _Optional[_Iterable[_Union[_features_pb2.FeatureGroupConfig, _Mapping]]] = ..., model_params: _Optional[_Union[ModelParams, _Mapping]] = ..., dummy: _Optional[_Union[DummyModel, _Mapping]] = ..., wide_and_deep: _Optional[_Union[WideAndDeep, _Mapping]] = ..., deepfm: _Optional[_Union[DeepFM, _Mapping]] = ..., multi_tower: _Optional[_Union[MultiTower, _Mapping]] = ..., fm: _Optional[_Union[_layers_pb2.FM, _Mapping]] = ..., dcn: _Optional[_Union[DCN, _Mapping]] = ..., autoint: _Optional[_Union[AutoInt, _Mapping]] = ..., dlrm: _Optional[_Union[DLRM, _Mapping]] = ..., cmbf: _Optional[_Union[CMBF, _Mapping]] = ..., uniter: _Optional[_Union[Uniter, _Mapping]] = ..., multi_tower_recall: _Optional[_Union[MultiTowerRecall, _Mapping]] = ..., dssm: _Optional[_Union[DSSM, _Mapping]] = ..., mind: _Optional[_Union[MIND, _Mapping]] = ..., dropoutnet: _Optional[_Union[DropoutNet, _Mapping]] = ..., metric_learning: _Optional[_Union[CoMetricLearningI2I, _Mapping]] = ..., pdn: _Optional[_Union[PDN, _Mapping]] = ..., dssm_senet: _Optional[_Union[DSSM_SENet, _Mapping]] = ..., dat: _Optional[_Union[DAT, _Mapping]] = ..., mmoe: _Optional[_Union[MMoE, _Mapping]] = ..., esmm: _Optional[_Union[ESMM, _Mapping]] = ..., dbmtl: _Optional[_Union[DBMTL, _Mapping]] = ..., simple_multi_task: _Optional[_Union[SimpleMultiTask, _Mapping]] = ..., ple: _Optional[_Union[PLE, _Mapping]] = ..., rocket_launching: _Optional[_Union[RocketLaunching, _Mapping]] = ..., custom_model: _Optional[_Union[CustomModel, _Mapping]] = ..., wals: _Optional[_Union[_retrieval_pb2.WALS, _Mapping]] = ..., sasrec: _Optional[_Union[_sequential_pb2.SASRec, _Mapping]] = ..., seq_att_groups: _Optional[_Iterable[_Union[_features_pb2.SeqAttGroupConfig, _Mapping]]] = ..., embedding_regularization: _Optional[float] = ..., loss_type: _Optional[_Union[_losses_pb2.LossType, str]] = ..., num_class: _Optional[int] = ..., ev_params: _Optional[_Union[_features_pb2.EVParams, _Mapping]] = ..., kd: _Optional[_Iterable[_Union[_losses_pb2.KD, _Mapping]]] = ..., restore_filters: _Optional[_Iterable[str]] = ..., variational_dropout: _Optional[_Union[VariationalDropoutLayer, _Mapping]] = ..., losses: _Optional[_Iterable[_Union[_losses_pb2.Loss, _Mapping]]] = ..., loss_weight_strategy: _Optional[_Union[EasyRecModel.LossWeightStrategy, str]] = ..., backbone: _Optional[_Union[_layers_pb2.BackboneTower, _Mapping]] = ..., label_name: _Optional[str] = ...) -> None: ...
+    negative_downsampling_rate: float
+    def __init__(self, model_class: _Optional[str] = ..., model_name: _Optional[str] = ..., feature_groups: _Optional[_Iterable[_Union[_features_pb2.FeatureGroupConfig, _Mapping]]] = ..., model_params: _Optional[_Union[ModelParams, _Mapping]] = ..., dummy: _Optional[_Union[DummyModel, _Mapping]] = ..., wide_and_deep: _Optional[_Union[WideAndDeep, _Mapping]] = ..., deepfm: _Optional[_Union[DeepFM, _Mapping]] = ..., multi_tower: _Optional[_Union[MultiTower, _Mapping]] = ..., fm: _Optional[_Union[_layers_pb2.FM, _Mapping]] = ..., dcn: _Optional[_Union[DCN, _Mapping]] = ..., autoint: _Optional[_Union[AutoInt, _Mapping]] = ..., dlrm: _Optional[_Union[DLRM, _Mapping]] = ..., cmbf: _Optional[_Union[CMBF, _Mapping]] = ..., uniter: _Optional[_Union[Uniter, _Mapping]] = ..., multi_tower_recall: _Optional[_Union[MultiTowerRecall, _Mapping]] = ..., dssm: _Optional[_Union[DSSM, _Mapping]] = ..., mind: _Optional[_Union[MIND, _Mapping]] = ..., dropoutnet: _Optional[_Union[DropoutNet, _Mapping]] = ..., metric_learning: _Optional[_Union[CoMetricLearningI2I, _Mapping]] = ..., pdn: _Optional[_Union[PDN, _Mapping]] = ..., dssm_senet: _Optional[_Union[DSSM_SENet, _Mapping]] = ..., dat: _Optional[_Union[DAT, _Mapping]] = ..., mmoe: _Optional[_Union[MMoE, _Mapping]] = ..., esmm: _Optional[_Union[ESMM, _Mapping]] = ..., dbmtl: _Optional[_Union[DBMTL, _Mapping]] = ..., simple_multi_task: _Optional[_Union[SimpleMultiTask, _Mapping]] = ..., ple: _Optional[_Union[PLE, _Mapping]] = ..., rocket_launching: _Optional[_Union[RocketLaunching, _Mapping]] = ..., custom_model: _Optional[_Union[CustomModel, _Mapping]] = ..., wals: _Optional[_Union[_retrieval_pb2.WALS, _Mapping]] = ..., sasrec: _Optional[_Union[_sequential_pb2.SASRec, _Mapping]] = ..., seq_att_groups: _Optional[_Iterable[_Union[_features_pb2.SeqAttGroupConfig, _Mapping]]] = ..., embedding_regularization: _Optional[float] = ..., loss_type: _Optional[_Union[_losses_pb2.LossType, str]] = ..., num_class: _Optional[int] = ..., ev_params: _Optional[_Union[_features_pb2.EVParams, _Mapping]] = ..., kd: _Optional[_Iterable[_Union[_losses_pb2.KD, _Mapping]]] = ..., restore_filters: _Optional[_Iterable[str]] = ..., variational_dropout: _Optional[_Union[VariationalDropoutLayer, _Mapping]] = ..., losses: _Optional[_Iterable[_Union[_losses_pb2.Loss, _Mapping]]] = ..., loss_weight_strategy: _Optional[_Union[EasyRecModel.LossWeightStrategy, str]] = ..., backbone: _Optional[_Union[_layers_pb2.BackboneTower, _Mapping]] = ..., label_name: _Optional[str] = ..., negative_downsampling_rate: _Optional[float] = ...) -> None: ...
 
 class ModelParams(_message.Message):
     __slots__ = ("l2_regularization", "outputs", "task_towers", "user_tower_idx_in_output", "item_tower_idx_in_output", "simi_func", "temperature", "scale_simi")
@@ -523,7 +525,7 @@ class CustomModel(_message.Message):
     def __init__(self) -> None: ...
 
 class BayesTaskTower(_message.Message):
-    __slots__ = ("tower_name", "label_name", "metrics_set", "loss_type", "num_class", "dnn", "relation_tower_names", "relation_dnn", "weight", "task_space_indicator_label", "in_task_space_weight", "out_task_space_weight", "losses", "use_sample_weight", "task_space_indicator_name", "task_space_indicator_value")
+    __slots__ = ("tower_name", "label_name", "metrics_set", "loss_type", "num_class", "dnn", "relation_tower_names", "relation_dnn", "weight", "task_space_indicator_label", "in_task_space_weight", "out_task_space_weight", "losses", "use_sample_weight", "task_space_indicator_name", "task_space_indicator_value", "negative_downsampling_rate")
     TOWER_NAME_FIELD_NUMBER: _ClassVar[int]
     LABEL_NAME_FIELD_NUMBER: _ClassVar[int]
     METRICS_SET_FIELD_NUMBER: _ClassVar[int]
@@ -540,6 +542,7 @@ class BayesTaskTower(_message.Message):
     USE_SAMPLE_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     TASK_SPACE_INDICATOR_NAME_FIELD_NUMBER: _ClassVar[int]
     TASK_SPACE_INDICATOR_VALUE_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_DOWNSAMPLING_RATE_FIELD_NUMBER: _ClassVar[int]
     tower_name: str
     label_name: str
     metrics_set: _containers.RepeatedCompositeFieldContainer[_metrics_pb2.EvalMetrics]
@@ -556,7 +559,8 @@ class BayesTaskTower(_message.Message):
     use_sample_weight: bool
     task_space_indicator_name: str
     task_space_indicator_value: str
-    def __init__(self, tower_name: _Optional[str] = ..., label_name: _Optional[str] = ..., metrics_set: _Optional[_Iterable[_Union[_metrics_pb2.EvalMetrics, _Mapping]]] = ..., loss_type: _Optional[_Union[_losses_pb2.LossType, str]] = ..., num_class: _Optional[int] = ..., dnn: _Optional[_Union[_layers_pb2.DNN, _Mapping]] = ..., relation_tower_names: _Optional[_Iterable[str]] = ..., relation_dnn: _Optional[_Union[_layers_pb2.DNN, _Mapping]] = ..., weight: _Optional[float] = ..., task_space_indicator_label: _Optional[str] = ..., in_task_space_weight: _Optional[float] = ..., out_task_space_weight: _Optional[float] = ..., losses: _Optional[_Iterable[_Union[_losses_pb2.Loss, _Mapping]]] = ..., use_sample_weight: _Optional[bool] = ..., task_space_indicator_name: _Optional[str] = ..., task_space_indicator_value: _Optional[str] = ...) -> None: ...
+    negative_downsampling_rate: float
+    def __init__(self, tower_name: _Optional[str] = ..., label_name: _Optional[str] = ..., metrics_set: _Optional[_Iterable[_Union[_metrics_pb2.EvalMetrics, _Mapping]]] = ..., loss_type: _Optional[_Union[_losses_pb2.LossType, str]] = ..., num_class: _Optional[int] = ..., dnn: _Optional[_Union[_layers_pb2.DNN, _Mapping]] = ..., relation_tower_names: _Optional[_Iterable[str]] = ..., relation_dnn: _Optional[_Union[_layers_pb2.DNN, _Mapping]] = ..., weight: _Optional[float] = ..., task_space_indicator_label: _Optional[str] = ..., in_task_space_weight: _Optional[float] = ..., out_task_space_weight: _Optional[float] = ..., losses: _Optional[_Iterable[_Union[_losses_pb2.Loss, _Mapping]]] = ..., use_sample_weight: _Optional[bool] = ..., task_space_indicator_name: _Optional[str] = ..., task_space_indicator_value: _Optional[str] = ..., negative_downsampling_rate: _Optional[float] = ...) -> None: ...
 
 class Tower(_message.Message):
     __slots__ = ("input", "dnn")
@@ -723,7 +727,7 @@ class ExpertTower(_message.Message):
     def __init__(self, expert_name: _Optional[str] = ..., dnn: _Optional[_Union[_layers_pb2.DNN, _Mapping]] = ...) -> None: ...
 
 class TaskTower(_message.Message):
-    __slots__ = ("tower_name", "label_name", "metrics_set", "loss_type", "num_class", "dnn", "weight", "task_space_indicator_label", "in_task_space_weight", "out_task_space_weight", "losses", "use_sample_weight", "task_space_indicator_name", "task_space_indicator_value")
+    __slots__ = ("tower_name", "label_name", "metrics_set", "loss_type", "num_class", "dnn", "weight", "task_space_indicator_label", "in_task_space_weight", "out_task_space_weight", "losses", "use_sample_weight", "task_space_indicator_name", "task_space_indicator_value", "negative_downsampling_rate")
     TOWER_NAME_FIELD_NUMBER: _ClassVar[int]
     LABEL_NAME_FIELD_NUMBER: _ClassVar[int]
     METRICS_SET_FIELD_NUMBER: _ClassVar[int]
@@ -738,6 +742,7 @@ class TaskTower(_message.Message):
     USE_SAMPLE_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     TASK_SPACE_INDICATOR_NAME_FIELD_NUMBER: _ClassVar[int]
     TASK_SPACE_INDICATOR_VALUE_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_DOWNSAMPLING_RATE_FIELD_NUMBER: _ClassVar[int]
     tower_name: str
     label_name: str
     metrics_set: _containers.RepeatedCompositeFieldContainer[_metrics_pb2.EvalMetrics]
@@ -752,7 +757,8 @@ class TaskTower(_message.Message):
     use_sample_weight: bool
     task_space_indicator_name: str
     task_space_indicator_value: str
-    def __init__(self, tower_name: _Optional[str] = ..., label_name: _Optional[str] = ..., metrics_set: _Optional[_Iterable[_Union[_metrics_pb2.EvalMetrics, _Mapping]]] = ..., loss_type: _Optional[_Union[_losses_pb2.LossType, str]] = ..., num_class: _Optional[int] = ..., dnn: _Optional[_Union[_layers_pb2.DNN, _Mapping]] = ..., weight: _Optional[float] = ..., task_space_indicator_label: _Optional[str] = ..., in_task_space_weight: _Optional[float] = ..., out_task_space_weight: _Optional[float] = ..., losses: _Optional[_Iterable[_Union[_losses_pb2.Loss, _Mapping]]] = ..., use_sample_weight: _Optional[bool] = ..., task_space_indicator_name: _Optional[str] = ..., task_space_indicator_value: _Optional[str] = ...) -> None: ...
+    negative_downsampling_rate: float
+    def __init__(self, tower_name: _Optional[str] = ..., label_name: _Optional[str] = ..., metrics_set: _Optional[_Iterable[_Union[_metrics_pb2.EvalMetrics, _Mapping]]] = ..., loss_type: _Optional[_Union[_losses_pb2.LossType, str]] = ..., num_class: _Optional[int] = ..., dnn: _Optional[_Union[_layers_pb2.DNN, _Mapping]] = ..., weight: _Optional[float] = ..., task_space_indicator_label: _Optional[str] = ..., in_task_space_weight: _Optional[float] = ..., out_task_space_weight: _Optional[float] = ..., losses: _Optional[_Iterable[_Union[_losses_pb2.Loss, _Mapping]]] = ..., use_sample_weight: _Optional[bool] = ..., task_space_indicator_name: _Optional[str] = ..., task_space_indicator_value: _Optional[str] = ..., negative_downsampling_rate: _Optional[float] = ...) -> None: ...
 
 class ExtractionNetwork(_message.Message):
     __slots__ = ("network_name", "expert_num_per_task", "share_num", "task_expert_net", "share_expert_net")
