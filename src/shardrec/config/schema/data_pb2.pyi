@@ -1,4 +1,5 @@
 from shardrec.config.schema import sequential_pb2 as _sequential_pb2
+from shardrec.config.schema import side_tables_pb2 as _side_tables_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -9,7 +10,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class DatasetConfig(_message.Message):
-    __slots__ = ("batch_size", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "extra_label_func", "shuffle", "shuffle_buffer_size", "num_epochs", "prefetch_size", "shard", "file_shard", "input_type", "separator", "num_parallel_calls", "selected_cols", "selected_col_types", "input_fields", "rtp_separator", "ignore_error", "pai_worker_queue", "pai_worker_slice_num", "chief_redundant", "sample_weight", "data_compression_type", "n_data_batch_tfrecord", "with_header", "feature_fields", "negative_sampler", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "negative_sampler_in_memory", "negative_sampler_from_data", "history", "holdout", "eval_batch_size", "drop_remainder", "encoding", "skip_lines", "max_skipped_share", "require_success_marker")
+    __slots__ = ("batch_size", "auto_expand_input_fields", "label_fields", "label_sep", "label_dim", "extra_label_func", "shuffle", "shuffle_buffer_size", "num_epochs", "prefetch_size", "shard", "file_shard", "input_type", "separator", "num_parallel_calls", "selected_cols", "selected_col_types", "input_fields", "rtp_separator", "ignore_error", "pai_worker_queue", "pai_worker_slice_num", "chief_redundant", "sample_weight", "data_compression_type", "n_data_batch_tfrecord", "with_header", "feature_fields", "negative_sampler", "negative_sampler_v2", "hard_negative_sampler", "hard_negative_sampler_v2", "negative_sampler_in_memory", "negative_sampler_from_data", "history", "side_tables", "holdout", "eval_batch_size", "drop_remainder", "encoding", "skip_lines", "max_skipped_share", "require_success_marker")
     class FieldType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         INT32: _ClassVar[DatasetConfig.FieldType]
@@ -155,6 +156,7 @@ class DatasetConfig(_message.Message):
     NEGATIVE_SAMPLER_IN_MEMORY_FIELD_NUMBER: _ClassVar[int]
     NEGATIVE_SAMPLER_FROM_DATA_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
+    SIDE_TABLES_FIELD_NUMBER: _ClassVar[int]
     HOLDOUT_FIELD_NUMBER: _ClassVar[int]
     EVAL_BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     DROP_REMAINDER_FIELD_NUMBER: _ClassVar[int]
@@ -197,6 +199,7 @@ class DatasetConfig(_message.Message):
     negative_sampler_in_memory: NegativeSamplerInMemory
     negative_sampler_from_data: NegativeSamplerFromData
     history: _sequential_pb2.History
+    side_tables: _containers.RepeatedCompositeFieldContainer[_side_tables_pb2.SideTable]
     holdout: Holdout
     eval_batch_size: int
     drop_remainder: bool
@@ -204,7 +207,7 @@ class DatasetConfig(_message.Message):
     skip_lines: int
     max_skipped_share: float
     require_success_marker: bool
-    def __init__(self, batch_size: _Optional[int] = ..., auto_expand_input_fields: _Optional[bool] = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., extra_label_func: _Optional[_Iterable[_Union[DatasetConfig.LabelFunction, _Mapping]]] = ..., shuffle: _Optional[bool] = ..., shuffle_buffer_size: _Optional[int] = ..., num_epochs: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., shard: _Optional[bool] = ..., file_shard: _Optional[bool] = ..., input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., separator: _Optional[str] = ..., num_parallel_calls: _Optional[int] = ..., selected_cols: _Optional[str] = ..., selected_col_types: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., rtp_separator: _Optional[str] = ..., ignore_error: _Optional[bool] = ..., pai_worker_queue: _Optional[bool] = ..., pai_worker_slice_num: _Optional[int] = ..., chief_redundant: _Optional[bool] = ..., sample_weight: _Optional[str] = ..., data_compression_type: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., with_header: _Optional[bool] = ..., feature_fields: _Optional[_Iterable[str]] = ..., negative_sampler: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[HardNegativeSamplerV2, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[NegativeSamplerInMemory, _Mapping]] = ..., negative_sampler_from_data: _Optional[_Union[NegativeSamplerFromData, _Mapping]] = ..., history: _Optional[_Union[_sequential_pb2.History, _Mapping]] = ..., holdout: _Optional[_Union[Holdout, _Mapping]] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: _Optional[bool] = ..., encoding: _Optional[str] = ..., skip_lines: _Optional[int] = ..., max_skipped_share: _Optional[float] = ..., require_success_marker: _Optional[bool] = ...) -> None: ...
+    def __init__(self, batch_size: _Optional[int] = ..., auto_expand_input_fields: _Optional[bool] = ..., label_fields: _Optional[_Iterable[str]] = ..., label_sep: _Optional[_Iterable[str]] = ..., label_dim: _Optional[_Iterable[int]] = ..., extra_label_func: _Optional[_Iterable[_Union[DatasetConfig.LabelFunction, _Mapping]]] = ..., shuffle: _Optional[bool] = ..., shuffle_buffer_size: _Optional[int] = ..., num_epochs: _Optional[int] = ..., prefetch_size: _Optional[int] = ..., shard: _Optional[bool] = ..., file_shard: _Optional[bool] = ..., input_type: _Optional[_Union[DatasetConfig.InputType, str]] = ..., separator: _Optional[str] = ..., num_parallel_calls: _Optional[int] = ..., selected_cols: _Optional[str] = ..., selected_col_types: _Optional[str] = ..., input_fields: _Optional[_Iterable[_Union[DatasetConfig.Field, _Mapping]]] = ..., rtp_separator: _Optional[str] = ..., ignore_error: _Optional[bool] = ..., pai_worker_queue: _Optional[bool] = ..., pai_worker_slice_num: _Optional[int] = ..., chief_redundant: _Optional[bool] = ..., sample_weight: _Optional[str] = ..., data_compression_type: _Optional[str] = ..., n_data_batch_tfrecord: _Optional[int] = ..., with_header: _Optional[bool] = ..., feature_fields: _Optional[_Iterable[str]] = ..., negative_sampler: _Optional[_Union[NegativeSampler, _Mapping]] = ..., negative_sampler_v2: _Optional[_Union[NegativeSamplerV2, _Mapping]] = ..., hard_negative_sampler: _Optional[_Union[HardNegativeSampler, _Mapping]] = ..., hard_negative_sampler_v2: _Optional[_Union[HardNegativeSamplerV2, _Mapping]] = ..., negative_sampler_in_memory: _Optional[_Union[NegativeSamplerInMemory, _Mapping]] = ..., negative_sampler_from_data: _Optional[_Union[NegativeSamplerFromData, _Mapping]] = ..., history: _Optional[_Union[_sequential_pb2.History, _Mapping]] = ..., side_tables: _Optional[_Iterable[_Union[_side_tables_pb2.SideTable, _Mapping]]] = ..., holdout: _Optional[_Union[Holdout, _Mapping]] = ..., eval_batch_size: _Optional[int] = ..., drop_remainder: _Optional[bool] = ..., encoding: _Optional[str] = ..., skip_lines: _Optional[int] = ..., max_skipped_share: _Optional[float] = ..., require_success_marker: _Optional[bool] = ...) -> None: ...
 
 class Holdout(_message.Message):
     __slots__ = ("share", "time_field", "since")
