@@ -1,12 +1,14 @@
-"""The process's threads and memory allocator, set for speed."""
+"""The process's threads, device and memory allocator, set for speed."""
 
 import ctypes
 import os
 import platform
+import re
 
 import numba
 import torch
 
+from shardrec.embedding.hardware import HOST, Hardware, with_triton
 from shardrec.errors import InputError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -22,6 +24,28 @@ def use_threads(threads: int | None) -> int:
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(threads)
     return threads
+
+
+def use_device(name: str | None) -> torch.device:
+    """By default the GPU, if there is one. Each process of a machine takes its own."""
+    name = (name or ("cuda" if torch.cuda.is_available() else "cpu")).lower()
+    if name == "cpu":
+        return HOST.device
+    if not (parts := re.fullmatch(r"cuda(?::(\d{1,4}))?", name)):
+        raise InputError(f'There is no device "{name}". Give cpu, cuda or cuda:N.')
+    number, count = int(parts[1] or os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    if number >= count:
+        cause = f"sees {count} GPUs" if torch.version.cuda else "was built without CUDA"
+        way_out = "Use fewer processes, another number" if count else "Install its CUDA build"
+        raise InputError(f"cuda:{number}: PyTorch {cause} here. {way_out}, or give --device cpu.")
+    torch.cuda.set_device(number)
+    return torch.device("cuda", number)
+
+
+def hardware_for(device: torch.device, rows_on_host: bool = False) -> Hardware:
+    """As in EasyRec, the environment can ask for the rows to stay on the host too."""
+    asked = os.environ.get("place_embedding_on_cpu", "").lower() in ("true", "1")  # noqa: SIM112
+    return HOST if device.type == "cpu" else with_triton(device, rows_on_host or asked)
 
 
 def keep_freed_memory() -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from shardrec.embedding.hardware import HOST
 from shardrec.embedding.optimizers import Momentum
 from shardrec.embedding.spec import Column, Initializer, Numbers, Output, Table
 from shardrec.embedding.state import TableState
@@ -75,24 +76,24 @@ def all_rows(tables):
     return {name: torch.tensor(tables.rows(name, np.arange(BUCKETS))) for name in tables.tables}
 
 
-def descend(outputs, batch, sharding):
-    tables = Tables(outputs, lambda _: DESCENT, 0, sharding)
+def descend(outputs, batch, sharding, hardware=HOST):
+    tables = Tables(outputs, lambda _: DESCENT, 0, sharding, hardware)
     before, lookup = all_rows(tables), tables.lookup(batch)
     sum(values.sin().sum() for values in lookup.values).backward()
     tables.apply(tables.gradients(lookup))
     return before, lookup, tables
 
 
-@pytest.mark.parametrize("width", [1, 8, 19])
-@pytest.mark.parametrize("seed", range(3))
-def test_outputs_and_gradients_match_a_plain_loop(seed, width):
+@pytest.mark.parametrize("width", [1, 8, 19, 131])
+@pytest.mark.parametrize("seed", range(2))
+def test_outputs_and_gradients_match_a_plain_loop(seed, width, hardware):
     outputs, batch = make_case(seed, width)
-    weights, lookup, tables = descend(outputs, batch, Sharding())
+    weights, lookup, tables = descend(outputs, batch, Sharding(), hardware)
     weights = {name: rows.requires_grad_() for name, rows in weights.items()}
     loss = penalties = 0
     for output, found in zip(outputs, lookup.values, strict=True):
         values, penalty = reference(output, batch, weights, found.shape)
-        torch.testing.assert_close(found, values)
+        torch.testing.assert_close(found.cpu(), values)
         loss, penalties = loss + values.sin().sum() + penalty, penalties + penalty.item()
     loss.backward()
     assert tables.penalty(lookup) == pytest.approx(penalties, rel=1e-5)

@@ -6,6 +6,7 @@ from support import golden
 
 from shardrec.config import schema
 from shardrec.config.ledger import Ledger
+from shardrec.embedding.hardware import HOST
 from shardrec.embedding.optimizers import Adam
 from shardrec.embedding.spec import Column, Initializer, Output, Table
 from shardrec.embedding.state import TableState
@@ -18,10 +19,10 @@ from shardrec.training.optimizers import build_optimizer
 CASES = golden("optimizers")
 
 
-def make_tables(optimizer, state, step=0):
+def make_tables(optimizer, state, step=0, hardware=HOST):
     table = Table("t", 1000, state.rows.shape[1], Initializer("constant", constants=(0.0,)))
     output = Output(width=table.width, columns=[Column(table, 0, 0, 0.0)])
-    tables = Tables([output], lambda _: optimizer, 0, Sharding())
+    tables = Tables([output], lambda _: optimizer, 0, Sharding(), hardware)
     tables.step = step
     tables.load("t", state)
     return tables
@@ -33,27 +34,28 @@ def whole(rows):
 
 def update(tables, ids, gradients):
     lookup = tables.lookup(Batch(len(ids), Entries.pack([Bags(np.array(ids))]), {}, {}))
-    lookup.values[0].backward(torch.tensor(gradients, dtype=torch.float32))
+    lookup.values[0].backward(lookup.values[0].new_tensor(gradients))
     tables.apply(tables.gradients(lookup))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["optimizer"])
-def test_tables_and_dense_weights_move_as_in_easyrec(case):
+def test_tables_and_dense_weights_move_as_in_easyrec(case, hardware):
     ledger = Ledger(text_format.Parse(case["config"], schema.Optimizer()))
     optimizer = build_optimizer(ledger.root)
     if "error" in case:  # Only Alibaba's TensorFlow has it.
         assert optimizer.lazy
         assert [finding.kind for finding in ledger.findings()] == ["approximated"]
         return
-    tables, dense = make_tables(optimizer, whole(case["table"])), torch.tensor(case["dense"])
+    tables = make_tables(optimizer, whole(case["table"]), hardware=hardware)
+    dense = torch.tensor(case["dense"], device=hardware.device)
     updater = DenseUpdater({"dense": dense}, optimizer)
     for step, (given, after) in enumerate(zip(case["steps"], case["after"], strict=True)):
         update(tables, given["indices"], given["values"])
-        dense.grad = torch.tensor(given["dense_grad"])
+        dense.grad = dense.new_tensor(given["dense_grad"])
         updater.collect()
         updater.apply(step)
         np.testing.assert_allclose(tables.rows("t", np.arange(4)), after["table"], 1e-5, 2e-6)
-        np.testing.assert_allclose(dense, after["dense"], 1e-5, 2e-6)
+        np.testing.assert_allclose(dense.cpu(), after["dense"], 1e-5, 2e-6)
 
 
 def halving(steps):

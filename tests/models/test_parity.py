@@ -9,17 +9,20 @@ import re
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import torch
 from support import DATA, SHARED
 
 from shardrec import load_config
 from shardrec.config.ledger import Ledger
 from shardrec.embedding.state import TableState
 from shardrec.models.model import Model
+from shardrec.runtime import hardware_for, use_device
 from shardrec.serving.predictor import Predictor
 from shardrec.training.evaluation import measure
 from shardrec.training.feed import Feed
 from shardrec.training.learner import Learner
 
+BEST = hardware_for(use_device(None))
 FOLDERS = (SHARED / "easyrec" / "models", DATA / "models")
 CASES = {file.parent.name: file.parent for root in FOLDERS for file in root.glob("*/expected.json")}
 # With this optimizer, one step changes each variable by minus its gradient.
@@ -54,7 +57,7 @@ def with_easyrec_weights(model):
         assert sorted(stored) == sorted([*model.variables, *model.tables.tables])
         for name, value in model.variables.items():
             assert stored[name].shape == value.shape, name
-            value.detach().numpy()[...] = stored[name]
+            value.detach().copy_(torch.from_numpy(stored[name]))
         for name, table in model.tables.tables.items():
             assert stored[name].shape == (table.buckets, table.width), name
             model.tables.load(name, TableState(np.arange(table.buckets), stored[name]))
@@ -62,7 +65,7 @@ def with_easyrec_weights(model):
 
 
 def weights_of(model):
-    weights = {name: value.detach().numpy().copy() for name, value in model.variables.items()}
+    weights = {name: value.numpy(force=True).copy() for name, value in model.variables.items()}
     for name, table in model.tables.tables.items():
         weights[name] = model.tables.rows(name, np.arange(table.buckets))
     return weights
@@ -77,7 +80,7 @@ def numbers_in(values):
 
 @cases_with("outputs")
 def test_outputs_match(name, monkeypatch, tmp_path):
-    model = with_easyrec_weights(Model(Ledger(config_of(name, monkeypatch)).root))
+    model = with_easyrec_weights(Model(Ledger(config_of(name, monkeypatch)).root, hardware=BEST))
     expected = expected_of(name)
     path = tmp_path / "scores.parquet"
     Predictor(model, threads=1).predict_files("rows.csv", path, batch_size=expected["batch_size"])
@@ -91,7 +94,7 @@ def test_outputs_match(name, monkeypatch, tmp_path):
 
 @cases_with("eval")
 def test_evaluation_matches(name, monkeypatch):
-    model = with_easyrec_weights(Model(Ledger(config_of(name, monkeypatch)).root))
+    model = with_easyrec_weights(Model(Ledger(config_of(name, monkeypatch)).root, hardware=BEST))
     found = measure(model, Feed(model, "rows.csv", threads=1))
     expected = uncorrected(name, expected_of(name)["eval"])
     assert {key: found.get(key) for key in expected} == pytest.approx(expected, rel=1e-4, abs=1e-5)
@@ -100,7 +103,7 @@ def test_evaluation_matches(name, monkeypatch):
 @cases_with("train_first_batch")
 def test_training_losses_and_gradients_match(name, monkeypatch):
     config = config_of(name, monkeypatch, {"train_config.optimizer_config[0]": PLAIN_DESCENT})
-    learner = Learner(Ledger(config).root)
+    learner = Learner(Ledger(config).root, hardware=BEST)
     before = weights_of(with_easyrec_weights(learner.model))
     terms = learner.step(next(iter(Feed(learner.model, "rows.csv", threads=1))), report=True)
     after, recorded = weights_of(learner.model), expected_of(name)["train_first_batch"]

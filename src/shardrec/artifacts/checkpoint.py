@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
@@ -64,7 +65,7 @@ def sync(path: Path) -> None:
 
 
 def dense_arrays(model: Model) -> dict[str, np.ndarray]:
-    dense = {name: value.detach().contiguous().numpy() for name, value in model.variables.items()}
+    dense = {name: value.contiguous().numpy(force=True) for name, value in model.variables.items()}
     require_finite(dense)
     return dense
 
@@ -85,7 +86,7 @@ def restore_dense(
                 "  Restore the config, or start a new model_dir with --fine_tune_checkpoint."
             )
     for name, value in model.variables.items():
-        value.detach().numpy()[...] = dense[name]
+        value.detach().copy_(torch.tensor(dense[name]))
 
 
 def _write_files(folder: Path, model: Model, training: TrainingState) -> None:

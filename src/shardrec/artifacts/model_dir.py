@@ -23,6 +23,7 @@ from shardrec.artifacts.mirror import fetch, local_folder, publish, publishing
 from shardrec.config import save
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
+from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.errors import DataError, InputError, RetryableError
 from shardrec.models.model import Model
 from shardrec.models.one_tower import cut_to
@@ -173,8 +174,12 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     raise MissingCheckpointError(f"{path}: {cause}. {way_out}")
 
 
-def load_model(checkpoint: Checkpoint | Bundle, config: EasyRecConfig | None = None) -> Model:
+def load_model(
+    checkpoint: Checkpoint | Bundle, config: EasyRecConfig | None = None, hardware: Hardware = HOST
+) -> Model:
     """The model to score with, from the checkpoint's own config unless one is given."""
-    model = Model(Ledger(config or checkpoint.config()).root, checkpoint.origin())
+    model = Model(
+        Ledger(config or checkpoint.config()).root, checkpoint.origin(), hardware=hardware
+    )
     checkpoint.restore(model)
     return cut_to(model, checkpoint.tower if isinstance(checkpoint, Bundle) else None)

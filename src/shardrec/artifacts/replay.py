@@ -26,7 +26,7 @@ def outputs_of(model: Model, batch: Batch) -> dict[str, np.ndarray]:
     model.network.eval()
     with torch.no_grad():
         outputs = model.outputs(model.forward(batch))
-    return {name: values.numpy() for name, values in outputs.items()}
+    return {name: values.numpy(force=True) for name, values in outputs.items()}
 
 
 def require_agreement(

@@ -24,6 +24,9 @@ _TAKE_A_CONFIG = ("train", "eval", "predict", "export", "config", "check", "impo
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Threads = Annotated[int | None, typer.Option(help="Threads to use. By default, one per core.")]
+Device = Annotated[
+    str | None, typer.Option(help="cpu, cuda or cuda:N. By default, the GPU if there is one.")
+]
 
 
 def option(name: str, help: str = "") -> Any:
@@ -84,7 +87,6 @@ _REFUSALS = {
     "odps_config": _VENDOR,
     "is_on_ds": _VENDOR,
     "ds_vector_recall": _VENDOR,
-    "gpu": "This version runs on the CPU. Remove it.",
     "nproc": "This version trains in one process. Remove it, and set --threads.",
     "distribute_eval": "This version evaluates in one process, with exact metrics. Remove it.",
 }

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shardrec.cli import config as flags
-from shardrec.cli.arguments import Json, Threads, option, refuse
+from shardrec.cli.arguments import Device, Json, Threads, option, refuse
 from shardrec.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ def evaluate(
         str, option("eval_result_path", "Where under the model_dir to save the metrics as JSON.")
     ] = "eval_result.txt",
     threads: Threads = None,
+    device: Device = None,
     as_json: Json = False,
     distribute_eval: Annotated[bool, option("distribute_eval")] = False,
     odps_config: Annotated[str | None, option("odps_config")] = None,
@@ -78,7 +79,12 @@ def evaluate(
     from shardrec.training.evaluation import evaluate
 
     metrics = evaluate(
-        path, eval_input_path, config=config, threads=threads, result_path=eval_result_path
+        path,
+        eval_input_path,
+        config=config,
+        threads=threads,
+        device=device,
+        result_path=eval_result_path,
     )
     if as_json:
         print(json.dumps({"metrics": metrics}))
@@ -119,6 +125,7 @@ def predict(
     pipeline_config_path: OwnConfig = None,
     edit_config_json: flags.Edits = None,
     threads: Threads = None,
+    device: Device = None,
     as_json: Json = False,
     saved_model_dir: Annotated[str | None, option("saved_model_dir")] = None,
     input_type: Annotated[str | None, option("input_type")] = None,
@@ -146,7 +153,7 @@ def predict(
 
     from shardrec.serving.predictor import load
 
-    predictor = load(path, config=config, threads=threads)
+    predictor = load(path, config=config, threads=threads, device=device)
     summary, lines, differs = dict[str, object](), [], False
     if expect:  # First, since the output may be about to replace that very file.
         from shardrec.workbench.expectation import compare_outputs

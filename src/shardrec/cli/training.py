@@ -1,13 +1,14 @@
 """`shardrec train`."""
 
 import json
+import os
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from shardrec.cli import config as flags
-from shardrec.cli.arguments import Json, Threads, option, refuse
+from shardrec.cli.arguments import Device, Json, Threads, option, refuse
 from shardrec.cli.scoring import print_metrics
 from shardrec.errors import in_config_file
 
@@ -46,7 +47,7 @@ def train(
     ] = None,
     seed: Annotated[int | None, option("seed", "For first weights, shuffling and dropout.")] = None,
     threads: Threads = None,
-    device: Annotated[str, option("device", "cpu.")] = "cpu",
+    device: Device = None,
     precision: Annotated[str | None, option("precision", "fp32 (the default) or bf16.")] = None,
     as_json: Json = False,
     nproc: Annotated[int, option("nproc")] = 1,
@@ -57,11 +58,12 @@ def train(
 ) -> None:
     """Train a model and evaluate it."""
     refuse(
-        gpu=gpu,
         odps_config=odps_config,
         is_on_ds=is_on_ds,
         nproc=nproc != 1,
     )
+    if gpu is not None:  # As in EasyRec, the GPUs that may be used.
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     path = flags.config_path(config, pipeline_config_path)
     edits = flags.rtp_edits(selected_cols, fg_json_path) | flags.edits_of(context, edit_config_json)
     if fine_tune_checkpoint is not None:

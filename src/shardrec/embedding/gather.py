@@ -29,6 +29,8 @@ class Gathered:
     ids: np.ndarray
     slots: np.ndarray
     rows: Tensor
+    on_device: Sequence[Tensor] = ()
+    """What a GPU's pooling leaves for its merge."""
 
     def counts(self) -> np.ndarray:
         """How often each row occurs. A feature that several groups read counts once."""
@@ -85,12 +87,17 @@ class Gather:
         ids = ids[: len(tables)]
 
         slots, rows = self.store.read(tables, ids, step)
-        tasks = self._sharding.tasks("pool", total, self.store.width)
-        ragged = entries.weights, entries.offsets, entries.steps
-        pooling.pool(tasks, self._table_columns, columns, *ragged, inverse, bounds, rows.numpy())
-        return Gathered(
+        gathered = Gathered(
             self.store, columns, self._tables, starts, inverse, bounds, tables, ids, slots, rows
         )
+        self._pool(gathered, entries)
+        return gathered
+
+    def _pool(self, gathered: Gathered, entries: Entries) -> None:
+        tasks = self._sharding.tasks("pool", len(gathered.inverse), self.store.width)
+        ragged = entries.weights, entries.offsets, entries.steps
+        distinct = gathered.inverse, gathered.bounds, gathered.rows.numpy()
+        pooling.pool(tasks, self._table_columns, gathered.columns, *ragged, *distinct)
 
     def merge(self, gathered: Gathered, entries: Entries, addresses: np.ndarray) -> Tensor:
         """The gradient of each distinct row, from the addresses of the outputs' gradients."""

@@ -112,7 +112,8 @@ class Records:
     ) -> None:
         """Make the update that follows `step` others, to distinct rows as `read` gave them."""
         tasks = self._sharding.tasks("update", len(slots), self.width)
-        optimizer.update_rows(tasks, self.values, step, slots, rows.numpy(), gradients.numpy())
+        batch = slots, rows.numpy(force=True), gradients.numpy(force=True)
+        optimizer.update_rows(tasks, self.values, step, *batch)
 
     def coast(self, slots: np.ndarray, step: int) -> None:
         """Move rows that have no gradient, under an Adam whose coasting is not paid late."""

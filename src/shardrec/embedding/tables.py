@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 
 from shardrec.embedding.gather import Gather, Gathered
+from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.embedding.optimizers import Optimizer
 from shardrec.embedding.projection import Projection
 from shardrec.embedding.spec import Output, Table
 from shardrec.embedding.state import Chunk, TableState
 from shardrec.embedding.store import Store
+from shardrec.embedding.transfers import upload
 from shardrec.features import Batch
 from shardrec.kernels.pooling import ROWS
 from shardrec.kernels.threads import Sharding
@@ -34,7 +36,7 @@ class Lookup:
     def times(self, output: int, kernel: Tensor) -> Tensor:
         """values[output] @ kernel, by a shorter way where training has one."""
         values = self.values[output]
-        if values.requires_grad and self.gathered and not torch.is_autocast_enabled("cpu"):
+        if values.requires_grad and values.is_cpu and not torch.is_autocast_enabled("cpu"):
             weights = self.batch.entries.weights
             if plan := Projection.plan(values, self.gathered, weights, kernel.shape[1]):
                 self.projections.append(plan)
@@ -71,21 +73,26 @@ def _lengths_of(output: Output, batch: Batch) -> list[np.ndarray]:
     return [np.minimum(by_place[place], limit) for place in sorted(by_place)]
 
 
-def _allocate(output: Output, batch: Batch) -> tuple[Tensor, Tensor | None]:
+def _allocate(output: Output, batch: Batch, hardware: Hardware) -> tuple[Tensor, Tensor | None]:
     """The output's tensor, with its plain numbers in place, and its lengths."""
-    rows = _rows_of(output, batch)
-    if not output.is_sequence:
-        values = torch.empty(rows, output.width)
-        for key, place, width in output.numbers:
-            values.numpy()[:, place : place + width] = batch.numbers[key]
-        return values, None
-    lengths = _lengths_of(output, batch)
-    steps = max(int(own.max(initial=1)) for own in lengths)
-    values = (torch.zeros if output.numbers else torch.empty)(rows, steps, output.width)
-    for key, place, width in output.numbers:
-        own = batch.numbers[key].reshape(rows, -1, width)[:, :steps]
-        values.numpy()[:, : own.shape[1], place : place + width] = own
-    return values, torch.from_numpy(lengths[0])
+    rows, numbers = _rows_of(output, batch), [batch.numbers[own.key] for own in output.numbers]
+    shape, lengths, device = [rows, output.width], None, hardware.device
+    if output.is_sequence:
+        of_features = _lengths_of(output, batch)
+        shape.insert(1, max(int(own.max(initial=1)) for own in of_features))
+        (lengths,) = upload(device, of_features[0])
+    # The CPU's kernel writes all of its columns, and a GPU's only where there are ids.
+    is_written = hardware is HOST and not (output.is_sequence and numbers)
+    values = (torch.empty if is_written else torch.zeros)(shape, device=device)
+    into = values.numpy() if values.is_cpu else values
+    given = numbers if values.is_cpu or not numbers else upload(device, *numbers)
+    for (_, place, width), own in zip(output.numbers, given, strict=True):
+        if output.is_sequence:
+            own = own.reshape(rows, -1, width)[:, : shape[1]]
+            into[:, : own.shape[1], place : place + width] = own
+        else:
+            into[:, place : place + width] = own
+    return values, lengths
 
 
 class Tables:
@@ -97,20 +104,23 @@ class Tables:
         optimizer_of: Callable[[Table], Optimizer | None],
         seed: int,
         sharding: Sharding,
+        hardware: Hardware = HOST,
     ) -> None:
         self.step = 0
         """The number of updates so far."""
-        self.outputs, self.sharding = outputs, sharding
+        self.outputs, self.sharding, self.hardware = outputs, sharding, hardware
         self.tables = {c.table.name: c.table for output in outputs for c in output.columns}
         alike = defaultdict(list)
         for table in self.tables.values():
             alike[table.kind, optimizer_of(table)].append(table)
-        self.use_stores([Store(tables, key[1], seed, sharding) for key, tables in alike.items()])
+        self.use_stores(
+            [Store(own, key[1], seed, sharding, hardware.records) for key, own in alike.items()]
+        )
 
     def use_stores(self, stores: Sequence[Store]) -> None:
         """Keep the rows in these, which between them hold each table once."""
         self.stores, outputs = stores, self.outputs
-        self._gathers = [Gather(store, outputs, self.sharding) for store in stores]
+        self._gathers = [self.hardware.gather(store, outputs, self.sharding) for store in stores]
         self._homes = {t.name: (store, i) for store in stores for i, t in enumerate(store.tables)}
         self._trained = [
             any(self._homes[column.table.name][0].optimizer for column in output.columns)
@@ -121,7 +131,9 @@ class Tables:
         """For lookups of only these outputs, which can be read but not trained."""
         outputs = [own if index in wanted else Output() for index, own in enumerate(self.outputs)]
         homes = [self._homes[c.table.name][0] for output in outputs for c in output.columns]
-        gathers = [Gather(store, outputs, self.sharding) for store in dict.fromkeys(homes)]
+        gathers = [
+            self.hardware.gather(store, outputs, self.sharding) for store in dict.fromkeys(homes)
+        ]
         return Selection(outputs, gathers)
 
     def lookup(self, batch: Batch, only: Selection | None = None) -> Lookup:
@@ -130,7 +142,7 @@ class Tables:
         lookup = Lookup(batch, [], [], [])
         tensors = np.empty((len(outputs), 4), np.int64)
         for index, output in enumerate(outputs):
-            values, lengths = _allocate(output, batch)
+            values, lengths = _allocate(output, batch, self.hardware)
             steps = values.shape[1] if output.is_sequence else 0
             tensors[index] = values.data_ptr(), 0, steps, output.width
             lookup.values.append(
@@ -148,7 +160,7 @@ class Tables:
             for column in output.columns:
                 factors[column.place : column.place + column.table.width] = column.penalty
             if factors.any():
-                squares = values.detach().flatten(0, -2).square().sum(0)
+                squares = values.detach().flatten(0, -2).square().sum(0).cpu()
                 total += float(squares @ torch.from_numpy(factors)) / 2
         return total
 

@@ -25,12 +25,12 @@ INITIALIZER = np.dtype(
     ]
 )
 ADAM_EPSILON = 1e-8
-_LEVEL_BITS = 12
+LEVEL_BITS = 12
 
 
 def normal_quantiles() -> np.ndarray:
     """Quantiles of the normal cut at two deviations, and of the whole one, to interpolate in."""
-    normal, levels = NormalDist(), 1 << _LEVEL_BITS
+    normal, levels = NormalDist(), 1 << LEVEL_BITS
     shares = [np.linspace(tail, 1 - tail, levels + 1) for tail in (normal.cdf(-2), 0.25 / levels)]
     return np.array([list(map(normal.inv_cdf, row.tolist())) for row in shares], np.float32)
 
@@ -59,7 +59,7 @@ def _fill_new_rows(
         for at in range(width):
             state += GOLDEN
             bits = scramble(state)
-            level = bits >> np.uint64(64 - _LEVEL_BITS)
+            level = bits >> np.uint64(64 - LEVEL_BITS)
             between = np.float32(bits & np.uint64(0xFFFF)) * np.float32(1 / 0x10000)
             low, high = quantiles[how.kind, level], quantiles[how.kind, level + np.uint64(1)]
             out[i, at] = how.mean + how.deviation * (low + between * (high - low))

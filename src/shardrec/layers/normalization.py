@@ -37,6 +37,11 @@ class BatchNorm(nn.Module):
             gamma = torch.ones_like(self.moving_mean) if self.gamma is None else self.gamma
             beta = torch.zeros_like(self.moving_mean) if self.beta is None else self.beta
             out, mean, variance = FusedBatchNorm.apply(rows, gamma, beta, self.epsilon, relu)
+        elif rows.is_cuda and len(rows) > 1:  # One kernel each way, where the formula takes twenty.
+            out, mean, scale = torch.native_batch_norm(
+                rows, self.gamma, self.beta, None, None, True, 0.0, self.epsilon
+            )
+            out, variance = out.relu() if relu else out, scale.pow(-2).sub_(self.epsilon)
         else:
             # TensorFlow averages the biased variance, where PyTorch takes the unbiased one.
             variance, mean = torch.var_mean(rows.float(), dim=0, correction=0)

@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from shardrec.config.ledger import View
+from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.embedding.optimizers import Optimizer
 from shardrec.embedding.spec import Table
 from shardrec.embedding.tables import Lookup, Tables
+from shardrec.embedding.transfers import upload
 from shardrec.errors import suggest
 from shardrec.features import Batch, FeaturePlan
 from shardrec.heads.base import Targets, Text
@@ -63,13 +64,12 @@ def _sharding(train: View) -> Sharding:
     return Sharding(tables)
 
 
-def targets_of(batch: Batch) -> Targets:
-    def tensors(arrays: Mapping[Any, np.ndarray]) -> dict[Any, Tensor]:
-        return {key: torch.from_numpy(array) for key, array in arrays.items()}
-
-    weights = None if batch.weights is None else torch.from_numpy(batch.weights)
-    keys, flags, draws = tensors(batch.keys), tensors(batch.flags), tensors(batch.draws)
-    return Targets(tensors(batch.labels), weights, keys, flags, draws)
+def targets_of(batch: Batch, device: torch.device = HOST.device) -> Targets:
+    weights = {} if batch.weights is None else {"": batch.weights}
+    groups: list[Mapping] = [batch.labels, weights, batch.keys, batch.flags, batch.draws]
+    tensors = iter(upload(device, *(array for group in groups for array in group.values())))
+    labels, weighted, *others = ({key: next(tensors) for key in group} for group in groups)
+    return Targets(labels, weighted.get(""), *others)
 
 
 class Model:
@@ -80,8 +80,9 @@ class Model:
         root: View,
         origin: Origin | None = None,
         optimizer_of: Callable[[Table], Optimizer | None] = _untrained,
+        hardware: Hardware = HOST,
     ) -> None:
-        self.root = root
+        self.root, self.device = root, hardware.device
         origin = origin or Origin(root.train_config.seed, "SORT_COL_BY_NAME" in os.environ, {})
         settings, build = find_builder(root.require("model_config"))
         self._sharding = sharding = _sharding(root.train_config)
@@ -98,7 +99,11 @@ class Model:
         self.plan.dismiss_unused()
         context.groups.dismiss_unused()
         self.origin = Origin(origin.seed, origin.sort_columns, self.plan.vocabularies)
-        self.tables = Tables(context.groups.placement.outputs, optimizer_of, origin.seed, sharding)
+        outputs = context.groups.placement.outputs
+        self.tables = Tables(outputs, optimizer_of, origin.seed, sharding, hardware)
+        # `Module.to` would replace the buffers, and so lose their names.
+        for tensor in (*self.network.parameters(), *self.network.buffers()):
+            tensor.data = tensor.data.to(self.device)
         try:
             self.variables = variables(self.network)
         except NameError as error:

@@ -21,9 +21,9 @@ def number_column(values: np.ndarray) -> pa.Array:
 
 
 def text_column(text: Text) -> pa.Array:
-    values = text.values.double().numpy()
+    values = text.values.double().numpy(force=True)
     rows, longest, *inner = values.shape
-    lengths = np.full(rows, longest) if text.lengths is None else text.lengths.numpy()
+    lengths = np.full(rows, longest) if text.lengths is None else text.lengths.numpy(force=True)
     flat = values[np.arange(longest) < lengths[:, None]].ravel()
     words = _six_decimals(flat) if text.digits is None else _significant(flat, text.digits)
     for separator, size in zip(text.separators[:0:-1], inner[::-1], strict=True):

@@ -23,7 +23,7 @@ from shardrec.heads.base import Text
 from shardrec.layers.folding import folded
 from shardrec.models.model import Model
 from shardrec.retrieval.wals import is_wals
-from shardrec.runtime import use_threads
+from shardrec.runtime import hardware_for, use_device, use_threads
 from shardrec.serving.columns import number_column, text_column
 from shardrec.serving.implied_recommender import open_implied_recommender
 from shardrec.serving.recommender import Recommender
@@ -146,7 +146,7 @@ class Predictor(Retrieving):
         for name, first in parts[0].items():
             pieces = [part[name] for part in parts]
             if isinstance(first, Tensor):
-                columns[name] = number_column(torch.cat(pieces).numpy())
+                columns[name] = number_column(torch.cat(pieces).numpy(force=True))
             elif isinstance(first, Text):
                 columns[name] = pa.concat_arrays([text_column(piece) for piece in pieces])
             else:
@@ -162,14 +162,19 @@ def _chosen(outputs: Mapping[str, Any], names: Sequence[str] | None) -> dict[str
 
 
 def load(
-    path: StrPath, *, config: EasyRecConfig | None = None, threads: int | None = None
+    path: StrPath,
+    *,
+    config: EasyRecConfig | None = None,
+    threads: int | None = None,
+    device: str | None = "cpu",
 ) -> Predictor:
     """Open a bundle, a folder of versions at its live one, a `model_dir` or one checkpoint.
 
-    `config` takes the place of the config that the model was trained with.
+    `config` takes the place of the config that the model was trained with. `device` is as in
+    `train`; the tables stay in host memory.
     """
     stored = open_stored(path)
-    model = load_model(stored, config)
+    model = load_model(stored, config, hardware_for(use_device(device), rows_on_host=True))
     threads, recommender = use_threads(threads), open_recommender(stored, model)
     recommender = recommender or open_implied_recommender(stored, model)
     return Predictor(model, threads, version_of(stored), stored.examples(), recommender)

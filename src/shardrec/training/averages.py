@@ -32,7 +32,8 @@ class Averages:
         """Put the averages into the model. Gives the values set aside, for a checkpoint."""
         self._swap()
         try:
-            yield {_UNAVERAGED.format(name): value.numpy() for name, value in self._shadows.items()}
+            shadows = self._shadows.items()
+            yield {_UNAVERAGED.format(name): value.numpy(force=True) for name, value in shadows}
         finally:
             self._swap()
 
@@ -41,7 +42,7 @@ class Averages:
         for name, live in self._live.items():
             self._shadows[name].copy_(live)
             if (key := _UNAVERAGED.format(name)) in arrays:
-                live.numpy()[...] = arrays[key]
+                live.copy_(torch.tensor(arrays[key]))
 
     def _swap(self) -> None:
         for name, live in self._live.items():

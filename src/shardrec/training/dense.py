@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from itertools import accumulate
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,7 +22,8 @@ class DenseUpdater:
         self._parameters, self._optimizer = dict(parameters), optimizer
         sizes = [-(-value.numel() // _ALIGNMENT) * _ALIGNMENT for value in parameters.values()]
         self._starts = list(accumulate(sizes, initial=0))
-        self._weights, self._penalties, self.gradient = torch.zeros(3, sum(sizes))
+        device = next(iter(parameters.values())).device
+        self._weights, self._penalties, self.gradient = torch.zeros(3, sum(sizes), device=device)
         self._state = {
             name: torch.full_like(self._weights, first) for name, first in optimizer.state.items()
         }
@@ -86,10 +86,10 @@ class DenseUpdater:
             for values in (w, *state):
                 values.copy_(values.hardshrink(_FLUSH_BELOW))
 
-    def state(self) -> dict[str, np.ndarray]:
+    def state(self) -> dict[str, Tensor]:
         """Views of the optimizer's state, as `<variable>/<optimizer>/<part>`."""
         return {
-            f"{name}/{self._optimizer.name}/{part}": view.numpy()
+            f"{name}/{self._optimizer.name}/{part}": view
             for part, flat in self._state.items()
             for name, view in zip(self._parameters, self._views(flat), strict=True)
         }

@@ -18,7 +18,7 @@ from shardrec.artifacts.stored import open_stored
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import DataError, InputError, ShardrecError
 from shardrec.models.model import Model, targets_of
-from shardrec.runtime import use_threads
+from shardrec.runtime import hardware_for, use_device, use_threads
 from shardrec.sources import as_path, input_location
 from shardrec.training.feed import Feed
 from shardrec.training.retrieval_evaluation import evaluate_retrieval
@@ -32,7 +32,7 @@ def measure(model: Model, feed: Feed) -> dict[str, float]:
     metrics, sums, batches = model.network.eval().head.metrics(), defaultdict[str, float](float), 0
     with torch.no_grad():
         for batch in islice(feed, limit or None):
-            result, targets = model.forward(batch), targets_of(batch)
+            result, targets = model.forward(batch), targets_of(batch, model.device)
             for name, value in model.losses(result, targets).items():
                 sums[name] += value.item()
             if not math.isfinite(sum(sums.values())):
@@ -53,6 +53,7 @@ def evaluate(
     *,
     config: EasyRecConfig | None = None,
     threads: int | None = None,
+    device: str | None = None,
     result_path: str | None = None,
 ) -> dict[str, float]:
     """The metrics of a `model_dir`, checkpoint or bundle, by EasyRec's names, with `global_step`.
@@ -62,7 +63,7 @@ def evaluate(
     to save the metrics in as JSON, relative to the `model_dir`. For a bundle it must be absolute.
     """
     checkpoint = open_stored(model)
-    loaded = load_model(checkpoint, config)
+    loaded = load_model(checkpoint, config, hardware_for(use_device(device), rows_on_host=True))
     with as_path(eval_input_path, "eval_data") as path:
         location = path or input_location(loaded.root, "eval")
         if loaded.root.has("retrieval"):

@@ -6,10 +6,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from shardrec.artifacts.checkpoint import Checkpoint
 from shardrec.artifacts.model_dir import MissingCheckpointError, find_checkpoint
 from shardrec.config.ledger import Ledger, View
+from shardrec.embedding.hardware import Hardware
 from shardrec.embedding.spec import Table
 from shardrec.embedding.state import TableState, rows_at_once
 from shardrec.embedding.tables import Tables
@@ -71,7 +73,7 @@ class FineTuning:
             logger.warning("%s holds no checkpoint, so training starts afresh.", self._path)
             return None
 
-    def learner(self, root: View, source: Checkpoint) -> Learner:
+    def learner(self, root: View, source: Checkpoint, hardware: Hardware) -> Learner:
         """A learner at step 0 with the source's variables and their optimizer state."""
         theirs, training = source.origin(), source.training()
         has_moments = any(name.endswith("/adam/v") for name in training.arrays)
@@ -79,14 +81,15 @@ class FineTuning:
         age = source.step + training.notes.get("adam_age", 0)
         # With the source's seed, a row that it never updated keeps its value at no cost.
         origin = Origin(theirs.seed, theirs.sort_columns, {})
-        learner = Learner(root, origin, age if has_moments and self._wanted("/Adam") else 0)
+        age = age if has_moments and self._wanted("/Adam") else 0
+        learner = Learner(root, origin, age, hardware)
         blank = Model(Ledger(source.config()).root, theirs)
         model, dense, arrays = learner.model, source.dense(), {}
         matches = self._match(model, blank, source)
         for name, other in matches.items():
             if name in model.variables:
-                value = model.variables[name].detach().numpy()
-                value[...] = _fitted(dense[other], value.shape)
+                value = model.variables[name].detach()
+                value.copy_(torch.tensor(_fitted(dense[other], value.shape)))
         self._load_tables(learner, source, blank.tables, matches)
         for key, view in learner.optimizer_state().items():
             name, optimizer, part = key.rsplit("/", 2)

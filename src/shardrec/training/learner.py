@@ -1,5 +1,6 @@
 """A model with its optimizers: one step of training."""
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from shardrec.config.ledger import View
+from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.errors import ConfigError
 from shardrec.features import Batch
 from shardrec.heads import Targets
@@ -18,6 +20,8 @@ from shardrec.models.model import Model, Origin, targets_of
 from shardrec.training.averages import Averages
 from shardrec.training.dense import DenseUpdater
 from shardrec.training.optimizers import Assignment
+
+logger = logging.getLogger("shardrec")
 
 PRECISIONS = ("fp32", "bf16")
 
@@ -34,13 +38,17 @@ class DivergedError(ConfigError):
 
 
 class Learner:
-    def __init__(self, root: View, origin: Origin | None = None, adam_age: int = 0) -> None:
+    def __init__(
+        self, root: View, origin: Origin | None = None, adam_age: int = 0, hardware: Hardware = HOST
+    ) -> None:
         """`adam_age` is the steps that Adam's moments had seen before this run's first."""
         train = root.require("train_config")
         self.adam_age = adam_age
         self._seed: int = train.seed
         self.assignment = assignment = Assignment(root, adam_age)
-        self.model = Model(root, origin, lambda table: assignment.optimizer_of(table.name))
+        self.model = Model(
+            root, origin, lambda table: assignment.optimizer_of(table.name), hardware
+        )
         by_optimizer = defaultdict[object, dict[str, Tensor]](dict)
         for name, value in self.model.variables.items():
             if value.requires_grad:
@@ -58,7 +66,13 @@ class Learner:
             raise train.error("Set it to a number, or 0 for none.", "gradient_clipping_by_norm")
         if train.precision not in PRECISIONS:
             raise train.error(f"Choose from: {', '.join(PRECISIONS)}.", "precision")
-        self._autocast = torch.autocast("cpu", torch.bfloat16, enabled=train.precision == "bf16")
+        is_mixed = train.precision == "bf16"
+        if is_mixed and hardware is HOST and not torch.cpu._is_avx512_bf16_supported():
+            logger.warning("This processor may have no bf16 instructions, which makes bf16 slow.")
+        self._autocast = torch.autocast(hardware.device.type, torch.bfloat16, enabled=is_mixed)
+        self._generators = [torch.default_generator]
+        if hardware.device.type == "cuda":
+            self._generators.append(torch.cuda.default_generators[hardware.device.index])
 
     @property
     def steps(self) -> int:
@@ -79,10 +93,11 @@ class Learner:
         if not model.network.training:
             model.network.train()
         # Keyed by seed and step, so that a resumed run draws what an unbroken one would.
-        torch.default_generator.manual_seed(hash((self._seed, self.steps)) % 2**32)
+        for generator in self._generators:
+            generator.manual_seed(hash((self._seed, self.steps)) % 2**32)
         with self._autocast:
             result = model.forward(batch)
-        losses = model.losses(result, targets := targets_of(batch))
+        losses = model.losses(result, targets := targets_of(batch, model.device))
         first, *others = losses.values()
         if not (total := sum(others, first)).requires_grad:
             raise model.root.train_config.error("It leaves nothing to train.", "freeze_gradient")
@@ -96,8 +111,9 @@ class Learner:
             updater.collect()
         gradients = [rows.values.view(-1) for rows in row_gradients]
         gradients += [updater.gradient for updater in self._updaters]
-        norm = math.sqrt(sum(float(gradient @ gradient) for gradient in gradients))
-        if not math.isfinite(norm + total.item()):
+        # The one place where a step waits for a GPU.
+        loss, *squares = torch.stack([total.detach(), *(own @ own for own in gradients)]).tolist()
+        if not math.isfinite(loss + (norm := math.sqrt(sum(squares)))):
             faulty = [f"{name} is {v.item()}" for name, v in losses.items() if not v.isfinite()]
             cause = faulty[0] if faulty else "its gradient is NaN or infinite"
             raise DivergedError(self.steps + 1, cause)
@@ -119,12 +135,15 @@ class Learner:
         return terms
 
     def optimizer_state(self) -> dict[str, np.ndarray]:
-        """Views of the dense optimizers' state. The tables hold their own."""
+        """The dense optimizers' state, valid until the next step. The tables hold their own."""
+        return {name: view.numpy(force=True) for name, view in self._state_views().items()}
+
+    def _state_views(self) -> dict[str, Tensor]:
         return {name: view for updater in self._updaters for name, view in updater.state().items()}
 
     def load_optimizer_state(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take what belongs to the same variable and kind of optimizer; the rest starts afresh."""
-        for name, view in self.optimizer_state().items():
+        for name, view in self._state_views().items():
             if name in arrays:
-                view[...] = arrays[name]
+                view.copy_(torch.tensor(arrays[name]))
         self.averages.load(arrays)

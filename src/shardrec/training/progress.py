@@ -15,9 +15,17 @@ logger = logging.getLogger("shardrec")
 class Clock:
     """Time on input and on steps, less that of compiling and loading kernels."""
 
-    def __init__(self) -> None:
+    def __init__(self, warms_up: bool = False) -> None:
+        """A GPU compiles and loads its kernels in its first step, so that step can be left out."""
         self.seconds = {"input": 0.0, "steps": 0.0}
         self.samples = 0
+        self._warms_up, self._warm_up = warms_up, (0, 0.0)
+
+    def count(self, samples: int) -> None:
+        """After each step."""
+        if self._warms_up and not self.samples:
+            self._warm_up = samples, self.seconds["steps"]
+        self.samples += samples
 
     @contextmanager
     def timing(self, activity: str) -> Iterator[None]:
@@ -30,7 +38,9 @@ class Clock:
 
     @property
     def rate(self) -> float:
-        return self.samples / sum(self.seconds.values()) if self.samples else 0.0
+        samples, seconds = self._warm_up if self.samples > self._warm_up[0] else (0, 0.0)
+        seconds = sum(self.seconds.values()) - seconds
+        return (self.samples - samples) / seconds if self.samples else 0.0
 
     @property
     def input_share(self) -> float:

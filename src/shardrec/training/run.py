@@ -44,7 +44,7 @@ class Run:
         fit: FitOnEval | None = None,
     ) -> None:
         self._learner, self._settings, self._folder, self._fit = learner, settings, folder, fit
-        self._device = f"cpu ({threads} thread{'s' * (threads > 1)})"
+        self._device = f"{learner.model.device} ({threads} thread{'s' * (threads > 1)})"
         model, self._threads = learner.model, threads
         self._feed: Feed
         self._measure: Callable[[], dict[str, float]] | None = None
@@ -63,7 +63,7 @@ class Run:
                 self._measure = partial(measure, model, evaluation)
         self._online = OnlineMetrics(model.network.head) if settings.eval_online else None
         self._delivery = Delivery(learner, settings.delivery, folder, self._feed)
-        self.clock = Clock()
+        self.clock = Clock(warms_up=learner.model.device.type == "cuda")
         self.evaluations = Evaluations(folder.evaluations)
         self._stops_early = False
         self._saved_step, self._evaluated_step = -1, -1
@@ -161,7 +161,7 @@ class Run:
             summary = _due(step, settings.summary_steps)
             with self.clock.timing("steps"):
                 terms = learner.step(batch, report=report or summary, watch=watch)
-            self.clock.samples += batch.size
+            self.clock.count(batch.size)
             del batch  # It would keep its window in memory beside the next.
             display.advance(step)
             if terms:

@@ -24,6 +24,7 @@ class Settings:
         self.task = read_task(root, self.train_path, self.eval_path)
         self.evaluates = bool(self.eval_path or (self.task and self.task.holdout != "NONE"))
         self.max_steps: int = train.num_steps
+        self.rows_on_host: bool = train.place_embedding_on_cpu
         self.log_steps: int = train.log_step_count_steps
         self.summary_steps: int = train.save_summary_steps
         self.keep: int = train.keep_checkpoint_max

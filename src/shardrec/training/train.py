@@ -1,7 +1,6 @@
 """`shardrec.train`: from a config to a `model_dir`."""
 
 import copy
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -18,15 +17,13 @@ from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError, InputError, in_config_file
 from shardrec.retrieval.wals import is_wals
-from shardrec.runtime import keep_freed_memory, use_threads
+from shardrec.runtime import hardware_for, keep_freed_memory, use_device, use_threads
 from shardrec.sources import as_path
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.learner import Learner
 from shardrec.training.run import Run
 from shardrec.training.settings import Settings
 from shardrec.training.wals_run import WalsRun, start_wals
-
-logger = logging.getLogger("shardrec")
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ def train(
     eval_data: Any = None,
     seed: int | None = None,
     threads: int | None = None,
-    device: str = "cpu",
+    device: str | None = None,
     precision: str | None = None,
     continue_train: bool = False,
     overwrite: bool = False,
@@ -60,14 +57,14 @@ def train(
 ) -> TrainResult:
     """Train and evaluate. `seed` and `precision` take the place of those in `train_config`.
 
+    `device` is "cpu", "cuda" or "cuda:N"; by default, the GPU if there is one.
+
     `train_data` and `eval_data` take the place of the config's inputs. Each is a path, an Arrow
     table, a pandas frame, a list of dicts or a dict of lists.
 
     A `model_dir` that holds a run is refused, unless `continue_train` resumes it or `overwrite`
     deletes it. The last four arguments are EasyRec's flags of those names.
     """
-    if device != "cpu":
-        raise InputError(f'The device "{device}" is not supported. Use "cpu".')
     if continue_train and overwrite:
         raise InputError("Give either --continue_train or --overwrite.")
     if fit_on_eval_steps is not None and not (fit_on_eval and fit_on_eval_steps > 0):
@@ -78,7 +75,7 @@ def train(
         as_path(eval_data, "eval_data") as eval_path,
     ):
         config = config if isinstance(config, EasyRecConfig) else load_config(config)
-        config = _with_overrides(config, seed, precision)
+        config, chosen = _with_overrides(config, seed, precision), use_device(device)
         if train_path:
             config.train_input_path = train_path
         if eval_path:
@@ -106,15 +103,15 @@ def train(
         state = checkpoint.training() if checkpoint else TrainingState()
         ledger = Ledger(config)
         root, settings = ledger.root, Settings(ledger.root)
-        source = None
+        source, hardware = None, hardware_for(chosen, settings.rows_on_host)
         if checkpoint:
-            learner = Learner(root, checkpoint.origin(), state.notes.get("adam_age", 0))
+            learner = Learner(root, checkpoint.origin(), state.notes.get("adam_age", 0), hardware)
         elif (tuning := settings.fine_tuning) and (
             source := tuning.find(ignore_finetune_ckpt_error)
         ):
-            learner = tuning.learner(root, source)
+            learner = tuning.learner(root, source, hardware)
         else:
-            learner = Learner(root)
+            learner = Learner(root, hardware=hardware)
         ledger.enforce()
         if not settings.train_path:
             raise ConfigError("train_input_path\n  Set it to the files to train on.")
@@ -125,7 +122,7 @@ def train(
         metric_file = _metric_file(hpo_metric_save_path, settings.evaluates)
         with (
             _taken(folder, found, overwrite),
-            torch.random.fork_rng(devices=[]),
+            torch.random.fork_rng(devices=[chosen] * (chosen.type == "cuda")),
             torch.enable_grad(),
         ):
             if checkpoint:
@@ -177,10 +174,6 @@ def _with_overrides(
         config.train_config.seed = seed
     if precision is not None:
         config.train_config.precision = precision
-    if config.train_config.precision == "bf16" and not torch.cpu._is_avx512_bf16_supported():
-        logger.warning(
-            "This processor may have no bf16 instructions, which makes bf16 much slower."
-        )
     return config
 
 

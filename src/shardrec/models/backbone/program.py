@@ -1,7 +1,7 @@
 """A backbone as a flat list of calls, recorded while an example batch goes through the blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -44,17 +44,22 @@ class Call(NamedTuple):
 class Program(nn.Module):
     """Called with what each of `readers` gives. A layer that is called twice is stored once."""
 
+    here: torch.Tensor
+    """Its device is the one on which the blocks make their constants."""
+
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.ModuleList()
         self.calls: list[Call] = []
         self.input_slots: list[int] = []
         self.output_slot = 0
+        self.register_buffer("here", torch.empty(0), persistent=False)
 
     def forward(self, *inputs: Value) -> Value:
         values = dict(zip(self.input_slots, inputs, strict=True))
-        for call in self.calls:
-            values[call.slot] = call.run(values)
+        with nullcontext() if self.here.is_cpu else self.here.device:
+            for call in self.calls:
+                values[call.slot] = call.run(values)
         return values[self.output_slot]
 
 

@@ -14,9 +14,15 @@ from shardrec.models.objectives.context import Context as Objectives
 class Noise(nn.Module):
     """[batch, 1]: uniform draws in training, and their mean otherwise."""
 
+    mean: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(0.5), persistent=False)
+
     def forward(self, lookup: Lookup) -> Tensor:
-        rows = lookup.batch.size
-        return torch.rand(rows, 1) if self.training else torch.full((rows, 1), 0.5)
+        means = self.mean.repeat(lookup.batch.size, 1)
+        return torch.rand_like(means) if self.training else means
 
 
 class DummyHead(Head):
