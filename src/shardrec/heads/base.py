@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 from torch import Tensor, nn
 
+from shardrec.cluster.ranks import Ranks
+
 
 @dataclass
 class Targets:
@@ -60,6 +62,9 @@ class Metrics(Protocol):
     """Accumulates one evaluation."""
 
     def update(self, raw: Any, targets: Targets) -> None: ...
+
+    def gather(self, ranks: Ranks) -> None:
+        """After the last batch: give the leader what the other ranks have accumulated."""
 
     def result(self) -> dict[str, float]:
         """Every metric by name. All values are finite."""

@@ -4,8 +4,9 @@ from shardrec.sources.layout import Field, Layout
 from shardrec.sources.location import input_location
 from shardrec.sources.memory import conform
 from shardrec.sources.source import Location, Source, open_source
-from shardrec.sources.stream import Position, Stop, Window, windows
+from shardrec.sources.stream import Stop, windows
 from shardrec.sources.table import as_path
+from shardrec.sources.window import Position, Window
 from shardrec.sources.writers import open_writer
 
 __all__ = [

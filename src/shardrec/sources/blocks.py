@@ -5,14 +5,15 @@ and the number of epochs play no part, which is what makes a resume exact.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from shardrec.sources.reader import Piece
+from shardrec.sources.reader import Piece, Rows
 from shardrec.sources.source import Source
 
 SHUFFLED_BYTES, SHUFFLED_ROWS = 64 << 20, 1 << 20
@@ -76,6 +77,9 @@ class Blocks:
         self._shuffle = shuffle
         self._entries = _entries(source, shuffle, cursor)
         self._ahead: deque[_Entry] = deque()
+
+    def read(self, pool: Executor, load: Callable[[Piece], Rows]) -> Iterable[Rows]:
+        return pool.map(load, self.take())
 
     def take(self) -> list[Piece]:
         """The next block's pieces in file order, so small data shuffles alike in every format."""

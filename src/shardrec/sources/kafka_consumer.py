@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
+from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.errors import DataError, InputError, RetryableError, require_extra
 from shardrec.sources.kafka_settings import FIXED, KafkaSettings
 
@@ -40,9 +41,11 @@ class StoppedError(Exception):
 class TopicConsumer:
     """`stop` is asked while waiting. With none, the broker is not waited for beyond PATIENCE."""
 
-    def __init__(self, settings: KafkaSettings, stop: Callable[[], bool] | None) -> None:
+    def __init__(
+        self, settings: KafkaSettings, stop: Callable[[], bool] | None, ranks: Ranks = ALONE
+    ) -> None:
         self._kafka = require_extra("confluent_kafka", "kafka")
-        self._settings, self._stop = settings, stop
+        self._settings, self._stop, self._ranks = settings, stop, ranks
         self._errors: list[Any] = []
         own = {"bootstrap.servers": settings.servers, "group.id": settings.group}
         try:
@@ -61,6 +64,10 @@ class TopicConsumer:
 
     def close(self) -> None:
         self._client.close()
+
+    def owns(self, partition: int) -> bool:
+        """Whether it falls to this rank."""
+        return partition % self._ranks.size == self._ranks.rank
 
     def spans(self) -> dict[int, range]:
         """The offsets that each partition holds now."""
@@ -111,7 +118,7 @@ class TopicConsumer:
         # A broker that hangs looks like a topic that is idle, until it is asked something.
         pause = _SECONDS_BETWEEN_LOOKS["busy" if messages else "idle"]
         if time.monotonic() - self._looked_at > pause:
-            added = set(self._insist(self._partitions)) - self._assigned
+            added = set(filter(self.owns, self._insist(self._partitions))) - self._assigned
             if adopt and added:
                 logger.info("%s: reading %d new partitions.", self._settings.name, len(added))
                 self.assign(dict.fromkeys(added, 0))

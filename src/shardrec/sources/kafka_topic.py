@@ -13,14 +13,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.errors import DataError, RetryableError
+from shardrec.sources.dealing import NO_COLUMNS, SERIALS, Dealer
 from shardrec.sources.kafka_consumer import HOW_TO_JUMP, StoppedError, TopicConsumer
 from shardrec.sources.kafka_settings import KafkaSettings
 from shardrec.sources.reader import Request, Rows, Selection, batch_of
 from shardrec.sources.rtp import cut
 from shardrec.sources.skipping import Tally
 from shardrec.sources.source import no_rows
-from shardrec.sources.stream import LiveSource, Position, Screen, Stop, Window
+from shardrec.sources.stream import LiveSource, Screen, Stop
+from shardrec.sources.window import Position, Window
 
 if TYPE_CHECKING:
     from shardrec.config.ledger import View
@@ -58,7 +61,7 @@ def _identity(settings: KafkaSettings) -> Position:
 
 @dataclass(frozen=True)
 class _Messages(Window):
-    """`places` has a row's partition and offset, and rises within each partition."""
+    """`places` has a row's partition, offset and time, and rises within each partition."""
 
     settings: KafkaSettings
     places: np.ndarray = field(repr=False)
@@ -101,21 +104,51 @@ class KafkaSource(LiveSource):
         start: Position | None,
         stop: Stop | None,
         screen: Screen | None,
+        dealer: Dealer | None,
     ) -> Iterator[Window]:
-        with closing(TopicConsumer(self._settings, stop)) as consumer:
+        ranks = dealer.ranks if dealer else ALONE
+        # `stop` asks all the ranks, so one of them cannot ask it while it waits for the broker.
+        with closing(TopicConsumer(self._settings, None if dealer else stop, ranks)) as consumer:
             try:
-                spans = consumer.spans()
-                offsets = self._first_offsets(consumer, spans, start)
-                consumer.assign(offsets)
-                ends = None if endless else {one: span.stop for one, span in spans.items()}
-                arrivals = _arrivals(consumer, ends, stop if endless else None)
+                spans = ranks.from_leader(partial(self._spans_to_read, consumer, start))
+                own = [span for span in spans if consumer.owns(span[0])]
+                consumer.assign({one: first for one, first, _ in own})
+                ends = None if endless else {one: end for one, _, end in own}
+                arrivals = _arrivals(consumer, ends, stop if endless else None, ranks)
                 parsed = (self._parse(messages, screen) for messages in arrivals)
-                yield from self._batched(parsed, offsets, batch_size, endless, bool(start))
+                schemas = self.schema, self.kept_schema
+                if dealer:
+                    parsed = (self._pooled(dealer, *part) for part in parsed)
+                    schemas = SERIALS, NO_COLUMNS
+                offsets = {one: first for one, first, _ in spans}
+                yield from self._batched(parsed, schemas, offsets, batch_size, endless, bool(start))
             except StoppedError:
                 if not endless:
                     raise RetryableError(
                         f"{self.name}: stopped while waiting for the broker, before the last row."
                     ) from None
+
+    def _spans_to_read(self, consumer: TopicConsumer, start: Position | None) -> list[list[int]]:
+        """Each partition, its first offset to read, and its present end."""
+        offsets = self._first_offsets(consumer, spans := consumer.spans(), start)
+        return [[one, offsets[one], span.stop] for one, span in spans.items()]
+
+    def _pooled(self, dealer: Dealer, rows: Rows, places: np.ndarray) -> tuple[Rows, np.ndarray]:
+        """Stand-ins for the messages that have come to all the ranks, mixed by time."""
+        ranks = dealer.ranks
+        parcels = ranks.exchange([places.tobytes()] * ranks.size, "input")
+        places = np.concatenate(parcels).view(np.int64).reshape(-1, places.shape[1])
+        parts = [rows if rank == ranks.rank else None for rank in range(ranks.size)]
+        stand_ins = dealer.number(parts, [rows.locate] * ranks.size)
+        order = _by_time(places[:, 0], places[:, 2])
+        serials = pa.concat_batches([part.table for part in stand_ins]).take(order)
+        moved, faults, first = np.argsort(order), dict[int, str](), 0
+        for part in stand_ins:
+            faults |= {int(moved[first + row]): why for row, why in part.faults.items()}
+            first += len(part.table)
+        places, blank = places[order], sum(part.blank for part in stand_ins)
+        locate = partial(_locate, self.name, places)
+        return Rows(serials, batch_of([], [], first), faults, locate, blank), places
 
     def _first_offsets(
         self, consumer: TopicConsumer, spans: dict[int, range], start: Position | None
@@ -142,6 +175,7 @@ class KafkaSource(LiveSource):
     def _batched(
         self,
         parsed: Iterator[tuple[Rows, np.ndarray]],
+        schemas: tuple[pa.Schema, pa.Schema],
         offsets: dict[int, int],
         batch_size: int,
         endless: bool,
@@ -150,8 +184,8 @@ class KafkaSource(LiveSource):
         """Whole batches. Rows beyond them wait for more, and stay ahead of the position."""
         mark = np.array([offsets[partition] for partition in sorted(offsets)], np.int64)
         tally = Tally(self, 0, 0, loud=True)
-        table, kept = (pa.RecordBatch.from_pylist([], s) for s in (self.schema, self.kept_schema))
-        places = np.empty((0, 2), np.int64)
+        table, kept = (pa.RecordBatch.from_pylist([], s) for s in schemas)
+        places = np.empty((0, 3), np.int64)
 
         def first(count: int) -> _Messages:
             marks = _marks(mark, places[:count], batch_size)
@@ -184,11 +218,12 @@ class KafkaSource(LiveSource):
 
     def _parse(self, messages: list[Any], screen: Screen | None) -> tuple[Rows, np.ndarray]:
         """As in EasyRec, a message is one line of `input_fields`, in which quotes are text."""
-        about = np.array([(m.partition(), m.offset(), m.timestamp()[1]) for m in messages])
+        noted = [(m.partition(), m.offset(), m.timestamp()[1]) for m in messages]
+        about = np.array(noted, np.int64).reshape(-1, 3)
         values = pa.array([message.value() for message in messages], pa.binary())
         order = _by_time(about[:, 0], about[:, 2])
         order = order[pc.binary_length(values).fill_null(0).to_numpy()[order] > 0]
-        places, width, wanted = about[order, :2], len(self.layout.fields), self._selection.places
+        places, width, wanted = about[order], len(self.layout.fields), self._selection.places
         lines = pc.ascii_rtrim(values.take(order).view(pa.string()), "\r\n")
         columns, counts = cut(lines, self.layout.separator, width, wanted)
         faults = {
@@ -203,11 +238,11 @@ class KafkaSource(LiveSource):
 
 
 def _arrivals(
-    consumer: TopicConsumer, ends: Mapping[int, int] | None, stop: Stop | None
+    consumer: TopicConsumer, ends: Mapping[int, int] | None, stop: Stop | None, ranks: Ranks
 ) -> Iterator[list[Any]]:
     """Runs of messages, up to the `ends` or for ever. A run closes once nothing more is waiting."""
     unfinished = set(ends or ())
-    while ends is None or unfinished:
+    while ends is None or ranks.any(unfinished):
         messages: list[Any] = []
         size, began = 0, time.monotonic()
         while len(messages) < _WINDOW_MESSAGES and size < _WINDOW_BYTES:
@@ -221,7 +256,7 @@ def _arrivals(
             is_late = time.monotonic() - began > _WINDOW_SECONDS
             if not (consumer.behind and not is_late if ends is None else unfinished):
                 break
-        if messages:
+        if ranks.any(messages):
             yield messages
         if stop and stop():
             raise StoppedError

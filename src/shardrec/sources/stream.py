@@ -4,20 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.errors import DataError, InputError
 from shardrec.sources.blocks import Blocks, Cursor, Shuffle
 from shardrec.sources.cells import Faults
+from shardrec.sources.dealing import NO_COLUMNS, SERIALS, Dealer, SharedBlocks
 from shardrec.sources.reader import Piece, Rows, batch_of, take
 from shardrec.sources.skipping import Tally
 from shardrec.sources.source import POSITION_VERSION, Source
+from shardrec.sources.window import Position, Window
 
-Position = dict[str, Any]
-"""Where a stream stands, as plain JSON."""
 Stop = Callable[[], bool]
 """Asked again and again while a live source waits: whether to give up."""
 
@@ -35,23 +37,6 @@ class _Stretch(NamedTuple):
         return _Stretch({**self.start, "used": self.start["used"] + used}, self.length - used)
 
 
-@dataclass(frozen=True)
-class Window(ABC):
-    """Rows in memory. `order` lists the rows of `table` and `kept` to use, in order."""
-
-    table: pa.RecordBatch
-    kept: pa.RecordBatch
-    order: np.ndarray
-
-    @abstractmethod
-    def locate(self, row: int) -> str:
-        """The file and line of a row of `table`. Slow; meant for error messages."""
-
-    @abstractmethod
-    def position(self, used: int) -> Position:
-        """Where the stream stands once the first `used` entries of `order` are consumed."""
-
-
 class LiveSource(Source, ABC):
     """Rows that keep arriving. They have no splits, and so no epochs and no shuffle."""
 
@@ -66,8 +51,12 @@ class LiveSource(Source, ABC):
         start: Position | None,
         stop: Stop | None,
         screen: Screen | None,
+        dealer: Dealer | None,
     ) -> Iterator[Window]:
-        """The rows that are there now, or if `endless`, all that come until `stop` is true."""
+        """The rows that are there now, or if `endless`, all that come until `stop` is true.
+
+        With a `dealer`, they are its stand-ins.
+        """
 
 
 @dataclass(frozen=True)
@@ -97,28 +86,32 @@ def windows(
     threads: int = 1,
     screen: Screen | None = None,
     stop: Stop | None = None,
+    ranks: Ranks = ALONE,
 ) -> Iterator[Window]:
     """Stream the source `epochs` times, or without end for 0. Batches span windows and epochs.
 
     With `shuffle`, `shuffle_rows` limits the shuffle to runs of that many rows in file order.
     `start` resumes with exactly the rows that an unbroken run would have given next.
     With `ignore_error`, the rows that `screen` finds are skipped and counted like any bad row.
+    Many `ranks` take a batch each in turn, and every one must read the stream to the same point.
     """
     if batch_size < 1:
         raise InputError(f"batch_size is {batch_size}, but must be 1 or more.")
+    dealer, batch_size = Dealer(source, ranks, batch_size), batch_size * ranks.size
+    shared, deal = (dealer, dealer.deal) if ranks.size > 1 else (None, lambda window: window)
     if isinstance(source, LiveSource):
-        yield from source.windows(batch_size, not epochs, start, stop, screen)
+        yield from map(deal, source.windows(batch_size, not epochs, start, stop, screen, shared))
         return
     mix = Shuffle(None, None)
     if shuffle:
         mix = Shuffle(seed % 2**64, None if shuffle_rows is None else max(shuffle_rows, 1))
-    stream = _Stream(source, mix, batch_size, epochs, start, screen)
+    stream = _Stream(source, mix, batch_size, epochs, start, screen, shared)
     with ThreadPoolExecutor(max(threads, 1), "shardrec-read") as pool:
         try:
             while not stream.ended:
                 ready = stream.advance(pool)
                 if ready:
-                    yield ready.pop()  # Nothing here holds it, so the caller decides when it goes.
+                    yield deal(ready.pop())  # Nothing here holds it, so the caller can free it.
         finally:
             stream.tally.report()
 
@@ -134,8 +127,11 @@ class _Stream:
         epochs: int,
         start: Position | None,
         screen: Screen | None,
+        dealer: Dealer | None,
     ) -> None:
         self._source, self._shuffle = source, shuffle
+        self._plan = partial(SharedBlocks, dealer=dealer) if dealer else Blocks
+        self._schemas = (SERIALS, NO_COLUMNS) if dealer else (source.schema, source.kept_schema)
         self._screen = screen if source.layout.ignore_error else None
         self._batch_size, self._epochs = batch_size, epochs
         cursor, self._used, seen, skipped = Cursor(0), 0, 0, 0
@@ -143,7 +139,7 @@ class _Stream:
             self._check(start)
             cursor = Cursor(start["epoch"], start["group"], start["piece"])
             self._used, seen, skipped = start["used"], start["seen"], start["skipped"]
-        self._blocks = Blocks(source, shuffle, cursor)
+        self._blocks = self._plan(source, shuffle, cursor)
         self.tally = Tally(source, seen, skipped, loud=True)
         self._left: _Block | None = None
 
@@ -182,20 +178,20 @@ class _Stream:
             locators = np.concatenate([left._locators, locators])
             places = np.concatenate([left._places, places])
             stretches = left._stretches + stretches
-        table = _concatenate(tables, self._source.schema, pool)
-        passed = _concatenate(kept, self._source.kept_schema, pool)
+        table = _concatenate(tables, self._schemas[0], pool)
+        passed = _concatenate(kept, self._schemas[1], pool)
         return _Block(table, passed, order, locators, places, stretches, self._position())
 
     def _load(self, pool: ThreadPoolExecutor) -> list[Rows]:
         epoch = self._blocks.cursor.epoch
-        loaded = pool.map(self._screened, self._blocks.take())
+        loaded = self._blocks.read(pool, self._screened)
         parts = [self.tally.sift(rows) for rows in loaded]
         at_end = self._blocks.cursor.epoch > epoch
         self.tally.check(at_end)
         if at_end:
             self.tally.report()
             self.tally = Tally(self._source, 0, 0, loud=False)
-            self._blocks = Blocks(self._source, self._shuffle, self._blocks.cursor)
+            self._blocks = self._plan(self._source, self._shuffle, self._blocks.cursor)
         return parts
 
     def _screened(self, piece: Piece) -> Rows:

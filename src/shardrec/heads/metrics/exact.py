@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from shardrec.cluster.ranks import Ranks
 from shardrec.heads.metrics.tally import Tally, run_starts
 from shardrec.heads.metrics.thresholds import is_positive, missing_class
 
@@ -20,6 +21,9 @@ class _Exact:
 
     def add(self, scores: np.ndarray, labels: np.ndarray, keys: np.ndarray | None) -> None:
         self._tally.add(scores, is_positive(labels), keys)
+
+    def gather(self, ranks: Ranks) -> None:
+        self._tally.gather(ranks)
 
     def _groups(self) -> Iterator[np.ndarray]:
         """Arrays [3, group] of negatives, positives and rightly ordered pairs (a tie is half)."""

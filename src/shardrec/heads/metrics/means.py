@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from shardrec.cluster.ranks import Ranks
 from shardrec.heads.metrics.thresholds import is_positive
 
 
@@ -20,6 +21,9 @@ class Mean:
     def add(self, scores: np.ndarray, labels: np.ndarray, keys: np.ndarray | None) -> None:
         self._total += self._per_row(scores, labels).sum(dtype=np.float64)
         self._rows += len(labels)
+
+    def gather(self, ranks: Ranks) -> None:
+        self._total, self._rows = float(ranks.sum(self._total)), int(ranks.sum(self._rows))
 
     def result(self) -> tuple[float, str | None]:
         if not self._rows:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from shardrec.cluster.ranks import Ranks
 from shardrec.heads.base import Targets
 
 log = logging.getLogger("shardrec")
@@ -26,6 +27,12 @@ class Averages:
         for name, values in self._sample(raw, targets):
             self._totals[name] += values.sum(dtype=torch.float64).item()
             self._counts[name] += values.numel()
+
+    def gather(self, ranks: Ranks) -> None:
+        for totals, counts in ranks.gather((self._totals, self._counts))[1:]:
+            for name, count in counts.items():
+                self._totals[name] += totals[name]
+                self._counts[name] += count
 
     def result(self) -> dict[str, float]:
         if undefined := [name for name, count in self._counts.items() if not count]:

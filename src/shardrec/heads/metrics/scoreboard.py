@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shardrec.cluster.ranks import Ranks
 from shardrec.heads.base import Metrics, Targets
 from shardrec.heads.readouts import Score
 
@@ -17,6 +18,8 @@ log = logging.getLogger("shardrec")
 
 class Metric(Protocol):
     def add(self, scores: np.ndarray, labels: np.ndarray, keys: np.ndarray | None) -> None: ...
+
+    def gather(self, ranks: Ranks) -> None: ...
 
     def result(self) -> tuple[float | None, str | None]:
         """The value, or None to report nothing; and, where it is undefined, the reason."""
@@ -68,6 +71,11 @@ class Scoreboard:
                 keys = rows.keys[measure.key].numpy(force=True) if measure.key else None
                 metric.add(scores[measure.reads], labels, keys)
 
+    def gather(self, ranks: Ranks) -> None:
+        self._not_finite = {kind for own in ranks.gather(list(self._not_finite)) for kind in own}
+        for _, metric in self._running:
+            metric.gather(ranks)
+
     def result(self) -> dict[str, float]:
         values = {}
         for measure, metric in self._running:
@@ -92,6 +100,10 @@ class Scoreboards:
     def update(self, raw: Any, targets: Targets) -> None:
         for board in self.boards:
             board.update(raw, targets)
+
+    def gather(self, ranks: Ranks) -> None:
+        for board in self._boards:
+            board.gather(ranks)
 
     def result(self) -> dict[str, float]:
         return {name: value for board in self.boards for name, value in board.result().items()}

@@ -8,6 +8,7 @@ from typing import IO
 
 import numpy as np
 
+from shardrec.cluster.ranks import Ranks
 from shardrec.errors import RetryableError
 
 ROWS_IN_MEMORY = 2_000_000
@@ -82,6 +83,12 @@ class Tally:
         if self._held_rows >= ROWS_IN_MEMORY:
             self._spill()
 
+    def gather(self, ranks: Ranks) -> None:
+        """The leader takes in the other ranks' entries, a block at a time."""
+        self.negatives, self.positives = ranks.sum([self.negatives, self.positives]).tolist()
+        for parcel in ranks.collect(self.blocks()):
+            self._add_run(parcel.view(ENTRY))
+
     def blocks(self) -> Iterator[np.ndarray]:
         """All entries in order. A key may go on in the next block; a (key, score) never does."""
         if self._file is None:
@@ -105,7 +112,10 @@ class Tally:
         return _merged(keys, scores, ~positive, positive)
 
     def _spill(self) -> None:
-        entries = self._held_entries()
+        self._add_run(self._held_entries())
+        self._held, self._held_rows = [], 0
+
+    def _add_run(self, entries: np.ndarray) -> None:
         try:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(prefix="shardrec-metric-")  # noqa: SIM115
@@ -119,4 +129,3 @@ class Tally:
                 f" {error.strerror}. Free some space, or set TMPDIR to another folder."
             ) from error
         self._runs.append((start, start + entries.nbytes))
-        self._held, self._held_rows = [], 0

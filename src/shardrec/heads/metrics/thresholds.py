@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from shardrec.cluster.ranks import Ranks
+
 
 def is_positive(labels: np.ndarray) -> np.ndarray:
     """EasyRec casts labels to integers first, so 0.9 is a negative and 3 a positive."""
@@ -27,6 +29,9 @@ class _Counts:
 
     def add(self, scores: np.ndarray, labels: np.ndarray, keys: np.ndarray | None) -> None:
         np.add.at(self._bins, 2 * self._thresholds.searchsorted(scores) + is_positive(labels), 1)
+
+    def gather(self, ranks: Ranks) -> None:
+        self._bins = ranks.sum(self._bins)
 
     def _counts(self) -> tuple[int, int, np.ndarray, np.ndarray]:
         """All negatives, all positives, and how many of each score above each threshold."""
