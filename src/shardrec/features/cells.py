@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardrec.kernels.hashing import fingerprint_strings
 from shardrec.kernels.splitting import split_at_any, split_at_text
+from shardrec.sources.cells import fingerprints as fingerprints
+from shardrec.sources.cells import text_buffers
 
 _DECIMAL = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _INTEGER = r"^[+-]?\d{1,18}(\.0*)?$"
@@ -69,15 +70,6 @@ def places_within(offsets: np.ndarray) -> np.ndarray:
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
 
 
-def _buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    _, offsets_buffer, data_buffer = text.buffers()
-    data = np.frombuffer(data_buffer or b"", np.uint8)
-    offsets = np.frombuffer(offsets_buffer or bytes(4), np.int32, len(text) + 1, 4 * text.offset)
-    # Numba would compile a kernel once for buffers that can be written and once for the others.
-    data.flags.writeable = offsets.flags.writeable = False
-    return data, offsets
-
-
 def _single(cells: pa.Array) -> pa.Array:
     if pa.types.is_list(cells.type):
         cause = "The cell is a list, and one value is needed. Use a TagFeature or SequenceFeature."
@@ -87,7 +79,7 @@ def _single(cells: pa.Array) -> pa.Array:
 
 
 def is_empty(text: pa.Array) -> np.ndarray:
-    offsets = _buffers(text)[1]
+    offsets = text_buffers(text)[1]
     return offsets[1:] == offsets[:-1]
 
 
@@ -100,12 +92,6 @@ def to_text(cells: pa.Array, precision: int = -1) -> pa.Array:
     bits, inverse = np.unique(values.view(f"i{values.itemsize}"), return_inverse=True)
     words = [f"{value:.{precision}f}" for value in bits.view(values.dtype).tolist()]
     return pa.array(words, pa.string()).take(inverse)
-
-
-def fingerprints(text: pa.Array) -> np.ndarray:
-    out = np.empty(len(text), np.uint64)
-    fingerprint_strings(*_buffers(text), out)
-    return out
 
 
 def _tidied(text: pa.Array, pattern: str, kind: str, empty: str) -> pa.Array:
@@ -141,7 +127,7 @@ def _split(cells: pa.Array, kernel: Callable[..., None], separator: np.ndarray) 
     if pa.types.is_list(cells.type):  # Already cut.
         offsets = cells.offsets.to_numpy().astype(np.int64)
         return Tokens(cells.flatten(), offsets - offsets[0])
-    data, offsets = _buffers(to_text(cells))
+    data, offsets = text_buffers(to_text(cells))
     size = int(offsets[-1] - offsets[0])
     packed, ends = np.empty(size, np.uint8), np.empty(size + len(cells) + 1, np.int32)
     counts = np.empty(len(cells) + 1, np.int64)

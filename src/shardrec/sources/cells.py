@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardrec.kernels.hashing import fingerprint_strings
+
 TYPES = {
     "STRING": pa.string(),
     "INT32": pa.int32(),
@@ -79,6 +81,21 @@ def typed_as(found: pa.DataType, field: Field) -> pa.DataType:
             "Flatten the column."
         )
     return pa.list_(field.type) if is_list(found) else field.type
+
+
+def text_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    _, offsets_buffer, data_buffer = text.buffers()
+    data = np.frombuffer(data_buffer or b"", np.uint8)
+    offsets = np.frombuffer(offsets_buffer or bytes(4), np.int32, len(text) + 1, 4 * text.offset)
+    # Numba would compile a kernel once for buffers that can be written and once for the others.
+    data.flags.writeable = offsets.flags.writeable = False
+    return data, offsets
+
+
+def fingerprints(text: pa.Array) -> np.ndarray:
+    out = np.empty(len(text), np.uint64)
+    fingerprint_strings(*text_buffers(text), out)
+    return out
 
 
 def nan_as_null(column: pa.Array) -> pa.Array:

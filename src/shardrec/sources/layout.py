@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from shardrec.sources.cells import TYPES, Field, parse_cell
+from shardrec.sources.joins import Joins, declared_joins
 from shardrec.sources.times import format_fault
 
 if TYPE_CHECKING:
@@ -43,6 +45,8 @@ class Layout:
     selected_cols: tuple[str, ...] = ()
     list_fields: tuple[str, ...] = ()
     """Those that hold lists, in a format that does not say so itself."""
+    joins: Joins = dataclasses.field(default_factory=Joins)
+    """The fields that come from side tables."""
 
     @classmethod
     def from_config(cls, data_config: View) -> Layout:
@@ -75,7 +79,27 @@ class Layout:
         )
         if fault := layout.fault():
             raise data_config.error(fault[1], fault[0])
-        return layout
+        return dataclasses.replace(layout, joins=declared_joins(data_config, layout))
+
+    @property
+    def listing(self) -> Layout:
+        """The form of a file of users or of items: that of the rows, but with a header."""
+        kind = self.input_type if self.input_type.startswith("Parquet") else "CSVInput"
+        return dataclasses.replace(
+            self, with_header=True, skip_lines=0, ignore_error=False, input_type=kind
+        )
+
+    @property
+    def in_files(self) -> Layout:
+        """Without the fields that side tables fill."""
+        fields = {name: it for name, it in self.fields.items() if name not in self.joins.fields}
+        return dataclasses.replace(self, fields=fields, joins=Joins())
+
+    @cached_property
+    def in_requests(self) -> Layout:
+        """For rows that may bring such fields. A null in one is kept, for its table to fill."""
+        own = {n: dataclasses.replace(self.fields[n], default=None) for n in self.joins.fields}
+        return dataclasses.replace(self, fields=self.fields | own, joins=Joins())
 
     def fault(self) -> tuple[str, str] | None:
         """A setting that cannot work, and why."""

@@ -14,7 +14,7 @@ import pyarrow as pa
 from shardrec.errors import DataError, InputError
 from shardrec.sources.cells import Faults, Field, coerce, typed_as
 from shardrec.sources.layout import Layout
-from shardrec.sources.reader import Locate, Request, Selection, batch_of
+from shardrec.sources.reader import Locate, Request, Selection, batch_of, match_names
 
 _LISTS = (list, tuple, np.ndarray)
 _PLAIN: dict[int, set[type]] = {
@@ -38,6 +38,8 @@ def conform(
 ) -> pa.RecordBatch:
     """The columns in their declared types, as a file of the same rows would give them."""
     names = list(dict.fromkeys(columns))
+    if not layout.joins.fields.keys().isdisjoint(names):
+        return _joined(layout, data, names, locate)
     found, count = _columns(layout, data, names)
     plain = _plain_columns([layout.fields[name] for name in names], found, count)
     faults: Faults = {}
@@ -63,6 +65,21 @@ def conform(
     if faults:
         raise DataError(f"{locate(min(faults))}: {faults[min(faults)]}")
     return batch_of(typed, names, count)
+
+
+def _joined(layout: Layout, data: Any, names: list[str], locate: Locate) -> pa.RecordBatch:
+    """A side table's field is optional, and where it is given, so is its key."""
+    joins = layout.joins
+    if isinstance(data, list | tuple):
+        found: Any = set().union(*(row for row in data if isinstance(row, dict | Mapping)))
+    else:
+        found = data.schema.names if hasattr(data, "schema") else getattr(data, "keys", list)()
+    try:
+        given = match_names(joins.with_keys(names), [str(name) for name in found])
+    except ValueError as error:
+        raise DataError(f"the input: {error}") from None
+    rows = conform(layout.in_requests, data, [*given, *joins.without(given).sources(names)], locate)
+    return joins.filled(rows, names).select(names)
 
 
 def _columns(layout: Layout, data: Any, names: list[str]) -> tuple[list[Any], int]:

@@ -36,7 +36,7 @@ class Spread:
             size, expected = size + piece.size, expected + piece.rows
             self.rows += len(table)
             if len(table):
-                yield table
+                yield self._source.joined(table)
 
     def _pieces(self) -> Iterator[Piece]:
         """Any number of the first splits in this order lie evenly over the source."""

@@ -5,21 +5,24 @@ import os
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, groupby
 from typing import Any, Protocol
+
+import pyarrow as pa
 
 from shardrec.errors import ConfigError, DataError, suggest
 from shardrec.sources.criteo_binary import open_criteo
 from shardrec.sources.csv_file import open_csv
 from shardrec.sources.files import File, find_files
+from shardrec.sources.joins import Joins, Misses
 from shardrec.sources.json_lines import open_json_lines
 from shardrec.sources.layout import Layout
 from shardrec.sources.mindrecord_set import find_shards, open_mindrecord
 from shardrec.sources.parquet_file import open_parquet
 from shardrec.sources.plugins import open_plugin, plugin_for
-from shardrec.sources.reader import Piece, Reader, Request
+from shardrec.sources.reader import Piece, Reader, Request, match_names
 from shardrec.sources.rtp_file import open_rtp, open_rtp_pairs
 from shardrec.sources.tfrecord import open_tfrecord
 
@@ -64,6 +67,10 @@ FORMATS = [
 class Source:
     """Open files, to be read through `windows`. `contents` identifies rows that are in no file."""
 
+    joins = Joins()
+    wanted: Collection[str] = ()
+    """With side tables, the columns that were asked for. `schema` has only those of the files."""
+
     def __init__(
         self, name: str, layout: Layout, readers: Sequence[Reader], contents: str = ""
     ) -> None:
@@ -103,6 +110,10 @@ class Source:
                 digest.update(file.read(start, start + _SAMPLED_BYTES))
         return digest.hexdigest()[:32]
 
+    def joined(self, rows: pa.RecordBatch, misses: Misses | None = None) -> pa.RecordBatch:
+        """Rows of `schema`, with what side tables add. Windows have that already."""
+        return self.joins.filled(rows, self.wanted, misses)
+
     def pieces(self, split: int, seed: int | None) -> Iterator[Piece]:
         index = bisect_right(self._first_splits, split) - 1
         return self._readers[index].pieces(split - self._first_splits[index], seed)
@@ -131,8 +142,13 @@ def open_source(
     """Open the rows at a location.
 
     `columns` are converted to their declared types. `keep` are passed through untouched; None
-    stands for all the columns of the first file.
+    stands for all the columns of the first file. A column of a side table comes with its key.
     """
+    if (joins := layout.joins).tables:
+        source = open_source(layout.in_files, location, joins.sources(columns), keep)
+        source.joins, source.wanted = joins, tuple(columns)
+        source.fingerprint += "".join(f"+{table.keyed.checksum:08x}" for table in joins.tables)
+        return source
     if isinstance(location, str) and location.startswith(IN_MEMORY):
         if location not in LENT.get({}):
             raise DataError(
@@ -147,6 +163,19 @@ def open_source(
         return Source(location, layout, [opened[0]], opened[1])
     refuse_vendor_path(location)
     return open_files(layout, location, _declared_format(layout).find(location), columns, keep)
+
+
+def overridden(layout: Layout, location: Location) -> Layout:
+    """For files to be scored: where they have a column of a side table's, theirs is read."""
+    if not layout.joins.fields:
+        return layout
+    names = open_source(layout, location, (), None).kept_schema.names
+    try:
+        return replace(
+            layout, joins=layout.joins.without(match_names([*layout.joins.fields], names))
+        )
+    except ValueError as error:
+        raise DataError(f"{location}: {error}") from None
 
 
 def refuse_vendor_path(paths: str) -> None:

@@ -15,6 +15,7 @@ from shardrec.errors import DataError, InputError
 from shardrec.sources.blocks import Blocks, Cursor, Shuffle
 from shardrec.sources.cells import Faults
 from shardrec.sources.dealing import NO_COLUMNS, SERIALS, Dealer, SharedBlocks
+from shardrec.sources.joined_windows import joining
 from shardrec.sources.reader import Piece, Rows, batch_of, take
 from shardrec.sources.skipping import Tally
 from shardrec.sources.source import POSITION_VERSION, Source
@@ -39,6 +40,8 @@ class _Stretch(NamedTuple):
 
 class LiveSource(Source, ABC):
     """Rows that keep arriving. They have no splits, and so no epochs and no shuffle."""
+
+    fingerprint = ""
 
     def estimated_rows(self) -> None:
         return None
@@ -74,6 +77,7 @@ class _Block(Window):
         return dict(rest[0].start if rest else self._end)
 
 
+@joining
 def windows(
     source: Source,
     *,
