@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from shardrec.sources.joins import Misses
 from shardrec.sources.source import Source
@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from shardrec.sources.stream import Window
 
 
-def joining[**P](
+P = ParamSpec("P")
+
+
+def joining(
     read: Callable[Concatenate[Source, P], Iterator[Window]],
 ) -> Callable[Concatenate[Source, P], Iterator[Window]]:
     """Rows are joined last, so that shuffling and dealing move only their keys."""
