@@ -14,6 +14,7 @@ import typer
 from shardrec.cli import (
     check,
     config,
+    config_tools,
     convert,
     exporting,
     importing,
@@ -22,12 +23,14 @@ from shardrec.cli import (
     scoring,
     serve,
     training,
+    tuning,
 )
 from shardrec.cli.arguments import split_arguments
 from shardrec.errors import RetryableError, ShardrecError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("train")(training.train)
+app.command("tune")(tuning.tune)
 app.command("eval")(scoring.evaluate)
 app.command("predict")(scoring.predict)
 app.command("recommend")(recommending.recommend)
@@ -36,6 +39,10 @@ app.command("serve")(serve.serve)
 app.command("export")(exporting.export)
 app.command("check")(check.check)
 app.command("import-checkpoint")(importing.import_checkpoint)
+config.app.command("edit")(config_tools.edit)
+config.app.command("diff")(config_tools.diff)
+config.app.command("convert")(config_tools.convert)
+config.app.command("boundaries")(config_tools.boundaries)
 records.app.command("convert")(convert.convert)
 app.add_typer(config.app, name="config")
 app.add_typer(records.app, name="records")

@@ -20,7 +20,16 @@ _SWITCHES = (
     "--clear_export",
     "--verbose",
 )
-_TAKE_A_CONFIG = ("train", "eval", "predict", "export", "config", "check", "import-checkpoint")
+_TAKE_A_CONFIG = (
+    "train",
+    "tune",
+    "eval",
+    "predict",
+    "export",
+    "config",
+    "check",
+    "import-checkpoint",
+)
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Threads = Annotated[int | None, typer.Option(help="Threads to use. By default, one per core.")]

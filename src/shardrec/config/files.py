@@ -1,6 +1,7 @@
 """Finding, loading and saving config files."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,11 +34,20 @@ def load_config(
 
     The config may be partial: what is missing is reported when something is built from it.
     """
-    name = _find_remote(str(path)) if stores.is_remote(path) else find_config(path)
+    name = _find(path)
     file = stores.local_file(name)
     with in_config_file(name):
         config = parse_config(read_text(file), is_json=file.suffix.lower() == ".json")
         return settle(config, edits or {}, expand)
+
+
+def source_text(path: StrPath) -> str:
+    """What `load_config` parses."""
+    return read_text(_find(path))
+
+
+def _find(path: StrPath) -> StrPath:
+    return _find_remote(str(path)) if stores.is_remote(path) else find_config(path)
 
 
 def settle(config: EasyRecConfig, edits: Mapping[str, Any], expand: bool) -> EasyRecConfig:
@@ -60,6 +70,13 @@ def save(config: EasyRecConfig, path: StrPath) -> Path:
     if file.is_dir() or not (file.is_file() or file.suffix.lower() in _FILE_SUFFIXES):
         file /= "pipeline.config"
     text = to_json(config) + "\n" if file.suffix.lower() == ".json" else to_text(config)
+    write_config(file, text)
+    return file
+
+
+def write_config(file: Path, text: str) -> None:
+    """Whole or not at all. A file that is there keeps its mode, and a link stays a link."""
+    file = file.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)
     temporary = file.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -67,10 +84,11 @@ def save(config: EasyRecConfig, path: StrPath) -> Path:
             stream.write(text.encode())
             stream.flush()
             os.fsync(stream.fileno())
+        if file.exists():
+            shutil.copymode(file, temporary)
         temporary.replace(file)
     finally:
         temporary.unlink(missing_ok=True)
-    return file
 
 
 def read_edits(source: StrPath) -> dict[str, Any]:

@@ -79,6 +79,16 @@ def select(root: Message, path: str, *, strict: bool = True) -> list[Place]:
     return places
 
 
+def messages_in(message: Message, path: str) -> Iterator[tuple[str, Any]]:
+    """The message at `path` and each that is set within it, with their paths."""
+    yield path, message
+    for field, value in message.ListFields():
+        if field.message_type and field.message_type.full_name != "google.protobuf.Struct":
+            for index, inner in enumerate(value if field.is_repeated else [value]):
+                step = f"{field.name}[{index}]" if field.is_repeated else field.name
+                yield from messages_in(inner, f"{path}.{step}")
+
+
 def _message_at(place: Place) -> Message:
     name = place.field.name
     if not place.field.message_type:

@@ -29,6 +29,8 @@ logger = logging.getLogger("shardrec")
 
 SECONDS_BETWEEN_EVALUATIONS = 10
 
+Watcher = Callable[[int, float, dict[str, float]], None]
+
 
 def _due(step: int, every: int) -> bool:
     return every > 0 and step % every == 0
@@ -66,6 +68,7 @@ class Run:
         self.clock = Clock(warms_up=learner.model.device.type == "cuda")
         self.evaluations = Evaluations(folder.evaluations)
         self._stops_early = False
+        self._watcher: Watcher | None = None
         self._saved_step, self._evaluated_step = -1, -1
         self._saved_at = self._evaluated_at = time.monotonic()
 
@@ -99,6 +102,14 @@ class Run:
         if isinstance(topic, KafkaTopic) and topic.inherits(position):
             self._feed.resume(position)
             logger.info("%s: going on from the offsets of the fine_tune_checkpoint", topic)
+
+    def report_to(self, watcher: Watcher) -> None:
+        settings, self._watcher = self._settings, watcher
+        if not settings.judged:
+            settings.judged, settings.save_steps = (
+                True,
+                math.ceil((self._expected_steps() or 0) / 10),
+            )
 
     def to_end(self, bar: bool) -> None:
         learner, settings, fit = self._learner, self._settings, self._fit
@@ -241,6 +252,8 @@ class Run:
         self._eval_events.scalars(step, self.metrics)
         logger.info("Evaluation at step %d: %s", step, describe(self.metrics))
         self._evaluated_step, self._evaluated_at = step, time.monotonic()
+        if self._watcher:
+            self._watcher(step, step / (self._expected_steps() or step), self.metrics)
         if settings.best and settings.best.improved(self._folder.best, history):
             self._write(self._folder.best, settings.best.keep)
             logger.info("The best so far is now in %s", self._folder.best.path)

@@ -21,7 +21,7 @@ from shardrec.runtime import hardware_for, keep_freed_memory, use_device, use_th
 from shardrec.sources import as_path
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.learner import Learner
-from shardrec.training.run import Run
+from shardrec.training.run import Run, Watcher
 from shardrec.training.settings import Settings
 from shardrec.training.wals_run import WalsRun, start_wals
 
@@ -54,6 +54,7 @@ def train(
     fit_on_eval_steps: int | None = None,
     ignore_finetune_ckpt_error: bool = False,
     hpo_metric_save_path: str | os.PathLike[str] | None = None,
+    on_evaluation: Watcher | None = None,
 ) -> TrainResult:
     """Train and evaluate. `seed` and `precision` take the place of those in `train_config`.
 
@@ -63,7 +64,10 @@ def train(
     table, a pandas frame, a list of dicts or a dict of lists.
 
     A `model_dir` that holds a run is refused, unless `continue_train` resumes it or `overwrite`
-    deletes it. The last four arguments are EasyRec's flags of those names.
+    deletes it. The four arguments from `fit_on_eval` on are EasyRec's flags of those names.
+
+    `on_evaluation(step, share of the planned steps, metrics)` has a network evaluated at each tenth
+    of its steps, unless early stopping or a best model sets the pace. It may raise to end the run.
     """
     if continue_train and overwrite:
         raise InputError("Give either --continue_train or --overwrite.")
@@ -119,6 +123,8 @@ def train(
         if fit_on_eval:
             fit = FitOnEval(learner.model, settings, threads, fit_on_eval_steps or 0)
         run = Run(learner, settings, folder, threads, fit)
+        if on_evaluation:
+            run.report_to(on_evaluation)
         metric_file = _metric_file(hpo_metric_save_path, settings.evaluates)
         with (
             _taken(folder, found, overwrite),

@@ -1,0 +1,162 @@
+"""The search: Optuna proposes edits, and workers train them.
+
+Only this process writes to the study, and it holds the folder's lock. So a trial that is found
+running was cut off, with no heartbeat needed to tell, and is run again under its own number.
+"""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.trial import TrialState
+
+from shardrec.errors import InputError, RetryableError
+from shardrec.training.interrupts import InterruptedRunError, held_signals
+from shardrec.workbench.tuning.study import FORMAT_VERSION, STUDY_NAME
+from shardrec.workbench.tuning.terms import Terms
+from shardrec.workbench.tuning.worker import Ended, Evaluated, Order, Resources, Worker
+
+logger = logging.getLogger("shardrec")
+
+# Trials are compared at each tenth of their steps. Regularised ones start slowly, so not at first.
+_STAGES, _FIRST_STAGE_PRUNED = 10, 4
+
+
+@dataclass
+class _Attempt:
+    trial: optuna.Trial
+    started: float = field(default_factory=time.monotonic)
+    curve: dict[int, float] = field(default_factory=dict)
+    stages: set[int] = field(default_factory=set)
+    is_pruned: bool = False
+
+
+class Search:
+    def __init__(
+        self, terms: Terms, storage: optuna.storages.RDBStorage, folder: Path, overwrite: bool
+    ) -> None:
+        self._terms, self._storage, self._scratch = terms, storage, folder / ".trials"
+        self._warned: set[str] = set()
+        notes = terms.notes()
+        if STUDY_NAME in optuna.get_all_study_names(storage):
+            earlier = optuna.load_study(study_name=STUDY_NAME, storage=storage)
+            if overwrite or not earlier.get_trials(False, [TrialState.COMPLETE]):
+                optuna.delete_study(study_name=STUDY_NAME, storage=storage)
+            elif changed := [k for k in notes if notes[k] != earlier.user_attrs["terms"].get(k)]:
+                raise InputError(
+                    f"{folder}: holds a search with another {' and '.join(changed)}, whose trials"
+                    " cannot be compared with new ones.\n  Restore that, add --overwrite to search"
+                    " afresh, or set --model_dir."
+                )
+        self._study = optuna.create_study(
+            storage=storage,
+            study_name=STUDY_NAME,
+            direction=terms.goal.direction,
+            pruner=optuna.pruners.MedianPruner(n_warmup_steps=_FIRST_STAGE_PRUNED),
+            load_if_exists=True,
+        )
+        self._study.set_user_attr("format_version", FORMAT_VERSION)
+        self._study.set_user_attr("terms", notes)
+
+    def run(self, total: int, resources: Resources, prune: bool) -> None:
+        """Until `total` trials have ended, the earlier commands' included."""
+        waiting, workers, busy = self._trials(total), list[Worker](), dict[Worker, _Attempt]()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        try:
+            with held_signals() as signals:
+                while not signals:
+                    while len(busy) < resources.jobs and (trial := next(waiting, None)):
+                        idle = next((w for w in workers if w not in busy and w.is_alive), None)
+                        if idle is None:
+                            workers.append(idle := Worker(resources))
+                        busy[idle] = self._start(trial, idle)
+                    if not busy:
+                        return
+                    ready = wait([worker.connection for worker in busy], timeout=0.2)
+                    for worker in [worker for worker in busy if worker.connection in ready]:
+                        if self._hear(worker, busy[worker], prune):
+                            del busy[worker]
+            raise InterruptedRunError("Stopped. To go on, run the same command.", signals[0])
+        finally:
+            for worker in workers:
+                worker.close()
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _trials(self, total: int) -> Iterator[optuna.Trial]:
+        study, terms = self._study, self._terms
+        if terms.is_derived and not study.trials:
+            # The config itself goes first. To the sampler it stands for the space's middle.
+            study.enqueue_trial({dimension.key: dimension.middle() for dimension in terms.space})
+        states = [trial.state for trial in study.trials if trial.state != TrialState.WAITING]
+        if states:
+            logger.info("Resuming a search of %d trials", len(states))
+        for number in range(total):
+            # A seed for each trial makes a resumed search propose what an unbroken one would.
+            study.sampler = optuna.samplers.TPESampler(seed=(terms.seed * 100_003 + number) % 2**32)
+            if number >= len(states):
+                yield study.ask()
+            elif states[number] == TrialState.RUNNING:
+                study_id = self._storage.get_study_id_from_name(STUDY_NAME)
+                found = self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
+                yield optuna.Trial(study, found)
+
+    def _start(self, trial: optuna.Trial, worker: Worker) -> _Attempt:
+        terms = self._terms
+        edits = {dimension.key: dimension.draw(trial) for dimension in terms.space}
+        edits = {} if terms.is_derived and trial.number == 0 else edits
+        trial.set_user_attr("edits", edits)
+        worker.send(Order(terms.config.SerializeToString(), edits, self._folder_of(trial)))
+        return _Attempt(trial, stages=set(self._study.trials[trial.number].intermediate_values))
+
+    def _folder_of(self, trial: optuna.Trial) -> Path:
+        return self._scratch / str(trial.number)
+
+    def _hear(self, worker: Worker, attempt: _Attempt, prune: bool) -> bool:
+        """Deal with one message, and say whether the trial has ended."""
+        match message := worker.receive():
+            case Evaluated():
+                attempt.is_pruned = self._is_behind(attempt, message) and prune
+                worker.send(not attempt.is_pruned)
+            case Ended():
+                self._end(attempt, message)
+            case str() if message not in self._warned:
+                self._warned.add(message)
+                logger.warning("Trial %d: %s", attempt.trial.number, message)
+        return isinstance(message, Ended)
+
+    def _judged_step(self, curve: dict[int, float]) -> int:
+        return self._terms.goal.best_step(curve) if self._terms.cuts_short else max(curve)
+
+    def _is_behind(self, attempt: _Attempt, evaluated: Evaluated) -> bool:
+        curve, stage = attempt.curve, int(evaluated.progress * _STAGES)
+        curve[evaluated.step] = self._terms.goal.value(evaluated.metrics)
+        if stage >= _STAGES or stage in attempt.stages:
+            return False
+        attempt.stages.add(stage)
+        attempt.trial.report(curve[self._judged_step(curve)], stage)
+        return attempt.trial.should_prune()
+
+    def _end(self, attempt: _Attempt, ended: Ended) -> None:
+        trial, curve = attempt.trial, attempt.curve
+        shutil.rmtree(self._folder_of(trial), ignore_errors=True)
+        if ended.worth_retrying:
+            raise RetryableError(f"Trial {trial.number}: {ended.failure}\n  Run this again.")
+        seconds = time.monotonic() - attempt.started
+        notes: dict[str, Any] = {"curve": list(curve.items()), "seconds": seconds}
+        if ended.failure:
+            state, outcome = TrialState.FAIL, f"failed: {ended.failure}"
+            notes["failure"] = ended.failure
+        else:
+            state = TrialState.PRUNED if attempt.is_pruned else TrialState.COMPLETE
+            notes |= {"step": (step := self._judged_step(curve)), "value": curve[step]}
+            outcome = f"{state.name.lower()}: {curve[step]:.4f} at step {step}"
+        for name, note in notes.items():
+            trial.set_user_attr(name, note)
+        self._study.tell(trial, notes["value"] if state == TrialState.COMPLETE else None, state)
+        logger.info("Trial %d (%.0f s) %s", trial.number, seconds, outcome)
