@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from shardrec.artifacts.promotion import promote, rollback
     from shardrec.config import load_config
     from shardrec.features.inspection import feature_ids
     from shardrec.models.backbone.registry import register_layer
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from shardrec.training.exporting import ExportResult, export
     from shardrec.training.train import TrainResult, train
     from shardrec.workbench.check import check
+    from shardrec.workbench.comparison.compare import compare
     from shardrec.workbench.importing import import_checkpoint
 
 __all__ = [
@@ -22,13 +24,16 @@ __all__ = [
     "Predictor",
     "TrainResult",
     "check",
+    "compare",
     "evaluate",
     "export",
     "feature_ids",
     "import_checkpoint",
     "load",
     "load_config",
+    "promote",
     "register_layer",
+    "rollback",
     "train",
 ]
 
@@ -44,13 +49,16 @@ _HOMES = {
     "Predictor": "serving.predictor",
     "TrainResult": "training.train",
     "check": "workbench.check",
+    "compare": "workbench.comparison.compare",
     "evaluate": "training.evaluation",
     "export": "training.exporting",
     "feature_ids": "features.inspection",
     "import_checkpoint": "workbench.importing",
     "load": "serving.predictor",
     "load_config": "config",
+    "promote": "artifacts.promotion",
     "register_layer": "models.backbone.registry",
+    "rollback": "artifacts.promotion",
     "train": "training.train",
 }
 

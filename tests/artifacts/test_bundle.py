@@ -163,14 +163,14 @@ def test_a_load_never_fails_while_exports_replace_the_bundle():
     assert len(seen) > 1
 
 
-def test_a_folder_of_versions_means_its_newest_whole_one():
+def test_trainings_own_folder_of_versions_means_its_newest_whole_one():
     for version in ("9", "10", "11", "12"):
-        shutil.copytree("out", f"many/{version}")
-    assert resolve("many").path == Path("many/12")
-    member("dense.safetensors", "many/12").write_bytes(b"still being copied")
-    assert resolve("many").path == Path("many/11")
-    flipped = member("vocabularies.json", "many/11")
+        shutil.copytree("out", f"export/best/{version}")
+    assert resolve("export/best").path == Path("export/best/12")
+    member("dense.safetensors", "export/best/12").write_bytes(b"still being copied")
+    assert resolve("export/best").path == Path("export/best/11")
+    flipped = member("vocabularies.json", "export/best/11")
     flipped.write_bytes(flipped.read_bytes()[::-1])
-    assert shardrec.load("many").version == "10"
-    added = shardrec.export("run", "many", versioned=True, keep=2)
-    assert sorted(path.name for path in Path("many").iterdir()) == ["12", added.version]
+    assert shardrec.load("export/best").version == "10"
+    added = shardrec.export("run", "export/best", versioned=True, keep=2)
+    assert sorted(path.name for path in Path("export/best").iterdir()) == ["12", added.version]

@@ -228,13 +228,15 @@ def test_exports_are_written_replaced_and_followed_there(bucket, from_file):
         on_another_machine()
         assert shardrec.export(from_file.run, one).path == one
         newest = shardrec.export(from_file.run, many, versioned=True, keep=2)
+        shardrec.promote(many)
         stamps.add(resolve(many).stamp)
-    assert (len(bucket.names("one")), len(bucket.names("many")), len(stamps)) == (2, 2, 3)
+    assert (len(bucket.names("one")), len(bucket.names("many")), len(stamps)) == (2, 4, 3)
     on_another_machine()
     for url in (one, many, newest.path):
         assert clicks.scores(url) == from_file.scores
-    bucket.system.delete_dir(f"{bucket.name}/many/{newest.version}")
-    assert resolve(many).path.name == bucket.names("many")[0]
+    assert shardrec.rollback(many).replaced == newest.version
+    on_another_machine()
+    assert resolve(many).path.name == bucket.names("many")[1]
 
 
 def test_what_is_missing_is_named(bucket, from_file):

@@ -35,6 +35,7 @@ def test_commands_take_a_bundle_or_a_folder_of_versions(project, capsys):
     assert run(capsys, "export", "run", "--export_dir", "one")[1]["path"] == "one"
     _, added = run(capsys, "export", "run", "--export_dir", "many", "--versioned")
     assert added["path"] == f"many/{added['version']}"
+    shardrec.promote("many")
     assert shardrec.load("many").version == added["version"]
     expected = run(capsys, "eval", "run")
     for path in ("run", "one", "many"):
@@ -101,7 +102,7 @@ def test_a_bundle_stands_alone_with_its_assets_schema_and_real_rows(project):
     shardrec.train(config, threads=1)
     expected, lines = scores("run"), Path("train.csv").read_text()
     shardrec.export("run", "wide", config=edit(config, {"export_config.filter_inputs": False}))
-    Path("run/export/final").rename("moved")
+    next(Path("run/export/final").iterdir()).rename("moved")
     shutil.rmtree("run")
     for name in ("words.txt", "notes.txt", "train.csv"):
         Path(name).unlink()

@@ -51,6 +51,8 @@ class Contents:
     precision: str = "fp32"
     with_onnx: bool = False
     catalogue: Path | None = None
+    checkpoint: str = ""
+    """Where the weights came from, for fine-tuning to go on from."""
 
 
 def without_secrets(config: EasyRecConfig) -> EasyRecConfig:
@@ -154,6 +156,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
         "precision": contents.precision,
         "tower": side_of(model),
         "onnx_crc32": file_checksum(path / bundle.GRAPH) if contents.with_onnx else None,
+        "checkpoint": contents.checkpoint,
         "lineage": lineage._asdict(),
         "inputs": input_schema(model),
         **tables,

@@ -14,12 +14,14 @@ from safetensors import SafetensorError
 
 from shardrec.artifacts.bundle import DATA_FOLDER, GRAPH, MANIFEST, read_manifest
 from shardrec.artifacts.checkpoint import sync
-from shardrec.artifacts.mirror import publishing
+from shardrec.artifacts.mirror import publishing, refresh
+from shardrec.artifacts.pointer import in_service
 from shardrec.errors import DataError, InputError, RetryableError
 
 Write = Callable[[Path, str], None]
 """Fills an empty folder with a bundle of that version."""
 
+TRAINING_EXPORTS = ("final", "latest", "best")
 _PARTIAL = ".export-partial"
 _VERSION = re.compile(r"[0-9]{1,18}")
 
@@ -56,7 +58,7 @@ def export_into(folder: Path, write: Write) -> str:
 
 
 def export_version(folder: Path, write: Write, keep: int = 0) -> str:
-    """Add a version, and delete all but the newest `keep` if that is not 0."""
+    """Add a version. If `keep` is not 0, delete all but that many and those in service."""
     if (folder / MANIFEST).exists():
         raise InputError(f"{folder}: is a bundle. Give another folder, or leave out --versioned.")
     with publishing(folder), _staging(folder) as partial:
@@ -65,8 +67,10 @@ def export_version(folder: Path, write: Write, keep: int = 0) -> str:
         _sync_all(partial)
         partial.rename(folder / version)
         sync(folder)
+        refresh(folder)
         for old in versions(folder)[:-keep]:
-            remove_version(old)
+            if old not in in_service(folder):
+                remove_version(old)
     return version
 
 
@@ -108,29 +112,38 @@ def _sync_all(folder: Path) -> None:
 
 
 @contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Other exports to this folder wait, and so do moves of its pointer."""
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
+
+
+@contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
-    """An empty, hidden folder inside this one. Other exports to this one wait."""
+    """An empty, hidden folder inside this one, which is locked meanwhile."""
     is_new = not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = os.open(folder, os.O_RDONLY)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
         cause = f"cannot be made a folder: {error.strerror}. Give another --export_dir."
         raise InputError(f"{folder}: {cause}") from None
     partial = folder / _PARTIAL
-    fcntl.flock(lock, fcntl.LOCK_EX)
-    try:
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        yield partial
-    except (OSError, SafetensorError) as error:
-        raise RetryableError(
-            f"{folder}: cannot be written: {error}\n"
-            "  Any earlier export is whole. Check the folder's permissions and free space."
-        ) from None
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()  # Only if nothing came of it.
-        os.close(lock)
+    with locked(folder):
+        try:
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            yield partial
+        except (OSError, SafetensorError) as error:
+            raise RetryableError(
+                f"{folder}: cannot be written: {error}\n"
+                "  Any earlier export is whole. Check the folder's permissions and free space."
+            ) from None
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()  # Only if nothing came of it.

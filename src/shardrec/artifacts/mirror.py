@@ -15,9 +15,10 @@ from pathlib import Path
 from shardrec import stores
 from shardrec.errors import RetryableError, ShardrecError
 
+POINTER = "live.json"
 _CHECKPOINT = "checkpoint.json"
 _MANIFESTS = (_CHECKPOINT, "bundle.json")
-_AT_ONCE = (*_MANIFESTS, "pipeline.config", "pipeline.pbtxt", "evaluations.json")
+_AT_ONCE = (*_MANIFESTS, "pipeline.config", "pipeline.pbtxt", "evaluations.json", POINTER)
 _IN_CHECKPOINT = re.compile(r"(?:.*/)?checkpoints/step-\d+/")
 
 _mirrors: dict[str, "_Mirror"] = {}
@@ -33,6 +34,20 @@ def local_folder(path: str | os.PathLike[str]) -> Path:
             _mirrors[url] = _Mirror(url)
         _mirrors[url].pull()
         return _mirrors[url].path
+
+
+def refresh(folder: Path) -> None:
+    """If the folder is in a mirror, bring that up to date."""
+    with _lock:
+        if mirror := _mirror_of(folder):
+            mirror.pull()
+
+
+def address_of(path: Path) -> str:
+    """How another process can find what is at this path."""
+    if mirror := _mirror_of(path):
+        return "/".join([mirror.url, *path.relative_to(mirror.path).parts])
+    return str(path.absolute())
 
 
 def fetch(folder: Path) -> None:
@@ -105,7 +120,8 @@ class _Mirror:
         for name in self._stamps.keys() - remote.keys():
             self._drop(name)
         for name in sorted(remote, key=_is_manifest):
-            if self._remote.get(name) == remote[name]:
+            # A store's times are whole seconds, in which a pointer may move twice.
+            if self._remote.get(name) == remote[name] and not name.endswith(POINTER):
                 continue
             (file := self.path / name).parent.mkdir(parents=True, exist_ok=True)
             file.unlink(missing_ok=True)  # A model may still have the old one mapped.

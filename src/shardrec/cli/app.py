@@ -20,6 +20,7 @@ from shardrec.cli import (
     importing,
     recommending,
     records,
+    releasing,
     scoring,
     serve,
     training,
@@ -37,6 +38,9 @@ app.command("recommend")(recommending.recommend)
 app.command("vectors")(recommending.vectors)
 app.command("serve")(serve.serve)
 app.command("export")(exporting.export)
+app.command("compare")(releasing.compare)
+app.command("promote")(releasing.promote)
+app.command("rollback")(releasing.rollback)
 app.command("check")(check.check)
 app.command("import-checkpoint")(importing.import_checkpoint)
 config.app.command("edit")(config_tools.edit)

@@ -11,7 +11,7 @@ from shardrec.artifacts.bundle_writer import Contents, find_assets, write_bundle
 from shardrec.artifacts.catalogue_file import CATALOGUE
 from shardrec.artifacts.export_dir import export_into, export_version
 from shardrec.artifacts.inputs import usable_examples
-from shardrec.artifacts.mirror import local_folder
+from shardrec.artifacts.mirror import address_of, local_folder
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import Stored, open_stored
 from shardrec.config.schema import EasyRecConfig
@@ -54,8 +54,9 @@ def export(
 ) -> ExportResult:
     """Write a bundle into `export_dir` itself, or if `versioned`, into a new folder in it.
 
-    The format "onnx" adds `model.onnx`. `keep` deletes all but that many versions. `precision` is
-    that of the tables: "fp32", "fp16" or "int8". `tower` is "user" or "item".
+    The format "onnx" adds `model.onnx`. `keep` deletes all but that many versions, the live one
+    and the previous. `precision` is that of the tables: "fp32", "fp16" or "int8". `tower` is
+    "user" or "item". A new version is not live until it is promoted.
     """
     _check_options(export_dir, format, precision)
     if keep is not None and not (versioned and keep > 0):
@@ -74,6 +75,9 @@ def export(
         precision,
         with_onnx=format == "onnx",
         catalogue=catalogue if catalogue.exists() and not side_of(loaded) else None,
+        checkpoint=stored.manifest["checkpoint"]
+        if isinstance(stored, Bundle)
+        else address_of(stored.path),
     )
     before = {}
     if precision != "fp32" and not side_of(loaded):

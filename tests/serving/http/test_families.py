@@ -15,7 +15,9 @@ CASES = sorted(file.parent for file in (DATA / "models").glob("*/variables.npz")
 
 @pytest.fixture(scope="module")
 def versions(clicks, tmp_path_factory):
-    return Path(shardrec.export(clicks, tmp_path_factory.mktemp("all"), versioned=True).path).parent
+    shardrec.export(clicks, folder := tmp_path_factory.mktemp("all"), versioned=True)
+    shardrec.promote(folder)
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,7 @@ def test_http_agrees_with_predict(case, server, versions, tmp_path, monkeypatch)
     monkeypatch.chdir(case)
     shardrec.import_checkpoint("pipeline.config", "variables.npz", tmp_path / "run")
     version = shardrec.export(tmp_path / "run", versions, versioned=True, threads=1).version
+    shardrec.promote(versions)
     predictor = shardrec.load(tmp_path / "run", threads=1)
     model, names = predictor._model, predictor.input_names
     source = open_source(model.layout, "rows.csv", names)

@@ -148,7 +148,8 @@ def test_retrieval_models_recommend_and_score(serving, tmp_path):
         edits = {"train_input_path": str(tmp_path / "rows.csv"), "model_dir": str(tmp_path / name)}
         file = ROOT / "examples" / "retrieval" / f"{name}.config"
         shardrec.train(shardrec.load_config(file, edits | {"data_config.num_epochs": 1}), threads=1)
-        return shardrec.export(tmp_path / name, tmp_path / "versions", versioned=True).version
+        shardrec.export(tmp_path / name, tmp_path / "versions", versioned=True)
+        return shardrec.promote(tmp_path / "versions").version
 
     version = export("wals")
     with serving(tmp_path / "versions") as server:

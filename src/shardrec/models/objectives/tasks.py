@@ -17,6 +17,7 @@ from shardrec.models.objectives.losses import choose_loss, rescaled
 from shardrec.models.objectives.metrics import build_measures
 
 _ORDER = "ORDER_CALIBRATE_LOSS"
+_RATE = "negative_downsampling_rate"
 _SHARED_NAMES = {
     "CLASSIFICATION": "cross_entropy_loss",
     "BINARY_CROSS_ENTROPY_LOSS": "cross_entropy_loss",
@@ -44,6 +45,7 @@ def ranking_head(root: View, suffix: str = "", within: Context | None = None) ->
         suffix=suffix,
         random_weights=strategy == "Random" and len(terms) > 1,
         distillation=None if suffix or within else distillation(root, widths, context),
+        kept_negatives=_kept_negatives(model, readout),
     )
 
 
@@ -104,6 +106,8 @@ def _by_name(root: View, towers: Iterable[View]) -> dict[str, View]:
         by_name[name] = tower
     if not by_name:
         raise model.error("A multi-task model needs at least one entry in task_towers.")
+    if model.has(_RATE):
+        raise model.error("Set it in the tower of each task whose negatives were dropped.", _RATE)
     fields = ("loss_type", "num_class", "losses", "label_name")
     dismiss(model, "In a multi-task model each tower has its own.", *fields)
     root.eval_config.dismiss("A multi-task model reports its towers' metrics_set.", "metrics_set")
@@ -122,7 +126,14 @@ def _tower_head(
         build_measures(context, tower.metrics_set, readout.scores),
         suffix=f"_{tower.tower_name}",
         row_weights=RowWeights(tower.use_sample_weight, spaces),
+        kept_negatives=_kept_negatives(tower, readout),
     )
+
+
+def _kept_negatives(task: View, readout: Readout) -> float:
+    if task.has(_RATE) and "probability" not in readout.scores:
+        raise task.error("It corrects one probability a row, and this task gives none.", _RATE)
+    return number(task, _RATE, above=0, most=1)
 
 
 def _terms(

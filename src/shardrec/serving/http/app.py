@@ -54,10 +54,10 @@ class App:
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._live(receive, send)
-        began = time.perf_counter()
+        began, scorer = time.perf_counter(), self._watcher.scorer
         name, route = self._find(scope["path"])
         try:
-            reply = await self._answer(route, scope, receive)
+            reply = await self._answer(route, scorer, scope, receive)
         except RefusalError as refusal:
             reply = refusal.reply
         except InputError as error:
@@ -68,7 +68,8 @@ class App:
             logger.exception("%s failed.", name)
             reply = Reply.error(500, "The server failed. Its log has the cause.")
         metrics.count_request(name, reply.status, time.perf_counter() - began)
-        await reply.send_to(send)
+        version = (b"shardrec-version", scorer.version.encode())
+        await reply._replace(headers=(*reply.headers, version)).send_to(send)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -88,7 +89,9 @@ class App:
         answer = partial(self._as_tf_serving, found["name"], found["version"], found["verb"])
         return "/v1/models/{name}" + found["verb"], Route(method, answer)
 
-    async def _answer(self, route: Route | None, scope: Message, receive: Receive) -> Reply:
+    async def _answer(
+        self, route: Route | None, scorer: Scorer, scope: Message, receive: Receive
+    ) -> Reply:
         if route is None:
             raise RefusalError(404, "There is no such route. /docs lists them.")
         if self._settings.token and not route.is_open:
@@ -101,7 +104,7 @@ class App:
         if route.method == "POST":
             body = await self._bodies.read(receive)
             self._batcher.check_room()
-        reply = route.answer(self._watcher.scorer, body)
+        reply = route.answer(scorer, body)
         return reply if isinstance(reply, Reply) else await reply
 
     async def _predict(self, scorer: Scorer, body: bytes) -> Reply:

@@ -1,0 +1,45 @@
+"""Which of a folder's versions is live. One small file says so, and is only ever replaced whole."""
+
+import json
+from pathlib import Path
+
+from shardrec.artifacts.checkpoint import sync
+from shardrec.artifacts.mirror import POINTER
+from shardrec.errors import DataError
+
+FORMAT_VERSION = 1
+MAX_HISTORY = 1000
+
+
+def promoted(folder: Path) -> list[Path]:
+    """The versions that went live and were not rolled back, in that order. The last is live."""
+    file = folder / POINTER
+    try:
+        content = json.loads(file.read_bytes())
+        is_newer = content["format_version"] > FORMAT_VERSION
+        names = [] if is_newer else [*content["earlier"], content["live"]]
+        if not all(name.isdecimal() for name in names):
+            raise ValueError
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise DataError(f"{file}: is damaged. Delete it, and promote a version again.") from None
+    if is_newer:
+        raise DataError(f"{file}: has a format newer than {FORMAT_VERSION}. Upgrade shardrec.")
+    return [folder / name for name in names]
+
+
+def point(folder: Path, history: list[Path]) -> None:
+    """Call it with the folder's lock held."""
+    *earlier, live = (version.name for version in history[-MAX_HISTORY:])
+    content = {"format_version": FORMAT_VERSION, "live": live, "earlier": earlier}
+    (partial := folder / f".{POINTER}").write_text(json.dumps(content) + "\n", encoding="utf-8")
+    sync(partial)
+    partial.replace(folder / POINTER)
+    sync(folder)
+
+
+def in_service(folder: Path) -> list[Path]:
+    """The version that a rollback would return to, if there is one, and the live one."""
+    history = promoted(folder)
+    return [it for it in history if it != history[-1] and it.exists()][-1:] + history[-1:]
