@@ -13,13 +13,14 @@ import numpy as np
 import torch
 import uvicorn
 from fastapi import FastAPI
-from plain_deepfm import BUCKETS, CATEGORIES, MAXIMA, NUMBERS, WIDTH, DeepFM
 from pydantic import BaseModel, create_model
-from torch import nn
+from torch import Tensor, nn
 
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import open_stored
 
+NUMBERS, CATEGORIES, BUCKETS, WIDTH = 13, 26, 1_000_000, 16
+MAXIMA = (600, 130000, 3000, 500, 340000000, 120000, 7000, 1400, 48000, 20, 200, 110, 800)
 NUMBER_NAMES = [f"I{n + 1}" for n in range(NUMBERS)]
 CATEGORY_NAMES = [f"C{n + 1}" for n in range(CATEGORIES)]
 
@@ -36,6 +37,35 @@ class Request(BaseModel):
 
 class Reply(BaseModel):
     outputs: dict[str, list[float]]
+
+
+def mlp(width: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for units in (256, 128, 64):
+        layers += [nn.Linear(width, units), nn.BatchNorm1d(units, 1e-3, 0.01), nn.ReLU()]
+        width = units
+    return nn.Sequential(*layers)
+
+
+class DeepFM(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.deep_tables, self.wide_tables = (
+            nn.ModuleList(nn.Embedding(BUCKETS, width) for _ in range(CATEGORIES))
+            for width in (WIDTH, 1)
+        )
+        self.number_vectors = nn.Parameter(torch.empty(NUMBERS, WIDTH))
+        self.number_weights = nn.Parameter(torch.empty(NUMBERS, 1))
+        self.deep = mlp((NUMBERS + CATEGORIES) * WIDTH)
+        self.final = nn.Sequential(mlp(1 + WIDTH + 64), nn.Linear(64, 1))
+
+    def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
+        looked_up = [table(own)[:, None] for table, own in zip(self.deep_tables, ids, strict=True)]
+        fields = torch.cat([numbers[:, :, None] * self.number_vectors, *looked_up], dim=1)
+        wide = torch.cat([table(own) for table, own in zip(self.wide_tables, ids, strict=True)], 1)
+        wide = wide.sum(1, keepdim=True) + numbers @ self.number_weights
+        pairs = 0.5 * (fields.sum(1).square() - fields.square().sum(1))
+        return self.final(torch.cat([wide, pairs, self.deep(fields.flatten(1))], 1)).squeeze(1)
 
 
 @torch.no_grad()
