@@ -53,7 +53,7 @@ def forge(**changes):
 def test_tables_and_their_index_are_read_from_the_mapped_files():
     for store in load_model(open_stored("out")).tables.stores:
         for array in (store.map.cells, store.records.values):
-            assert isinstance(array.base, np.memmap) and Path(array.base.filename).exists()
+            assert Path(array.base.mapping.filename).exists()
 
 
 @pytest.mark.parametrize("harm", ["flip", "cut", "delete"])

@@ -153,7 +153,7 @@ def test_rounded_tables_stay_mapped_and_their_cost_is_measured(
 
     tables, trained = load_model(open_stored("out")).tables, project.weights("run")
     assert tables.stores[0].frozen.rows.dtype == dtype
-    assert isinstance(tables.stores[0].frozen.rows.base, np.memmap)
+    assert isinstance(tables.stores[0].frozen.rows.base.mapping, np.memmap)
     for name, table in tables.tables.items():
         off = np.abs(tables.rows(name, np.arange(table.buckets)) - trained[name]).max(1)
         assert (off <= 1.001 * error * np.abs(trained[name]).max(1)).all() and off.any()

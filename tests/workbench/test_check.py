@@ -34,14 +34,14 @@ def test_every_finding_is_reported(shardrec, project):
         *("check", "pipeline.config", "--json", "--train_config.sync_replicas=false"),
         "--train_config.optimizer_config[0].use_moving_average=true",
         "--train_config.incr_save_config.datahub.topic=weights",
-        "--model_config.ev_params.filter_freq=2",
+        "--model_config.ev_params.use_cache=true",
     )
     assert result.status == 1
     assert kinds(result.json).items() >= {
         ("train_config.sync_replicas", "no effect"),
         ("train_config.optimizer_config[0].use_moving_average", "approximated"),
         ("train_config.incr_save_config.datahub", "unsupported"),
-        ("model_config.ev_params", "unsupported"),
+        ("model_config.ev_params.use_cache", "no effect"),
     }
 
 

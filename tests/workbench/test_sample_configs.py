@@ -13,7 +13,6 @@ FOLDER = SHARED / "easyrec" / "configs"
 CONFIGS = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.config"))
 # Each field that this version refuses: how a config's text shows it, and a part of the reason.
 LACKING = {
-    "ev_params": (r"ev_params", "Growing tables"),
     "user_define_fn_path": (r"user_define_fn_path", "Python code"),
 }
 

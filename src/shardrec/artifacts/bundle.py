@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -138,11 +139,9 @@ class Bundle:
         return self.data / name
 
     def _map(self, store: int, buckets: Mapping[str, int]) -> tuple[dict[str, int], FrozenRows]:
-        # A private mapping is shared until it is written to, which it never is. A read-only
-        # one would be another type to Numba, which would compile each kernel again.
         owners = self.manifest["cells_of"][store], store, store
         files = [self._listed(array_file(*it)) for it in zip(owners, ARRAYS, strict=True)]
-        frozen = FrozenRows(*(np.asarray(np.lib.format.open_memmap(f, "c")) for f in files))
+        frozen = FrozenRows(*map(_mapped, files))
         if fault := frozen.fault(len(buckets)):
             raise DamagedBundleError(files[0], fault)
         return dict(buckets), frozen
@@ -189,6 +188,16 @@ class Bundle:
                 if names
             ]
         )
+
+
+def _mapped(file: Path) -> np.ndarray:
+    """Mapped read-only, since the system refuses a private mapping that memory could not hold.
+
+    The array claims to be writable, or Numba would take it for another type and compile again.
+    """
+    mapping = np.lib.format.open_memmap(file, "r")
+    described = mapping.__array_interface__ | {"data": (mapping.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=described, mapping=mapping))
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

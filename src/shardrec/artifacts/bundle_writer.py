@@ -5,22 +5,20 @@ import json
 import re
 import secrets
 import shutil
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from safetensors.numpy import save_file
 
 from shardrec.artifacts import bundle
+from shardrec.artifacts.bundle_tables import write_tables
 from shardrec.artifacts.checkpoint import (
     CONFIG,
     dense_arrays,
     file_checksum,
     manifest_checksum,
-    require_finite,
 )
 from shardrec.artifacts.inputs import input_schema
 from shardrec.artifacts.lineage import Lineage
@@ -29,11 +27,9 @@ from shardrec.artifacts.onnx_graph import write_graph
 from shardrec.artifacts.replay import replay
 from shardrec.config import to_text
 from shardrec.config.schema import EasyRecConfig
-from shardrec.embedding.frozen import FrozenRows
-from shardrec.embedding.store import Store
 from shardrec.errors import InputError
 from shardrec.models.model import Model
-from shardrec.models.one_tower import side_of, tables_of
+from shardrec.models.one_tower import side_of
 
 _SECRET_FIELDS = {"akId", "akSecret", "config_global", "config_topic", "username"}
 _URL_LOGIN, _URL_QUERY = re.compile(r"(?<=://)[^,\s]*@"), re.compile(r"(://[^,?]*)\?[^,]*=[^,]*")
@@ -93,40 +89,6 @@ def find_assets(paths: Sequence[str]) -> list[Path]:
     return list(found.values())
 
 
-def _frozen(model: Model, precision: str) -> Iterator[tuple[dict[str, int], FrozenRows]]:
-    """For each width, its tables' sizes by name, and their rows with all coasting paid."""
-    used, by_width = tables_of(model), defaultdict[int, list[Store]](list)
-    for store in model.tables.stores:
-        by_width[store.width].append(store)
-    for stores in by_width.values():
-        buckets, parts = dict[str, int](), []
-        for store in stores:
-            tables, ids = store.contents()  # Rows that are common came first, and share few pages.
-            order = np.array([table.name in used for table in store.tables])[tables]
-            tables, ids = tables[order], ids[order]
-            rows = store.read(tables, ids, model.tables.step)[1].numpy(force=True)
-            require_finite({"A table": rows})
-            parts.append((tables + len(buckets), ids, rows))
-            buckets |= {table.name: table.buckets for table in store.tables}
-        tables, ids, rows = (
-            parts[0] if len(parts) == 1 else map(np.concat, zip(*parts, strict=True))
-        )
-        yield buckets, FrozenRows.of(tables, ids, rows, precision)
-
-
-def _write_tables(data: Path, model: Model, precision: str) -> dict[str, Any]:
-    """Returns their entries for the manifest. Wide and deep tables often have one index."""
-    stores, cells_of, written = [], [], dict[int, np.ndarray]()
-    for store, (buckets, frozen) in enumerate(_frozen(model, precision)):
-        alike = (other for other, cells in written.items() if np.array_equal(cells, frozen.cells))
-        stores.append(buckets)
-        cells_of.append(owner := next(alike, store))
-        written.setdefault(owner, frozen.cells)
-        for array in bundle.ARRAYS[owner != store :]:
-            np.save(data / bundle.array_file(store, array), getattr(frozen, array))
-    return {"stores": stores, "cells_of": cells_of}
-
-
 def write_bundle(path: Path, version: str, contents: Contents) -> None:
     """Fill an empty folder, then open it as a server would and replay the example rows."""
     model, data = contents.model, path / f"model-{secrets.token_hex(8)}"
@@ -137,7 +99,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
     (data / bundle.STATISTICS).write_text(json.dumps(contents.statistics), "utf-8")
     save_file(dense_arrays(model), data / bundle.DENSE)
     (data / bundle.DENSE).chmod((data / CONFIG).stat().st_mode)  # A server may be another user.
-    tables = _write_tables(data, model, contents.precision)
+    tables = write_tables(data, model, contents.precision)
     for asset in contents.assets:
         (data / bundle.ASSETS).mkdir(exist_ok=True)
         shutil.copyfile(asset, data / bundle.ASSETS / asset.name)

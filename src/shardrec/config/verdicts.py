@@ -61,7 +61,11 @@ _NO_EFFECT = {
         "separator kv_separator seq_multi_sep vocab_file vocab_list lookup_max_sel_elem_num "
         "combiner initializer precision min_val max_val normalizer_fn raw_input_dim "
         "sequence_combiner sub_feature_type sequence_length expression combo_join_sep "
-        "combo_input_seps"
+        "combo_input_seps ev_params initial_vectors_path table_dir"
+    ),
+    "No table of this model takes it from here.": "EasyRecModel.ev_params table_dir",
+    "It sizes the tables of NVIDIA's SOK. Here a table takes the memory that its rows need.": (
+        "EVParams.use_cache init_capacity max_capacity"
     ),
     "As in EasyRec, it cuts only sequences that a backbone block or MIND takes step by step.": (
         "FeatureConfig.max_seq_len"
@@ -129,8 +133,6 @@ _UNSUPPORTED = {
         "EasyRecConfig.datahub_train_input datahub_eval_input"
     ),
     "Updates are not written to DataHub. Use fs or kafka.": "IncrementSaveConfig.datahub",
-    "Growing tables are not supported. Remove this, and set a large hash_bucket_size: only the "
-    "rows in use take memory.": "EasyRecModel.ev_params FeatureConfig.ev_params",
     "A config may not run Python code. Compute the column beforehand, and remove this.": (
         "DatasetConfig.extra_label_func DatasetConfig.Field.user_define_fn_path"
     ),

@@ -1,6 +1,6 @@
 """Tables that no longer train: plain arrays, which processes can map from one file and share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -24,6 +24,28 @@ def _floats_of_halves() -> np.ndarray:
     return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
+def map_shape(rows: int) -> tuple[int, int]:
+    return 1 << (3 * rows // 2).bit_length(), 2
+
+
+def packing(precision: str, width: int, parts: Iterable[np.ndarray]) -> type[np.generic]:
+    """The type in which to keep all these float32 rows."""
+    # With its scale, a byte for each of one or two numbers is larger than fp16, and coarser.
+    if precision == "fp32" or (precision == "int8" and width > 2):
+        return PRECISIONS[precision]
+    fits = all(np.abs(rows).max(initial=0) <= np.finfo(np.float16).max for rows in parts)
+    return np.float16 if fits else np.float32
+
+
+def packed(rows: np.ndarray, kind: type[np.generic]) -> tuple[np.ndarray, np.ndarray]:
+    """The `rows` and `scales` of `FrozenRows`."""
+    if kind != np.int8:
+        return rows.astype(kind, copy=False), np.empty(0, np.float32)
+    scales = np.abs(rows).max(axis=1) / np.float32(127)
+    rows = np.rint(rows / np.where(scales > 0, scales, 1)[:, None]).clip(-127, 127)
+    return rows.astype(np.int8), scales
+
+
 @dataclass(frozen=True)
 class FrozenRows:
     """Rows of one width, from any number of tables."""
@@ -40,17 +62,9 @@ class FrozenRows:
         cls, tables: np.ndarray, ids: np.ndarray, rows: np.ndarray, precision: str = "fp32"
     ) -> "FrozenRows":
         """From distinct float32 rows, named as in `Store`."""
-        cells = np.zeros((1 << (3 * len(ids) // 2).bit_length(), 2), np.int64)
+        cells = np.zeros(map_shape(len(ids)), np.int64)
         add_slots(cells, tables, ids, np.arange(len(ids)))
-        scales = np.empty(0, np.float32)
-        # With its scale, a byte for each of one or two numbers is larger than fp16, and coarser.
-        if precision == "int8" and rows.shape[1] > 2:
-            scales = np.abs(rows).max(axis=1) / np.float32(127)
-            rows = np.rint(rows / np.where(scales > 0, scales, 1)[:, None]).clip(-127, 127)
-            rows = rows.astype(np.int8)
-        elif precision != "fp32" and np.abs(rows).max(initial=0) <= np.finfo(np.float16).max:
-            rows = rows.astype(np.float16)
-        return cls(cells, rows, scales)
+        return cls(cells, *packed(rows, packing(precision, rows.shape[1], [rows])))
 
     def fault(self, tables: int) -> str | None:
         """Why the kernels, which check nothing, could read out of bounds or search for long."""

@@ -14,7 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, pad
 
-from shardrec.embedding.spec import Column, Output
+from shardrec.embedding.sorted_ids import SortedIds
+from shardrec.embedding.spec import Column, Output, Table
 from shardrec.embedding.tables import Lookup, Tables
 from shardrec.errors import InputError
 from shardrec.features import Batch
@@ -41,13 +42,19 @@ class _PaddedBatch:
         return self.ids[feature]
 
 
-def _whole(tables: Tables, name: str) -> nn.Parameter:
-    """With one more row, of zeros, which the id -1 picks."""
-    table = tables.tables[name]
-    rows = np.zeros((table.buckets + 1, table.width), np.float32)
-    for start in range(0, table.buckets, _ROWS_AT_ONCE):
-        stop = min(start + _ROWS_AT_ONCE, table.buckets)
-        rows[start:stop] = tables.rows(name, np.arange(start, stop))
+def _ids_in(tables: Tables, table: Table) -> np.ndarray:
+    store = next(store for store in tables.stores if table in store.tables)
+    owners, ids = store.contents()
+    return np.sort(ids[owners == store.tables.index(table)])
+
+
+def _whole(tables: Tables, table: Table, ids: np.ndarray | range) -> nn.Parameter:
+    """With one more row, of zeros, which the place -1 picks."""
+    rows = np.zeros((len(ids) + 1, table.width), np.float32)
+    for start in range(0, len(ids), _ROWS_AT_ONCE):
+        own = ids[start : start + _ROWS_AT_ONCE]
+        own = np.arange(own.start, own.stop) if isinstance(own, range) else own
+        rows[start : start + len(own)] = tables.rows(table.name, own)
     return nn.Parameter(torch.from_numpy(rows), requires_grad=False)
 
 
@@ -56,13 +63,16 @@ class PlainLookup(nn.Module):
         super().__init__()
         self._outputs, self._names = outputs, names
         used = list(dict.fromkeys(column.table for own in outputs for column in own.columns))
-        if (size := sum(table.buckets * table.width for table in used)) > MAX_NUMBERS:
+        grown = {table: _ids_in(tables, table) for table in used if table.growth}
+        ids = {table: grown.get(table, range(table.buckets)) for table in used}
+        if (size := sum(len(ids[table]) * table.width for table in used)) > MAX_NUMBERS:
             raise InputError(
                 f"An ONNX graph holds every row of every table, used or not: here {size:,} numbers,"
                 f" of at most {MAX_NUMBERS:,}. Export a bundle, or lower hash_bucket_size."
             )
         self._places = {table.name: place for place, table in enumerate(used)}
-        self.tables = nn.ParameterList([_whole(tables, table.name) for table in used])
+        self.tables = nn.ParameterList([_whole(tables, table, ids[table]) for table in used])
+        self.maps = nn.ModuleList(SortedIds(grown[t]) if t.growth else nn.Identity() for t in used)
 
     def forward(self, inputs: Mapping[str, Tensor]) -> Lookup:
         numbers = {
@@ -80,7 +90,8 @@ class PlainLookup(nn.Module):
 
     def _pooled(self, column: Column, is_sequence: bool, inputs: Mapping[str, Tensor]) -> Tensor:
         name = self._names.ids[column.entries]
-        rows = embedding(inputs[f"{name}/ids"], self.tables[self._places[column.table.name]])
+        place = self._places[column.table.name]
+        rows = embedding(self.maps[place](inputs[f"{name}/ids"]), self.tables[place])
         if (weights := inputs.get(f"{name}/weights")) is not None:
             rows = rows * weights.unsqueeze(-1)
         while rows.ndim > 2 + is_sequence:

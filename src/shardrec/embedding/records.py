@@ -143,5 +143,5 @@ class FileRecords(Records):
             self.values = self._file.mapped((size + size // 4 + 1, self.length), np.float32)
 
     def read_ahead(self, first: int, count: int) -> None:
-        assert self._file is not None
-        self._file.read_ahead(4 * self.length * first, 4 * self.length * count)
+        if self._file:
+            self._file.read_ahead(4 * self.length * first, 4 * self.length * count)

@@ -53,6 +53,8 @@ class Column(NamedTuple):
     place: int
     penalty: float
     """The loss gains penalty * sum(pooled**2) / 2."""
+    starts_from: str = ""
+    """The feature's name, if its `initial_vectors_path` fills the table."""
 
 
 class Numbers(NamedTuple):

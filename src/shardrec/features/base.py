@@ -11,7 +11,7 @@ import pyarrow as pa
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.features.batch import Bags
-from shardrec.features.cells import refuse_any
+from shardrec.features.cells import refuse_any, to_integers
 from shardrec.sources import Field
 
 Columns = Mapping[str, pa.Array]
@@ -24,6 +24,17 @@ class Inputs:
     fields: Mapping[str, Field]
     vocabularies: dict[str, list[str]]
     """Words by `vocab_file`. A trained model brings its own, and any other is added when read."""
+    all_grow: bool = False
+    """Whether the model has `ev_params`."""
+
+    def grows(self, config: View) -> bool:
+        """Whether a feature's table is keyed by the full id."""
+        return self.all_grow or config.raw.HasField("ev_params")
+
+
+def numbered(names: pa.Array, rows: int) -> np.ndarray:
+    numbers = to_integers(names)
+    return np.where((numbers < 0) | (numbers >= rows), -1, numbers)
 
 
 def name_of(config: View) -> str:
@@ -57,6 +68,10 @@ class Feature(ABC):
 
     @abstractmethod
     def ids(self, columns: Columns) -> Bags: ...
+
+    def rows_named(self, names: pa.Array) -> np.ndarray:
+        """The row that each raw id stands for, or -1. Without ids, rows go by their numbers."""
+        return numbered(names, self.buckets)
 
     def kind(self) -> Hashable:
         """Equal for features of a class that `stacked` can join. None for one that stays alone.

@@ -20,7 +20,7 @@ MAX_MEAN_COMBINATIONS, ALWAYS_ALLOWED = 1000, 4_000_000
 class ComboFeature(Feature):
     def __init__(self, config: View, inputs: Inputs) -> None:
         super().__init__(config, inputs, least=2, most=None)
-        self._hashed = Hashed(config, text_precision(config, inputs, self.input_names))
+        self._hashed = Hashed(config, inputs, text_precision(config, inputs, self.input_names))
         self.buckets = self._hashed.buckets
         self._joiner: str = config.combo_join_sep
         self._separators: list[str] = config.combo_input_seps or [""] * len(self.input_names)
@@ -30,6 +30,16 @@ class ComboFeature(Feature):
             cause = f'Give {len(self.input_names)}, one per input; "" leaves an input uncut.'
             raise config.error(cause, "combo_input_seps")
 
+    def rows_named(self, names: pa.Array) -> np.ndarray:
+        """A name is the inputs' values, joined as the feature joins them, or else by "_X_"."""
+        if self._joiner:
+            return self._hashed.of_names(names)
+        parts, count = pc.split_pattern(cells.to_text(names), "_X_"), len(self.input_names)
+        fits, rows = pc.equal(pc.list_value_length(parts), count), np.full(len(names), -1)
+        texts = [pc.list_element(parts.filter(fits), place) for place in range(count)]
+        rows[fits.to_numpy(zero_copy_only=False)] = self._crossed(texts)
+        return rows
+
     def ids(self, columns: Columns) -> Bags:
         parts, offsets = [columns[name] for name in self.input_names], None
         if any(self._separators):
@@ -38,10 +48,13 @@ class ComboFeature(Feature):
         if self._joiner:
             joined = pc.binary_join_element_wise(*texts, self._joiner)
             return Bags(self._hashed.of_tokens(joined), offsets)
+        return Bags(self._crossed(texts), offsets)
+
+    def _crossed(self, texts: list[pa.Array]) -> np.ndarray:
         crossed = np.full(len(texts[0]), CROSS_SEED, np.uint64)
         for text in texts:
             crossed = chain_fingerprints(crossed, cells.fingerprints(text))
-        return Bags(self._hashed.of_fingerprints(crossed), offsets)
+        return self._hashed.of_fingerprints(crossed)
 
     def _combinations(self, columns: list[pa.Array]) -> tuple[list[pa.Array], np.ndarray]:
         """Each input's token for every combination, the last input varying fastest."""

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from shardrec.config.ledger import View
 from shardrec.features.base import Columns, Feature, Inputs
@@ -25,6 +26,9 @@ class IdFeature(Feature):
         vars(indexer)["buckets"] = np.array([feature.buckets for feature in features]).repeat(rows)
         joint._indexer = indexer
         return joint
+
+    def rows_named(self, names: pa.Array) -> np.ndarray:
+        return self._indexer.of_names(names)
 
     def ids(self, columns: Columns) -> Bags:
         return Bags(self._indexer.of_cells(columns[self.input_names[0]]))

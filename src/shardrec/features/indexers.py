@@ -9,7 +9,7 @@ import pyarrow as pa
 from shardrec import stores
 from shardrec.config.ledger import View
 from shardrec.features import cells
-from shardrec.features.base import Inputs
+from shardrec.features.base import Inputs, numbered
 
 MAX_BUCKETS = 2**63 - 1
 
@@ -24,6 +24,10 @@ class Indexer(ABC):
     @abstractmethod
     def of_cells(self, column: pa.Array) -> np.ndarray:
         """The row of each whole cell, or -1 where the cell means "none"."""
+
+    def of_names(self, names: pa.Array) -> np.ndarray:
+        """The row that is each value's own, or -1 where it would only borrow one."""
+        return numbered(names, self.buckets)
 
     def kind(self) -> Hashable:
         """Equal for those that differ only in `buckets`, and work with one such count per cell."""
@@ -47,8 +51,11 @@ class _TextIndexer(Indexer):
 
 
 class Hashed(_TextIndexer):
-    def __init__(self, config: View, precision: int) -> None:
-        self.buckets, self.precision = _bucket_count(config, "hash_bucket_size"), precision
+    def __init__(self, config: View, inputs: Inputs, precision: int) -> None:
+        self.buckets, self.precision = _bucket_count(config, inputs, "hash_bucket_size"), precision
+
+    def of_names(self, names: pa.Array) -> np.ndarray:
+        return self.of_cells(names)
 
     def kind(self) -> Hashable:
         return Hashed, self.precision
@@ -74,6 +81,10 @@ class Vocabulary(_TextIndexer):
             at = int(repeats.min())
             raise config.error(f"Word {at + 1}, {words[at]!r}, is a repeat. Remove it.", field)
 
+    def of_names(self, names: pa.Array) -> np.ndarray:
+        is_known = np.isin(cells.fingerprints(cells.to_text(names, self.precision)), self._sorted)
+        return np.where(is_known, self.of_tokens(names), -1)
+
     def of_fingerprints(self, fingerprints: np.ndarray) -> np.ndarray:
         places = np.searchsorted(self._sorted, fingerprints).clip(max=self.buckets - 1)
         return np.where(self._sorted[places] == fingerprints, self._rows[places], 0)
@@ -82,8 +93,8 @@ class Vocabulary(_TextIndexer):
 class Identity(Indexer):
     """A value out of range gets row 0, as in EasyRec; so does -1, unless it is a whole cell."""
 
-    def __init__(self, config: View) -> None:
-        self.buckets = _bucket_count(config, "num_buckets")
+    def __init__(self, config: View, inputs: Inputs) -> None:
+        self.buckets = _bucket_count(config, inputs, "num_buckets")
 
     def kind(self) -> Hashable:
         return Identity
@@ -100,8 +111,11 @@ class Identity(Indexer):
         return np.where((values < -1) | (values >= self.buckets), 0, values)
 
 
-def _bucket_count(config: View, field: str) -> int:
-    if not 0 < (count := getattr(config, field)) <= MAX_BUCKETS:
+def _bucket_count(config: View, inputs: Inputs, field: str) -> int:
+    count = getattr(config, field)
+    if inputs.grows(config):
+        return MAX_BUCKETS
+    if not 0 < count <= MAX_BUCKETS:
         raise config.error(f"Set it to the table's number of rows, 1 to {MAX_BUCKETS}.", field)
     return count
 
@@ -133,15 +147,15 @@ def text_precision(config: View, inputs: Inputs, names: list[str]) -> int:
 def build_indexer(config: View, inputs: Inputs, name: str) -> Indexer:
     """The indexer that a feature's config chooses for the values of one input."""
     if config.hash_bucket_size:
-        return Hashed(config, text_precision(config, inputs, [name]))
+        return Hashed(config, inputs, text_precision(config, inputs, [name]))
     if config.has("vocab_list"):
         precision = text_precision(config, inputs, [name])
         return Vocabulary(config, "vocab_list", config.vocab_list, precision)
     if config.vocab_file:
         precision = text_precision(config, inputs, [name])
         return Vocabulary(config, "vocab_file", read_words(config, inputs), precision)
-    if config.num_buckets:
-        return Identity(config)
+    if config.num_buckets or inputs.grows(config):
+        return Identity(config, inputs)
     raise config.error(
         "Nothing says how values become table rows.\n"
         "Set hash_bucket_size, vocab_list, vocab_file or num_buckets."

@@ -67,7 +67,8 @@ class FeaturePlan:
         sharding: Sharding | None = None,
     ) -> None:
         self._data: View = root.data_config
-        self._inputs = Inputs(layout.fields, dict(vocabularies or {}))
+        all_grow = root.raw.model_config.HasField("ev_params")
+        self._inputs = Inputs(layout.fields, dict(vocabularies or {}), all_grow)
         self._sharding = sharding or Sharding()
         self._types = _TYPES | packed.TYPES if layout.input_type in packed.INPUT_TYPES else _TYPES
         self.configs: dict[str, View] = {}

@@ -52,6 +52,9 @@ class IdSequence(Feature):
         self.buckets = self._indexer.buckets
         self._separator, self._bag_separators = self.separator(), config.seq_multi_sep
 
+    def rows_named(self, names: pa.Array) -> np.ndarray:
+        return self._indexer.of_names(names)
+
     def ids(self, columns: Columns) -> Bags:
         column = columns[self.input_names[0]]
         steps = _steps(column, self._separator, MAX_STEPS, "Shorten it.")

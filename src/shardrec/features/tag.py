@@ -23,6 +23,9 @@ class TagFeature(Feature):
         if self._kv_separator or len(self.input_names) > 1:
             self.column = f"{self.name}_weighted_by_{self.name}_w"
 
+    def rows_named(self, names: pa.Array) -> np.ndarray:
+        return self._indexer.of_names(names)
+
     def ids(self, columns: Columns) -> Bags:
         tags = cells.split_tags(columns[self.input_names[0]], self._separators)
         words, weights = tags.values, None

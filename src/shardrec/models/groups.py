@@ -38,7 +38,7 @@ def _by_name(configs: list[View]) -> dict[str, View]:
 
 class Groups:
     def __init__(self, model: View, plan: FeaturePlan, l2: float, sort_columns: bool) -> None:
-        self.placement = Placement(plan, model.embedding_regularization)
+        self.placement = Placement(plan, model)
         self.wide_width: int | None = None
         """The width of a WIDE group's tables. A model that takes such a group sets it."""
         self._model, self._plan, self._l2, self._sort_columns = model, plan, l2, sort_columns

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from shardrec.config.ledger import View
-from shardrec.embedding.spec import Column, Initializer, Numbers, Output, Table
+from shardrec.embedding.spec import Column, Growth, Initializer, Numbers, Output, Table
 from shardrec.features import Feature, FeaturePlan, NumberFeature
 from shardrec.features.batch import COMBINERS
+from shardrec.features.indexers import MAX_BUCKETS
 from shardrec.features.sequence import NumberSequence
 from shardrec.layers.initializers import TRUNCATED_DEVIATION
 
 MAX_EMBEDDING_DIM = 65_536
+_NOMINAL_ROWS = 4096  # Glorot's rule needs a number of rows, which a growing table lacks.
 
 
 def _initializer(config: View, buckets: int, width: int) -> Initializer:
@@ -24,7 +26,8 @@ def _initializer(config: View, buckets: int, width: int) -> Initializer:
     if kind == "constant_initializer":
         return Initializer("constant", constants=tuple(settings.require("consts")))
     if kind == "glorot_normal_initializer":
-        deviation = math.sqrt(2 / (buckets + width)) / TRUNCATED_DEVIATION
+        rows = _NOMINAL_ROWS if buckets == MAX_BUCKETS else buckets
+        deviation = math.sqrt(2 / (rows + width)) / TRUNCATED_DEVIATION
         return Initializer("truncated_normal", 0.0, deviation)
     if kind == "truncated_normal_initializer":
         return Initializer("truncated_normal", settings.mean, settings.stddev)
@@ -34,10 +37,10 @@ def _initializer(config: View, buckets: int, width: int) -> Initializer:
 class Placement:
     """Collects a model's outputs. A table has EasyRec's name, from its first use."""
 
-    def __init__(self, plan: FeaturePlan, penalty: float) -> None:
+    def __init__(self, plan: FeaturePlan, model: View) -> None:
         self.outputs: list[Output] = []
-        self.penalty = penalty
-        self._plan = plan
+        self.penalty: float = model.embedding_regularization
+        self._plan, self._model = plan, model
         self._tables: dict[str, Table] = {}
         sharers = defaultdict(list)
         for config in plan.configs.values():
@@ -102,9 +105,9 @@ class Placement:
                 entries = self._plan.request_ids(
                     feature, "sum" if wide_width else _combiner(feature)
                 )
-                output.columns.append(
-                    Column(table, entries, output.width, self.penalty * times_penalised)
-                )
+                has_vectors = not wide_width and feature.config.initial_vectors_path
+                penalty, start = self.penalty * times_penalised, feature.name * bool(has_vectors)
+                output.columns.append(Column(table, entries, output.width, penalty, start))
                 output.width += table.width
         self.outputs.append(output)
         return len(self.outputs) - 1
@@ -116,14 +119,28 @@ class Placement:
             output.numbers.append(Numbers(self._plan.request_numbers(run), output.width, width))
             output.width += width
 
+    def _growth(self, config: View) -> Growth | None:
+        if not (owner := config if config.has("ev_params") else self._model).has("ev_params"):
+            return None
+        settings = owner.ev_params
+        return Growth(settings.filter_freq, settings.steps_to_live)
+
     def _table(self, feature: Feature, scope: str, wide_width: int | None) -> Table:
         width = self.width_of(feature, wide_width)
         initializer = _initializer(feature.config, feature.buckets, width)
-        own = Table(f"{scope}/embedding_weights", feature.buckets, width, initializer)
+        config = feature.config
+        folder = config.table_dir if config.has("table_dir") else self._model.table_dir
+        if "://" in folder:
+            owner = config if config.has("table_dir") else self._model
+            raise owner.error("Give a folder on a local disk.", "table_dir")
+        name = f"{scope}/embedding_weights"
+        own = Table(name, feature.buckets, width, initializer, self._growth(config), folder)
         shared = self.shared_name(feature, bool(wide_width))
         table = self._tables.setdefault(f"shared {shared}" if shared else own.name, own)
         if shared and feature.config.embedding_name:
             for what, mine, theirs in (
+                ("ev_params", own.growth, table.growth),
+                ("table_dir", own.folder, table.folder),
                 ("number of rows", own.buckets, table.buckets),
                 ("embedding_dim", own.width, table.width),
                 ("initializer", own.initializer, table.initializer),

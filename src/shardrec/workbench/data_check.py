@@ -97,7 +97,8 @@ class _Oddities:
             values = cells.to_integers(table[name])
         except cells.CellError:  # The model does not use this feature, or that would be a fault.
             return np.empty(0)
-        return (values < -1) | (values >= feature.num_buckets)
+        grows = any(it.HasField("ev_params") for it in (feature, self._model.root.raw.model_config))
+        return (values < -1) | ((values >= feature.num_buckets) & (not grows))
 
     def warnings(self, path: str, rows: int) -> list[str]:
         constant = [

@@ -25,47 +25,47 @@ _sym_db = _symbol_database.Default()
 from shardrec.config.schema import layers_pb2 as shardrec_dot_config_dot_schema_dot_layers__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%shardrec/config/schema/features.proto\x12\x08shardrec\x1a#shardrec/config/schema/layers.proto\"]\n\x0f\x46\x65\x61tureConfigV2\x12)\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32\x17.shardrec.FeatureConfig\x12\x1f\n\x10\x65mbedding_on_cpu\x18\x02 \x01(\x08:\x05\x66\x61lse\"\xc7\x01\n\x12\x46\x65\x61tureGroupConfig\x12\x12\n\ngroup_name\x18\x01 \x01(\t\x12\x15\n\rfeature_names\x18\x02 \x03(\t\x12-\n\twide_deep\x18\x03 \x01(\x0e\x32\x14.shardrec.WideOrDeep:\x04\x44\x45\x45P\x12\x36\n\x11sequence_features\x18\x04 \x03(\x0b\x32\x1b.shardrec.SeqAttGroupConfig\x12\x1f\n\x10negative_sampler\x18\x05 \x01(\x08:\x05\x66\x61lse\"\x92\n\n\rFeatureConfig\x12\x14\n\x0c\x66\x65\x61ture_name\x18\x01 \x01(\t\x12\x13\n\x0binput_names\x18\x02 \x03(\t\x12\x44\n\x0c\x66\x65\x61ture_type\x18\x03 \x01(\x0e\x32#.shardrec.FeatureConfig.FeatureType:\tIdFeature\x12\x18\n\x0e\x65mbedding_name\x18\x04 \x01(\t:\x00\x12\x18\n\rembedding_dim\x18\x05 \x01(\r:\x01\x30\x12\x1b\n\x10hash_bucket_size\x18\x06 \x01(\x04:\x01\x30\x12\x16\n\x0bnum_buckets\x18\x07 \x01(\x04:\x01\x30\x12\x12\n\nboundaries\x18\x08 \x03(\x01\x12\x14\n\tseparator\x18\t \x01(\t:\x01|\x12\x14\n\x0ckv_separator\x18\n \x01(\t\x12\x15\n\rseq_multi_sep\x18\x65 \x01(\t\x12\x13\n\x0bmax_seq_len\x18\x66 \x01(\r\x12\x12\n\nvocab_file\x18\x0b \x01(\t\x12\x12\n\nvocab_list\x18\x0c \x03(\t\x12\x14\n\x0cshared_names\x18\x10 \x03(\t\x12#\n\x17lookup_max_sel_elem_num\x18\x11 \x01(\x05:\x02\x31\x30\x12\x19\n\x0emax_partitions\x18\x12 \x01(\x05:\x01\x31\x12\x15\n\x08\x63ombiner\x18\x13 \x01(\t:\x03sum\x12*\n\x0binitializer\x18\x14 \x01(\x0b\x32\x15.shardrec.Initializer\x12\x15\n\tprecision\x18\x15 \x01(\x05:\x02-1\x12\x13\n\x07min_val\x18\xd4\x01 \x01(\x01:\x01\x30\x12\x13\n\x07max_val\x18\xd5\x01 \x01(\x01:\x01\x30\x12\x16\n\rnormalizer_fn\x18\xd6\x01 \x01(\t\x12\x18\n\rraw_input_dim\x18\x18 \x01(\r:\x01\x31\x12\x35\n\x11sequence_combiner\x18\x19 \x01(\x0b\x32\x1a.shardrec.SequenceCombiner\x12H\n\x10sub_feature_type\x18\x1a \x01(\x0e\x32#.shardrec.FeatureConfig.FeatureType:\tIdFeature\x12\x1a\n\x0fsequence_length\x18\x1b \x01(\r:\x01\x31\x12\x12\n\nexpression\x18\x1e \x01(\t\x12%\n\tev_params\x18\x1f \x01(\x0b\x32\x12.shardrec.EVParams\x12\x19\n\x0e\x63ombo_join_sep\x18\x91\x03 \x01(\t:\x00\x12\x19\n\x10\x63ombo_input_seps\x18\x92\x03 \x03(\t\x12\x34\n\ttime_part\x18\xd8O \x01(\x0e\x32 .shardrec.FeatureConfig.TimePart\"\xb1\x01\n\x0b\x46\x65\x61tureType\x12\r\n\tIdFeature\x10\x00\x12\x0e\n\nRawFeature\x10\x01\x12\x0e\n\nTagFeature\x10\x02\x12\x10\n\x0c\x43omboFeature\x10\x03\x12\x11\n\rLookupFeature\x10\x04\x12\x13\n\x0fSequenceFeature\x10\x05\x12\x0f\n\x0b\x45xprFeature\x10\x06\x12\x16\n\x12PassThroughFeature\x10\x07\x12\x10\n\x0bTimeFeature\x10\x90N\"?\n\x08TimePart\x12\x08\n\x04HOUR\x10\x00\x12\x0b\n\x07WEEKDAY\x10\x01\x12\x07\n\x03\x44\x41Y\x10\x02\x12\t\n\x05MONTH\x10\x03\x12\x08\n\x04YEAR\x10\x04\"N\n\tFieldType\x12\t\n\x05INT32\x10\x00\x12\t\n\x05INT64\x10\x01\x12\n\n\x06STRING\x10\x02\x12\t\n\x05\x46LOAT\x10\x04\x12\n\n\x06\x44OUBLE\x10\x05\x12\x08\n\x04\x42OOL\x10\x06\"\x8f\x02\n\x11SeqAttGroupConfig\x12\x12\n\ngroup_name\x18\x01 \x01(\t\x12(\n\x0bseq_att_map\x18\x02 \x03(\x0b\x32\x13.shardrec.SeqAttMap\x12\x19\n\ntf_summary\x18\x03 \x01(\x08:\x05\x66\x61lse\x12\x1e\n\x07seq_dnn\x18\x04 \x01(\x0b\x32\r.shardrec.DNN\x12\x1f\n\x10\x61llow_key_search\x18\x05 \x01(\x08:\x05\x66\x61lse\x12\x1e\n\x10need_key_feature\x18\x06 \x01(\x08:\x04true\x12\"\n\x13\x61llow_key_transform\x18\x07 \x01(\x08:\x05\x66\x61lse\x12\x1c\n\rtransform_dnn\x18\x08 \x01(\x08:\x05\x66\x61lse\"\xbf\x02\n\x0bInitializer\x12L\n\x1ctruncated_normal_initializer\x18\x01 \x01(\x0b\x32$.shardrec.TruncatedNormalInitializerH\x00\x12\x46\n\x19random_normal_initializer\x18\x02 \x01(\x0b\x32!.shardrec.RandomNormalInitializerH\x00\x12\x46\n\x19glorot_normal_initializer\x18\x03 \x01(\x0b\x32!.shardrec.GlorotNormalInitializerH\x00\x12=\n\x14\x63onstant_initializer\x18\x04 \x01(\x0b\x32\x1d.shardrec.ConstantInitializerH\x00\x42\x13\n\x11initializer_oneof\"\xbd\x01\n\x10SequenceCombiner\x12\x30\n\tattention\x18\x01 \x01(\x0b\x32\x1b.shardrec.AttentionCombinerH\x00\x12\x44\n\x14multi_head_attention\x18\x02 \x01(\x0b\x32$.shardrec.MultiHeadAttentionCombinerH\x00\x12%\n\x08text_cnn\x18\x03 \x01(\x0b\x32\x11.shardrec.TextCNNH\x00\x42\n\n\x08\x63ombiner\"\x96\x01\n\x08\x45VParams\x12\x16\n\x0b\x66ilter_freq\x18\x01 \x01(\x04:\x01\x30\x12\x18\n\rsteps_to_live\x18\x02 \x01(\x04:\x01\x30\x12\x18\n\tuse_cache\x18\x03 \x01(\x08:\x05\x66\x61lse\x12\x1e\n\rinit_capacity\x18\x04 \x01(\x04:\x07\x38\x33\x38\x38\x36\x30\x38\x12\x1e\n\x0cmax_capacity\x18\x05 \x01(\x04:\x08\x31\x36\x37\x37\x37\x32\x31\x36\"@\n\tSeqAttMap\x12\x0b\n\x03key\x18\x01 \x03(\t\x12\x10\n\x08hist_seq\x18\x02 \x03(\t\x12\x14\n\x0c\x61ux_hist_seq\x18\x03 \x03(\t\"@\n\x1aTruncatedNormalInitializer\x12\x0f\n\x04mean\x18\x01 \x01(\x02:\x01\x30\x12\x11\n\x06stddev\x18\x02 \x01(\x02:\x01\x31\"=\n\x17RandomNormalInitializer\x12\x0f\n\x04mean\x18\x01 \x01(\x02:\x01\x30\x12\x11\n\x06stddev\x18\x02 \x01(\x02:\x01\x31\"\x19\n\x17GlorotNormalInitializer\"%\n\x13\x43onstantInitializer\x12\x0e\n\x06\x63onsts\x18\x01 \x03(\x02\"\x13\n\x11\x41ttentionCombiner\"\x1c\n\x1aMultiHeadAttentionCombiner*3\n\nWideOrDeep\x12\x08\n\x04\x44\x45\x45P\x10\x00\x12\x08\n\x04WIDE\x10\x01\x12\x11\n\rWIDE_AND_DEEP\x10\x02')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%shardrec/config/schema/features.proto\x12\x08shardrec\x1a#shardrec/config/schema/layers.proto\"]\n\x0f\x46\x65\x61tureConfigV2\x12)\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32\x17.shardrec.FeatureConfig\x12\x1f\n\x10\x65mbedding_on_cpu\x18\x02 \x01(\x08:\x05\x66\x61lse\"\xc7\x01\n\x12\x46\x65\x61tureGroupConfig\x12\x12\n\ngroup_name\x18\x01 \x01(\t\x12\x15\n\rfeature_names\x18\x02 \x03(\t\x12-\n\twide_deep\x18\x03 \x01(\x0e\x32\x14.shardrec.WideOrDeep:\x04\x44\x45\x45P\x12\x36\n\x11sequence_features\x18\x04 \x03(\x0b\x32\x1b.shardrec.SeqAttGroupConfig\x12\x1f\n\x10negative_sampler\x18\x05 \x01(\x08:\x05\x66\x61lse\"\xc5\n\n\rFeatureConfig\x12\x14\n\x0c\x66\x65\x61ture_name\x18\x01 \x01(\t\x12\x13\n\x0binput_names\x18\x02 \x03(\t\x12\x44\n\x0c\x66\x65\x61ture_type\x18\x03 \x01(\x0e\x32#.shardrec.FeatureConfig.FeatureType:\tIdFeature\x12\x18\n\x0e\x65mbedding_name\x18\x04 \x01(\t:\x00\x12\x18\n\rembedding_dim\x18\x05 \x01(\r:\x01\x30\x12\x1b\n\x10hash_bucket_size\x18\x06 \x01(\x04:\x01\x30\x12\x16\n\x0bnum_buckets\x18\x07 \x01(\x04:\x01\x30\x12\x12\n\nboundaries\x18\x08 \x03(\x01\x12\x14\n\tseparator\x18\t \x01(\t:\x01|\x12\x14\n\x0ckv_separator\x18\n \x01(\t\x12\x15\n\rseq_multi_sep\x18\x65 \x01(\t\x12\x13\n\x0bmax_seq_len\x18\x66 \x01(\r\x12\x12\n\nvocab_file\x18\x0b \x01(\t\x12\x12\n\nvocab_list\x18\x0c \x03(\t\x12\x14\n\x0cshared_names\x18\x10 \x03(\t\x12#\n\x17lookup_max_sel_elem_num\x18\x11 \x01(\x05:\x02\x31\x30\x12\x19\n\x0emax_partitions\x18\x12 \x01(\x05:\x01\x31\x12\x15\n\x08\x63ombiner\x18\x13 \x01(\t:\x03sum\x12*\n\x0binitializer\x18\x14 \x01(\x0b\x32\x15.shardrec.Initializer\x12\x15\n\tprecision\x18\x15 \x01(\x05:\x02-1\x12\x13\n\x07min_val\x18\xd4\x01 \x01(\x01:\x01\x30\x12\x13\n\x07max_val\x18\xd5\x01 \x01(\x01:\x01\x30\x12\x16\n\rnormalizer_fn\x18\xd6\x01 \x01(\t\x12\x18\n\rraw_input_dim\x18\x18 \x01(\r:\x01\x31\x12\x35\n\x11sequence_combiner\x18\x19 \x01(\x0b\x32\x1a.shardrec.SequenceCombiner\x12H\n\x10sub_feature_type\x18\x1a \x01(\x0e\x32#.shardrec.FeatureConfig.FeatureType:\tIdFeature\x12\x1a\n\x0fsequence_length\x18\x1b \x01(\r:\x01\x31\x12\x12\n\nexpression\x18\x1e \x01(\t\x12%\n\tev_params\x18\x1f \x01(\x0b\x32\x12.shardrec.EVParams\x12\x19\n\x0e\x63ombo_join_sep\x18\x91\x03 \x01(\t:\x00\x12\x19\n\x10\x63ombo_input_seps\x18\x92\x03 \x03(\t\x12\x34\n\ttime_part\x18\xd8O \x01(\x0e\x32 .shardrec.FeatureConfig.TimePart\x12\x1d\n\x14initial_vectors_path\x18\xa0Q \x01(\t\x12\x12\n\ttable_dir\x18\xa1Q \x01(\t\"\xb1\x01\n\x0b\x46\x65\x61tureType\x12\r\n\tIdFeature\x10\x00\x12\x0e\n\nRawFeature\x10\x01\x12\x0e\n\nTagFeature\x10\x02\x12\x10\n\x0c\x43omboFeature\x10\x03\x12\x11\n\rLookupFeature\x10\x04\x12\x13\n\x0fSequenceFeature\x10\x05\x12\x0f\n\x0b\x45xprFeature\x10\x06\x12\x16\n\x12PassThroughFeature\x10\x07\x12\x10\n\x0bTimeFeature\x10\x90N\"?\n\x08TimePart\x12\x08\n\x04HOUR\x10\x00\x12\x0b\n\x07WEEKDAY\x10\x01\x12\x07\n\x03\x44\x41Y\x10\x02\x12\t\n\x05MONTH\x10\x03\x12\x08\n\x04YEAR\x10\x04\"N\n\tFieldType\x12\t\n\x05INT32\x10\x00\x12\t\n\x05INT64\x10\x01\x12\n\n\x06STRING\x10\x02\x12\t\n\x05\x46LOAT\x10\x04\x12\n\n\x06\x44OUBLE\x10\x05\x12\x08\n\x04\x42OOL\x10\x06\"\x8f\x02\n\x11SeqAttGroupConfig\x12\x12\n\ngroup_name\x18\x01 \x01(\t\x12(\n\x0bseq_att_map\x18\x02 \x03(\x0b\x32\x13.shardrec.SeqAttMap\x12\x19\n\ntf_summary\x18\x03 \x01(\x08:\x05\x66\x61lse\x12\x1e\n\x07seq_dnn\x18\x04 \x01(\x0b\x32\r.shardrec.DNN\x12\x1f\n\x10\x61llow_key_search\x18\x05 \x01(\x08:\x05\x66\x61lse\x12\x1e\n\x10need_key_feature\x18\x06 \x01(\x08:\x04true\x12\"\n\x13\x61llow_key_transform\x18\x07 \x01(\x08:\x05\x66\x61lse\x12\x1c\n\rtransform_dnn\x18\x08 \x01(\x08:\x05\x66\x61lse\"\xbf\x02\n\x0bInitializer\x12L\n\x1ctruncated_normal_initializer\x18\x01 \x01(\x0b\x32$.shardrec.TruncatedNormalInitializerH\x00\x12\x46\n\x19random_normal_initializer\x18\x02 \x01(\x0b\x32!.shardrec.RandomNormalInitializerH\x00\x12\x46\n\x19glorot_normal_initializer\x18\x03 \x01(\x0b\x32!.shardrec.GlorotNormalInitializerH\x00\x12=\n\x14\x63onstant_initializer\x18\x04 \x01(\x0b\x32\x1d.shardrec.ConstantInitializerH\x00\x42\x13\n\x11initializer_oneof\"\xbd\x01\n\x10SequenceCombiner\x12\x30\n\tattention\x18\x01 \x01(\x0b\x32\x1b.shardrec.AttentionCombinerH\x00\x12\x44\n\x14multi_head_attention\x18\x02 \x01(\x0b\x32$.shardrec.MultiHeadAttentionCombinerH\x00\x12%\n\x08text_cnn\x18\x03 \x01(\x0b\x32\x11.shardrec.TextCNNH\x00\x42\n\n\x08\x63ombiner\"\x96\x01\n\x08\x45VParams\x12\x16\n\x0b\x66ilter_freq\x18\x01 \x01(\x04:\x01\x30\x12\x18\n\rsteps_to_live\x18\x02 \x01(\x04:\x01\x30\x12\x18\n\tuse_cache\x18\x03 \x01(\x08:\x05\x66\x61lse\x12\x1e\n\rinit_capacity\x18\x04 \x01(\x04:\x07\x38\x33\x38\x38\x36\x30\x38\x12\x1e\n\x0cmax_capacity\x18\x05 \x01(\x04:\x08\x31\x36\x37\x37\x37\x32\x31\x36\"@\n\tSeqAttMap\x12\x0b\n\x03key\x18\x01 \x03(\t\x12\x10\n\x08hist_seq\x18\x02 \x03(\t\x12\x14\n\x0c\x61ux_hist_seq\x18\x03 \x03(\t\"@\n\x1aTruncatedNormalInitializer\x12\x0f\n\x04mean\x18\x01 \x01(\x02:\x01\x30\x12\x11\n\x06stddev\x18\x02 \x01(\x02:\x01\x31\"=\n\x17RandomNormalInitializer\x12\x0f\n\x04mean\x18\x01 \x01(\x02:\x01\x30\x12\x11\n\x06stddev\x18\x02 \x01(\x02:\x01\x31\"\x19\n\x17GlorotNormalInitializer\"%\n\x13\x43onstantInitializer\x12\x0e\n\x06\x63onsts\x18\x01 \x03(\x02\"\x13\n\x11\x41ttentionCombiner\"\x1c\n\x1aMultiHeadAttentionCombiner*3\n\nWideOrDeep\x12\x08\n\x04\x44\x45\x45P\x10\x00\x12\x08\n\x04WIDE\x10\x01\x12\x11\n\rWIDE_AND_DEEP\x10\x02')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shardrec.config.schema.features_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_WIDEORDEEP']._serialized_start=2939
-  _globals['_WIDEORDEEP']._serialized_end=2990
+  _globals['_WIDEORDEEP']._serialized_start=2990
+  _globals['_WIDEORDEEP']._serialized_end=3041
   _globals['_FEATURECONFIGV2']._serialized_start=88
   _globals['_FEATURECONFIGV2']._serialized_end=181
   _globals['_FEATUREGROUPCONFIG']._serialized_start=184
   _globals['_FEATUREGROUPCONFIG']._serialized_end=383
   _globals['_FEATURECONFIG']._serialized_start=386
-  _globals['_FEATURECONFIG']._serialized_end=1684
-  _globals['_FEATURECONFIG_FEATURETYPE']._serialized_start=1362
-  _globals['_FEATURECONFIG_FEATURETYPE']._serialized_end=1539
-  _globals['_FEATURECONFIG_TIMEPART']._serialized_start=1541
-  _globals['_FEATURECONFIG_TIMEPART']._serialized_end=1604
-  _globals['_FEATURECONFIG_FIELDTYPE']._serialized_start=1606
-  _globals['_FEATURECONFIG_FIELDTYPE']._serialized_end=1684
-  _globals['_SEQATTGROUPCONFIG']._serialized_start=1687
-  _globals['_SEQATTGROUPCONFIG']._serialized_end=1958
-  _globals['_INITIALIZER']._serialized_start=1961
-  _globals['_INITIALIZER']._serialized_end=2280
-  _globals['_SEQUENCECOMBINER']._serialized_start=2283
-  _globals['_SEQUENCECOMBINER']._serialized_end=2472
-  _globals['_EVPARAMS']._serialized_start=2475
-  _globals['_EVPARAMS']._serialized_end=2625
-  _globals['_SEQATTMAP']._serialized_start=2627
-  _globals['_SEQATTMAP']._serialized_end=2691
-  _globals['_TRUNCATEDNORMALINITIALIZER']._serialized_start=2693
-  _globals['_TRUNCATEDNORMALINITIALIZER']._serialized_end=2757
-  _globals['_RANDOMNORMALINITIALIZER']._serialized_start=2759
-  _globals['_RANDOMNORMALINITIALIZER']._serialized_end=2820
-  _globals['_GLOROTNORMALINITIALIZER']._serialized_start=2822
-  _globals['_GLOROTNORMALINITIALIZER']._serialized_end=2847
-  _globals['_CONSTANTINITIALIZER']._serialized_start=2849
-  _globals['_CONSTANTINITIALIZER']._serialized_end=2886
-  _globals['_ATTENTIONCOMBINER']._serialized_start=2888
-  _globals['_ATTENTIONCOMBINER']._serialized_end=2907
-  _globals['_MULTIHEADATTENTIONCOMBINER']._serialized_start=2909
-  _globals['_MULTIHEADATTENTIONCOMBINER']._serialized_end=2937
+  _globals['_FEATURECONFIG']._serialized_end=1735
+  _globals['_FEATURECONFIG_FEATURETYPE']._serialized_start=1413
+  _globals['_FEATURECONFIG_FEATURETYPE']._serialized_end=1590
+  _globals['_FEATURECONFIG_TIMEPART']._serialized_start=1592
+  _globals['_FEATURECONFIG_TIMEPART']._serialized_end=1655
+  _globals['_FEATURECONFIG_FIELDTYPE']._serialized_start=1657
+  _globals['_FEATURECONFIG_FIELDTYPE']._serialized_end=1735
+  _globals['_SEQATTGROUPCONFIG']._serialized_start=1738
+  _globals['_SEQATTGROUPCONFIG']._serialized_end=2009
+  _globals['_INITIALIZER']._serialized_start=2012
+  _globals['_INITIALIZER']._serialized_end=2331
+  _globals['_SEQUENCECOMBINER']._serialized_start=2334
+  _globals['_SEQUENCECOMBINER']._serialized_end=2523
+  _globals['_EVPARAMS']._serialized_start=2526
+  _globals['_EVPARAMS']._serialized_end=2676
+  _globals['_SEQATTMAP']._serialized_start=2678
+  _globals['_SEQATTMAP']._serialized_end=2742
+  _globals['_TRUNCATEDNORMALINITIALIZER']._serialized_start=2744
+  _globals['_TRUNCATEDNORMALINITIALIZER']._serialized_end=2808
+  _globals['_RANDOMNORMALINITIALIZER']._serialized_start=2810
+  _globals['_RANDOMNORMALINITIALIZER']._serialized_end=2871
+  _globals['_GLOROTNORMALINITIALIZER']._serialized_start=2873
+  _globals['_GLOROTNORMALINITIALIZER']._serialized_end=2898
+  _globals['_CONSTANTINITIALIZER']._serialized_start=2900
+  _globals['_CONSTANTINITIALIZER']._serialized_end=2937
+  _globals['_ATTENTIONCOMBINER']._serialized_start=2939
+  _globals['_ATTENTIONCOMBINER']._serialized_end=2958
+  _globals['_MULTIHEADATTENTIONCOMBINER']._serialized_start=2960
+  _globals['_MULTIHEADATTENTIONCOMBINER']._serialized_end=2988
 # @@protoc_insertion_point(module_scope)

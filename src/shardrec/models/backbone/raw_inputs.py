@@ -11,6 +11,7 @@ from shardrec.embedding.tables import Lookup
 from shardrec.features import Feature, NumberFeature
 from shardrec.features.base import Columns
 from shardrec.features.batch import COMBINERS, Bags
+from shardrec.features.indexers import MAX_BUCKETS
 from shardrec.models.backbone.site import choice
 from shardrec.models.backbone.values import Cells, Fields, Value
 from shardrec.models.context import Context
@@ -80,8 +81,10 @@ def embedding_reader(context: Context, group: str, config: View, scope: str) -> 
     combiner = choice(config, "combiner", "weight", *COMBINERS)
     config.dismiss("it is the sum of the features' numbers of rows", "vocab_size")
     rows = sum(feature.buckets for feature in features)
-    table, output = Table(f"{scope}/embeddings", rows, width, _FIRST_ROWS), Output()
-    offset = 0
+    if rows >= MAX_BUCKETS:
+        raise config.error("Its one table cannot grow. Set ev_params only on other features.")
+    table = Table(f"{scope}/embeddings", rows, width, _FIRST_ROWS, folder=context.model.table_dir)
+    output, offset = Output(), 0
     for feature in features:
         if feature.is_sequence:
             raise config.error(f'"{feature.name}" is a sequence. Make it a TagFeature.')
