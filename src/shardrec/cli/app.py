@@ -16,6 +16,7 @@ from shardrec.cli import (
     config,
     config_tools,
     convert,
+    drafting,
     exporting,
     importing,
     recommending,
@@ -30,6 +31,7 @@ from shardrec.cli.arguments import split_arguments
 from shardrec.errors import RetryableError, ShardrecError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("init")(drafting.init)
 app.command("train")(training.train)
 app.command("tune")(tuning.tune)
 app.command("eval")(scoring.evaluate)

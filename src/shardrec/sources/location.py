@@ -44,7 +44,7 @@ def input_location(root: View, role: Role) -> Location:
     if not root.raw.data_config.HasField("holdout"):
         return _named(root, role)
     data = root.data_config
-    if root.which("eval_path"):
+    if _named(root, "eval"):
         data.dismiss("Evaluation has its own input, so all the training rows train.", "holdout")
         return _named(root, role)
     if root.has("retrieval") or root.which("train_path") == "kafka_train_input":

@@ -1,0 +1,1 @@
+"""`shardrec init`: a config drafted from a sample of the data."""
