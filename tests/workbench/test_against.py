@@ -69,7 +69,7 @@ def test_a_large_sorted_file_is_sampled_evenly_and_raises_no_alarm(tmp_path):
     assert sampled.rows == pytest.approx(rows, rel=0.01)
     assert sampled.labels["click"].mean == pytest.approx(0.3, abs=0.08)
     assert (whole.statistics.rows, whole.statistics.sampled) == (rows, 8192)
-    assert whole.unseen("user", sampled.ids["user"]) > 0.5
+    assert whole.unseen("user", sampled.ids["user"]).mean() > 0.5
     assert [change for change in changes(sampled, whole, DataLimits()) if change.limit] == []
 
 
@@ -159,3 +159,12 @@ def test_wrong_flags_are_refused(shardrec, flags, said):
     outcome = shardrec("check", "shop.config", *flags)
     assert outcome.status == 2
     assert said in outcome.err
+
+
+def test_a_side_table_that_lacks_keys_shows_as_empty_cells(tmp_path):
+    (tmp_path / "items.csv").write_text("item,city\n" + "".join(f"{n},Oslo\n" for n in range(5)))
+    side = 'side_tables { path: "items.csv" key: "item" fields: "city" }'
+    (tmp_path / "shop.config").write_text(shop.CONFIG.replace("num_epochs: 2", side))
+    found = surveyed("train.csv").statistics
+    assert found.empty["city"] == pytest.approx(np.mean(shop.columns(4000, 1)["item"] >= 5))
+    assert found.ids["city"].distinct == 1

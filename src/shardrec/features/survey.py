@@ -4,7 +4,7 @@ import base64
 import copy
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,15 +30,22 @@ SAMPLE_ROWS = 8192
 _MOST_VALUES, _COMMON_VALUES, _QUANTILES = 2 * SAMPLE_ROWS, 32, 50
 
 
+class Values(NamedTuple):
+    fingerprints: np.ndarray
+    table_rows: np.ndarray
+
+
 @dataclass(frozen=True)
 class Survey:
     statistics: Statistics
-    values: dict[str, np.ndarray]
-    """For each feature in `statistics.ids`, the fingerprint of every value sampled."""
+    table: pa.RecordBatch
+    """The sampled rows."""
+    values: dict[str, Values]
+    """For each feature in `statistics.ids`."""
 
-    def unseen(self, feature: str, earlier: IdStatistics) -> float:
-        """The share of a feature's values that an earlier sample lacks."""
-        return 1 - float(np.isin(self.values[feature], earlier.fingerprints()).mean())
+    def unseen(self, feature: str, earlier: IdStatistics) -> np.ndarray:
+        """For each of a feature's values, whether an earlier sample lacks it."""
+        return ~np.isin(self.values[feature].fingerprints, earlier.fingerprints())
 
 
 def used_features(plan: FeaturePlan) -> dict[str, Feature]:
@@ -79,7 +86,13 @@ def survey(
         raise no_rows(source.name)
 
     marked, pieces = reservoir.rows()
-    empty = {name: _is_empty(marked[name], layout.fields[name]) for name in columns}
+    rows = source.joined(_filled(marked, layout))
+    empty = {
+        name: _is_empty(marked[name], layout.fields[name])
+        if name in marked.schema.names
+        else _is_default(rows[name], layout.fields[name])
+        for name in columns
+    }
     # Neighbouring rows are alike, so of a part of the data only the pieces are independent.
     groups = np.arange(len(marked)) if spread.is_whole else pieces
     features = [f for f in used_features(plan).values() if set(f.input_names) <= set(columns)]
@@ -87,7 +100,7 @@ def survey(
     jobs = {("rows", f.name): f.ids for f in features if f.name in twins}
     jobs |= {("values", name): twin.ids for name, twin in twins.items()}
     jobs |= {("numbers", f.name): f.numbers for f in features if isinstance(f, NumberFeature)}
-    done, sound = _computed(jobs, _filled(marked, layout))
+    done, sound = _computed(jobs, rows)
     ids, values, quantiles = {}, {}, {}
     for feature in features:
         name = feature.name
@@ -109,7 +122,7 @@ def survey(
     statistics = Statistics(
         spread.rows, spread.is_whole, len(marked), rates, shares, ids, quantiles
     )
-    return Survey(statistics, values)
+    return Survey(statistics, rows.take(sound), values)
 
 
 def _mark(field: Field) -> Any:
@@ -130,6 +143,13 @@ def _is_empty(column: pa.Array, field: Field) -> np.ndarray:
         return np.zeros(len(column), bool)
     numbers = column.to_numpy()
     return np.isnan(numbers) if numbers.dtype.kind == "f" else numbers == _mark(field)
+
+
+def _is_default(column: pa.Array, field: Field) -> np.ndarray:
+    """A side table has its defaults in place already, for empty cells and for missing keys."""
+    if pa.types.is_list(column.type):
+        return _is_empty(column, field)
+    return pc.equal(column, field.filler).to_numpy(zero_copy_only=False)
 
 
 def _filled(table: pa.RecordBatch, layout: Layout) -> pa.RecordBatch:
@@ -171,7 +191,7 @@ def _with_endless_tables(root: View, layout: Layout, features: list[Feature]) ->
     return twins
 
 
-def _of_ids(values: Bags, rows: Bags, groups: np.ndarray) -> tuple[IdStatistics, np.ndarray] | None:
+def _of_ids(values: Bags, rows: Bags, groups: np.ndarray) -> tuple[IdStatistics, Values] | None:
     if values.offsets is not None:
         groups = groups.repeat(np.diff(values.offsets))
     # A whole number of -1 has no table row.
@@ -193,7 +213,7 @@ def _of_ids(values: Bags, rows: Bags, groups: np.ndarray) -> tuple[IdStatistics,
         novelty=float(counts[in_one_group].sum() / len(kept)),
         common={str(known[at]): round(float(counts[at] / len(kept)), 4) for at in common},
         known=base64.b64encode(known.tobytes()).decode(),
-    ), prints
+    ), Values(prints, rows.ids[kept])
 
 
 def _starts(ascending: np.ndarray) -> np.ndarray:

@@ -93,7 +93,7 @@ class GroupReader(nn.Module):
         self.names = list(listed)
         self.widths = [widths[name] for name in listed]
         self.width = sum(self.widths)
-        self._joined_widths = list(widths.values())
+        self.joined, self._joined_widths = widths, list(widths.values())
         places = {name: place for place, name in enumerate(widths)}
         self._listing = None if self.names == list(widths) else [places[name] for name in listed]
 

@@ -22,6 +22,8 @@ class Spread:
         """Whether every row was read."""
         self.rows = 0
         """The source's, estimated unless it was read whole. Both are set once the pass ends."""
+        self.first_fault = ""
+        """The first bad row that was left out, unless `ignore_error` allows that."""
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         size = expected = 0
@@ -32,6 +34,9 @@ class Spread:
                 self.rows = self.rows * (self._source.estimated_rows() or 0) // max(expected, 1)
                 return
             loaded = piece.load()
+            if loaded.faults and not (self.first_fault or self._source.layout.ignore_error):
+                row = min(loaded.faults)
+                self.first_fault = f"{loaded.locate(row)}: {loaded.faults[row]}"
             table = without(loaded.table, list(loaded.faults))
             size, expected = size + piece.size, expected + piece.rows
             self.rows += len(table)

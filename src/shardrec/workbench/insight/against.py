@@ -119,7 +119,7 @@ def changes(before: Statistics, today: Survey, limits: DataLimits) -> list[Chang
             note(("empty", name, usual, share), "max_empty_change", abs(share - usual), real)
     for name, ids in now.ids.items():
         if known := before.ids.get(name):
-            usual, share = known.novelty, today.unseen(name, known)
+            usual, share = known.novelty, float(today.unseen(name, known).mean())
             real = beyond_chance(usual, known.rows, share, ids.rows)
             note(("unseen", name, usual, share), "max_unseen_rise", share - usual, real)
     return found
