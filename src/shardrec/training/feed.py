@@ -12,6 +12,8 @@ from shardrec.features import Batch
 from shardrec.models.model import Model
 from shardrec.retrieval.samplers import sampler_of
 from shardrec.sources import Location, Position, Stop, open_source, windows
+from shardrec.sources.stream import LiveSource, Window
+from shardrec.training.ahead import ahead
 
 
 def batch_size_of(root: View) -> int:
@@ -68,7 +70,7 @@ class Feed:
             )
         self.position = position
 
-    def __iter__(self) -> Iterator[Batch]:
+    def _windows(self) -> Iterator[tuple[Window, Batch]]:
         size, order = self.batch_size, self._order
         read = partial(windows, self.source, batch_size=size, threads=self._threads)
         read = partial(read, screen=self._model.plan.faults, stop=self.stop)
@@ -81,7 +83,6 @@ class Feed:
                 seed=order.seed,
                 start=self.position,
             )
-        numbers = count(self._model.tables.step if order else 0)
         for window in read():
             rows = self._model.plan.transform(
                 window.table,
@@ -91,6 +92,16 @@ class Feed:
                 threads=self._threads,
             )
             self.examples = self.examples or first_rows(self._model, window.table)
+            yield window, rows
+            del window, rows
+
+    def __iter__(self) -> Iterator[Batch]:
+        size, order, made = self.batch_size, self._order, self._windows()
+        # A GPU leaves the cores free. Waiting for a topic may save a checkpoint, so it stays here.
+        if self._model.device.type == "cuda" and not isinstance(self.source, LiveSource):
+            made = ahead(made)
+        numbers = count(self._model.tables.step if order else 0)
+        for window, rows in made:
             for start in range(0, rows.size, size):
                 if order and order.drop_remainder and start + size > rows.size:
                     return
