@@ -14,7 +14,10 @@ _MOST_PIECES = 64
 
 
 class Spread:
-    """The sound rows of pieces from all over a source, up to `most_bytes` if that is given."""
+    """The sound rows of pieces from all over a source, up to `most_bytes` if that is given.
+
+    Side tables are not yet joined, so that the caller can do that for just the rows that it keeps.
+    """
 
     def __init__(self, source: Source, most_bytes: int | None = 8 * PIECE_BYTES) -> None:
         self._source, self._most_bytes = source, most_bytes
@@ -41,7 +44,7 @@ class Spread:
             size, expected = size + piece.size, expected + piece.rows
             self.rows += len(table)
             if len(table):
-                yield self._source.joined(table)
+                yield table
 
     def _pieces(self) -> Iterator[Piece]:
         """Any number of the first splits in this order lie evenly over the source."""
