@@ -88,7 +88,13 @@ def test_side_columns_come_from_the_last_training_rows(tmp_path):
 
 def test_an_items_file_says_what_is_available(tmp_path):
     items = write_rows(tmp_path / "items.csv", [("x", 8), ("y", 7)], "title,item")
-    seen = interactions_of(wals_config(tmp_path, ROWS, {"retrieval.items_path": items}))
+    seen = interactions_of(
+        wals_config(
+            tmp_path,
+            ROWS,
+            {"data_config.side_tables[0].path": items, "data_config.side_tables[0].key": "item"},
+        )
+    )
     assert seen.items.ids.filter(seen.available).to_pylist() == [7, 8]
     assert to_find(seen)[0] == ("a", [8])
 

@@ -119,14 +119,15 @@ def test_item_features_come_from_the_items_file(name):
     Path("items.csv").write_text(
         "movieId,odd\n" + "".join(f"{n},{n % 2}\n" for n in range(101, 142))
     )
-    config = example(name, {"retrieval.items_path": "items.csv"})
+    config = example(name)
+    config.data_config.side_tables.add(path="items.csv", key="movieId", fields=["odd"])
     config.data_config.input_fields.add(input_name="odd", input_type="INT32")
     config.feature_config.features.add(input_names=["odd"], num_buckets=2, embedding_dim=2)
     config.model_config.feature_groups[-1].feature_names.append("odd")
     shardrec.train(config, threads=1)
     model = shardrec.load("model", threads=1)
     assert sorted(model.recommend(1, k=99, include_seen=True).items) == list(range(101, 142))
-    rows = [{"movieId": n, "odd": n % 2, "recent": "101"} for n in range(101, 142)]
+    rows = [{"movieId": n, "recent": "101"} for n in range(101, 142)]
     np.testing.assert_allclose(
         model.recommender.catalogue.item_vectors[1:],
         model.predict(rows)["item_tower_emb"].to_pylist(),

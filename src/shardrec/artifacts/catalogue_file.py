@@ -3,13 +3,16 @@
 import json
 import os
 import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from shardrec.artifacts.side_table_files import packed, unpacked
 from shardrec.errors import DataError, RetryableError
 from shardrec.retrieval.catalogue import Catalogue
 from shardrec.retrieval.ids import Lists, Vocabulary
@@ -18,8 +21,10 @@ from shardrec.retrieval.vectors import UserVectors
 
 FORMAT_VERSION = 1
 CATALOGUE = "catalogue.safetensors"
+_INDEXED = "items/indexed"
 
 Arrays = dict[str, np.ndarray]
+Built = TypeVar("Built")
 
 
 def write_catalogue(folder: Path, catalogue: Catalogue) -> None:
@@ -29,6 +34,7 @@ def write_catalogue(folder: Path, catalogue: Catalogue) -> None:
     path, partial = folder / CATALOGUE, folder / f".{CATALOGUE}.{os.getpid()}.partial"
     try:
         save_file(arrays, partial, {"shardrec": json.dumps(about)})
+        partial.chmod(folder.stat().st_mode & 0o666)  # The library makes it private.
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)
@@ -41,6 +47,15 @@ def write_catalogue(folder: Path, catalogue: Catalogue) -> None:
 
 
 def read_catalogue(folder: Path) -> Catalogue:
+    return _read(folder, "", _catalogue)
+
+
+def read_indexed(folder: Path) -> pa.RecordBatch | None:
+    """`Catalogue.indexed` alone, if there is a catalogue."""
+    return _read(folder, _INDEXED, _indexed) if (folder / CATALOGUE).exists() else None
+
+
+def _read(folder: Path, prefix: str, build: Callable[[Arrays], Built]) -> Built:
     if not (path := folder / CATALOGUE).exists():
         raise DataError(
             f"{folder}: has no catalogue of items. Give its config a retrieval {{ }} block, and"
@@ -54,10 +69,18 @@ def read_catalogue(folder: Path) -> Catalogue:
                     f"{path}: has format version {about['format_version']}, and this shardrec"
                     f" reads up to {FORMAT_VERSION}. Upgrade shardrec."
                 )
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if _checksums(arrays) == about["checksums"]:
-            return _catalogue(arrays)
-    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+            wanted = {n: crc for n, crc in about["checksums"].items() if n.startswith(prefix)}
+            arrays = {name: file.get_tensor(name) for name in wanted}
+        if _checksums(arrays) == wanted:
+            return build(arrays)
+    except (
+        SafetensorError,
+        pa.ArrowException,
+        AttributeError,
+        json.JSONDecodeError,
+        KeyError,
+        TypeError,
+    ):
         pass
     raise DataError(f"{path}: is damaged. Restore it, or train again.")
 
@@ -80,6 +103,8 @@ def _arrays(catalogue: Catalogue) -> Arrays:
         "history/weights": catalogue.weights,
         "index": catalogue.index,
     }
+    if catalogue.indexed is not None:
+        arrays[_INDEXED] = np.frombuffer(packed(catalogue.indexed), np.uint8)
     if held_out := catalogue.held_out:
         arrays["held_out/users"] = held_out.users
         arrays["held_out/offsets"], arrays["held_out/items"] = held_out.items
@@ -102,7 +127,12 @@ def _catalogue(arrays: Arrays) -> Catalogue:
         arrays["items/available"],
         held_out,
         arrays.get("index"),
+        _indexed(arrays),
     )
+
+
+def _indexed(arrays: Arrays) -> pa.RecordBatch | None:
+    return unpacked(pa.py_buffer(arrays[_INDEXED])) if _INDEXED in arrays else None
 
 
 def _id_arrays(side: str, vocabulary: Vocabulary) -> Arrays:

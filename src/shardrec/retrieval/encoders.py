@@ -30,10 +30,11 @@ class History(NamedTuple):
 
 
 def history_of(model: Model, user_columns: Sequence[str]) -> History | None:
+    """`user_columns` are those that may read it, or be joined by it."""
     if (config := model.root.data_config.get("history")) is None:
         return None
-    if (name := config.require("input_name")) not in user_columns:
-        cause = f'No feature of the user\'s tower reads "{name}". {suggest(name, user_columns)}'
+    if (name := config.require("input_name")) not in model.layout.joins.with_keys(user_columns):
+        cause = f'No feature of the user reads "{name}". {suggest(name, user_columns)}'
         raise config.error(cause, "input_name")
     features = [own.raw for own in model.plan.configs.values() if name in own.raw.input_names]
     if model.layout.fields[name].type != pa.string() or any(
@@ -70,7 +71,13 @@ class Towers:
         self.item = model.part([network.towers["item"]])
         self.user = model.part([network.towers["user"]] if "user" in network.towers else [])
         self.history = history = history_of(model, self.user.columns)
-        self.user_columns = [n for n in self.user.columns if not history or n != history.column]
+        self.joins = joins = model.layout.joins
+        self.from_history = [
+            name
+            for name in self.user.columns
+            if history and history.column in joins.with_keys([name])
+        ]
+        self.user_columns = [name for name in self.user.columns if name not in self.from_history]
         """Those that are given, and not made from the user's items."""
         if both := [name for name in self.user.columns if name in self.item.columns]:
             raise config.error(
@@ -96,6 +103,7 @@ class _TowerEncoder:
             ids = id_lists(self._items, recent, latest(recent, history.most))
             columns = {name: features[name] for name in self.user_columns}
             features = pa.record_batch(columns | {history.column: ids})
+            features = self._towers.joins.filled(features, self._towers.from_history)
         parts = list(_encoded(self._towers.user, features))
         counts = [part.counts.cpu().numpy() for part in parts if part.counts is not None]
         vectors = torch.cat([part.vectors for part in parts]).cpu().numpy()

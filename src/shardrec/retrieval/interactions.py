@@ -1,5 +1,6 @@
 """Who chose what and when, as integer arrays, split into rows to train on and rows to find."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,10 @@ from shardrec.retrieval.events import Events, as_times, read_events, read_filled
 from shardrec.retrieval.ids import Lists, Vocabulary, as_ids
 from shardrec.retrieval.task import Task
 from shardrec.sources import Location
+from shardrec.sources.joins import shown_keys
 from shardrec.sources.reader import batch_of
+
+logger = logging.getLogger("shardrec")
 
 
 class HeldOut(NamedTuple):
@@ -36,7 +40,7 @@ class Interactions:
     """The training input, less its held-out rows. Nothing here but `held_out` knows of those.
 
     Users and items are numbered by `users` and `items`, which hold only the ids of training rows
-    and of the items file. `history.at(user)` is a user's items from the first to the last, repeats
+    and of the items' table. `history.at(user)` is a user's items from the first to the last, repeats
     included; `times`, `weights` and `rows` run beside its `values`. `rows` are places in the
     input, from 0, so any row that it lacks is held out.
     """
@@ -69,9 +73,14 @@ class Interactions:
         self.popularity = np.bincount(self.history.values, minlength=len(self.items))
         """The number of training rows of each item."""
         self.available = np.full(len(self.items), not listed)
-        """Whether each item may be recommended: with an items file, only its own."""
+        """Whether each item may be recommended: with a table of items, only its own."""
         for ids in listed:
             self.available[self.items.numbers(ids)] = True
+        if task.item_table and len(strays := self.items.ids.filter(~self.available)):
+            logger.warning(
+                "%s: lacks %s of the items in %s, such as %s. They are never recommended.",
+                *(task.item_table.path, f"{len(strays):,}", path, shown_keys(strays)),
+            )
 
         self.held_out: HeldOut | None = None
         if eval_path:
@@ -83,6 +92,11 @@ class Interactions:
             cause = "no user has two rows" if task.holdout == "LAST" else "no row is that late"
             raise task.config.error(f"Nothing is held out of {path}: {cause}.", "holdout")
 
+    @property
+    def described(self) -> np.ndarray:
+        """Whether `item_rows` knows each item."""
+        return self.popularity > 0
+
     def user_rows(self, columns: Sequence[str]) -> pa.RecordBatch:
         """These columns of each user's last training row, in the order of `users`."""
         return self._reread(columns, self.rows[self.history.offsets[1:] - 1])
@@ -90,14 +104,8 @@ class Interactions:
     def item_rows(self, columns: Sequence[str]) -> pa.RecordBatch:
         """These columns for each item, in the order of `items`.
 
-        They come from the items file or, without one, from the item's last training row. An item
-        that is not `available` has another's row.
+        They come from the item's last training row. An item that is not `described` has another's.
         """
-        if self.task.items_path:
-            table = read_items(self.task, self.task.items_path, columns)
-            places = np.zeros(len(self.items), np.int64)
-            places[self.items.numbers(table[self.task.item])] = np.arange(len(table))
-            return table.select(columns).take(places)
         order = np.lexsort((self.rows, self.times, self.history.values))
         return self._reread(columns, self.rows[order[np.cumsum(self.popularity) - 1]])
 
@@ -120,8 +128,7 @@ class Interactions:
         return pa.concat_batches(parts).take(np.searchsorted(wanted, rows))
 
     def _listed_items(self) -> list[pa.Array]:
-        task = self.task
-        return [as_ids(read_items(task, task.items_path)[task.item])] if task.items_path else []
+        return [as_ids(table.keyed.rows[0])] if (table := self.task.item_table) else []
 
 
 def _held_rows(task: Task, events: Events, users: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -149,11 +156,3 @@ def read_held_out(
 ) -> HeldOut:
     events = read_events(task, path, threads, pairs_only=True)
     return HeldOut.of(events.users, events.items, users, items)
-
-
-def read_items(task: Task, path: Location, columns: Sequence[str] = ()) -> pa.RecordBatch:
-    """A file of items with a header: the item_field, and these columns."""
-    parts = [window.table for window in read_filled(task.list_layout, path, [task.item], columns)]
-    if not parts:
-        raise DataError(f"{path}: there are no rows. Check the path.")
-    return pa.concat_batches(parts)

@@ -77,6 +77,7 @@ def _from_files(sampling: Sampling, layout: Layout) -> Pool:
             f"{locate(again[1])}: the item {ids[again[0]]} is at {locate(again[0])} too. "
             "Keep one row for each item."
         )
+    table = layout.joins.filled(table, sampling.columns)
     features = sampling.plan.transform(table, labelled=False, order=order, locate=locate)
 
     def edges(path: Location, warn: bool) -> Edges:

@@ -1,11 +1,10 @@
 """What a config's `retrieval` block asks for."""
 
-from dataclasses import replace
-
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.sources import Layout
 from shardrec.sources.cells import TYPES
+from shardrec.sources.joins import SideTable
 
 MAX_K = 10_000
 
@@ -32,7 +31,6 @@ class Task:
         self.ks: list[int] = sorted(set(config.k)) or [10]
         if not 1 <= self.ks[0] <= self.ks[-1] <= MAX_K:
             raise config.error(f"Give numbers from 1 to {MAX_K}.", "k")
-        self.items_path: str = config.items_path
         self.include_seen: bool = config.include_seen
         self.holdout: str = config.holdout
         self.holdout_from, self.holdout_share = "", 0.0
@@ -43,13 +41,9 @@ class Task:
                 raise config.error("It needs holdout: BY_TIME.", name)
 
     @property
-    def list_layout(self) -> Layout:
-        """The form of a file of users or of items: the training files', but with a header."""
-        kind = self.layout.input_type
-        kind = kind if kind.startswith("Parquet") else "CSVInput"
-        return replace(
-            self.layout, with_header=True, skip_lines=0, ignore_error=False, input_type=kind
-        )
+    def item_table(self) -> SideTable | None:
+        """If there is one, it lists the items that may be recommended."""
+        return self.layout.joins.table_of(self.item)
 
     def _read_cut(self) -> None:
         config = self.config

@@ -17,6 +17,7 @@ from shardrec.serving.columns import number_column
 from shardrec.serving.recommender import BASES, Recommender, Wishes
 from shardrec.sources import Window, open_source, open_writer
 from shardrec.sources.reader import match_names
+from shardrec.sources.source import overridden
 
 _ROWS_AT_ONCE = 1 << 16
 _ITEMS_AT_ONCE = 1 << 18
@@ -32,8 +33,9 @@ def write_recommendations(
 ) -> dict[str, int]:
     task, catalogue = recommender.task, recommender.catalogue
     names = [] if input_path is None else _header(task, input_path, task.user)
-    featured = bool(match_names(recommender.feature_columns, names))
-    columns = recommender.encoder.user_columns if featured else []
+    featured = bool(match_names(recommender.given_columns, names))
+    is_looked_up = input_path is not None and recommender.user_table is not None
+    columns = recommender.encoder.user_columns if featured or is_looked_up else []
     size, counts = max(_ITEMS_AT_ONCE // wishes.k, 1), np.zeros(len(BASES), np.int64)
     tables = iter([pa.record_batch({task.user: catalogue.users.ids})])
     if input_path is not None:
@@ -43,9 +45,10 @@ def write_recommendations(
             numbers = catalogue.users.numbers(table[task.user])
             for first in range(0, len(table), size):
                 part, users = table.slice(first, size), numbers[first : first + size]
-                features = part.select(columns) if featured else None
+                features = part.select(columns) if columns else None
+                described = featured | recommender.are_only_listed(part[task.user], users)
                 best, bases = recommender.rank(
-                    users, features, featured, Lists.empty(len(users)), wishes
+                    users, features, described, Lists.empty(len(users)), wishes
                 )
                 rows, ranks = np.nonzero(best.items != UNKNOWN)
                 values = [
@@ -122,12 +125,14 @@ def _tables(
 
 def _windows(task: Task, path: StrPath, key: str, others: Sequence[str]) -> Iterator[Window]:
     _header(task, path, key)
-    return read_filled(task.list_layout, os.fspath(path), [key], others)
+    return read_filled(
+        overridden(task.layout.listing, os.fspath(path)), os.fspath(path), [key], others
+    )
 
 
 def _header(task: Task, path: StrPath, key: str) -> list[str]:
     try:
-        return open_source(task.list_layout, os.fspath(path), [key], keep=None).kept_schema.names
+        return open_source(task.layout.listing, os.fspath(path), [key], keep=None).kept_schema.names
     except DataError as error:
         if not Path(path).is_file():
             raise

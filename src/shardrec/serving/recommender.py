@@ -50,7 +50,12 @@ class Recommender:
 
     def __init__(self, catalogue: Catalogue, task: Task, encoder: Encoder) -> None:
         self.catalogue, self.task, self.encoder = catalogue, task, encoder
-        self.feature_columns = [name for name in encoder.user_columns if name != task.user]
+        joins, columns = task.layout.joins, encoder.user_columns
+        self.given_columns = [name for name in joins.with_keys(columns) if name != task.user]
+        self.feature_columns = [name for name in self.given_columns if name not in joins.fields]
+        """Those of the user's columns that no side table has."""
+        is_all_joined = self.given_columns and not self.feature_columns
+        self.user_table = joins.table_of(task.user) if is_all_joined else None
         self._index = Index.of(catalogue)
 
     def recommend(
@@ -65,12 +70,22 @@ class Recommender:
         numbers = self.catalogue.items.find(given)
         unknown = [raw for raw, number in zip(given, numbers, strict=True) if number == UNKNOWN]
         lists = Lists.of([numbers[numbers != UNKNOWN]])
-        featured = any(name in features for name in self.feature_columns)
+        featured = any(name in features for name in self.given_columns)
+        if self.user_table and user is not None and users[0] == UNKNOWN and not featured:
+            featured = self.are_only_listed(pa.array([str(user).encode(errors="replace")]), users)[
+                0
+            ]
         table = None
         if featured or (len(lists.values) and self.encoder.uses_recent):
             table = self._row(user, users[0] != UNKNOWN, features if featured else None)
         ranking, bases = self.rank(users, table, featured, lists, wishes)
         return self._first(ranking, BASES[bases[0]], unknown)
+
+    def are_only_listed(self, ids: pa.Array, users: np.ndarray) -> np.ndarray:
+        """Which users training never saw, though a side table has all of their features."""
+        if (table := self.user_table) is None:
+            return np.zeros(len(users), bool)
+        return (users == UNKNOWN) & (table.find(ids) < len(table.keyed))
 
     def similar(self, item: Any, wishes: Wishes) -> Recommendation:
         numbers = self.catalogue.items.find([item])
@@ -102,7 +117,7 @@ class Recommender:
         self,
         users: np.ndarray,
         table: pa.RecordBatch | None,
-        featured: bool,
+        featured: bool | np.ndarray,
         recent: Lists,
         wishes: Wishes,
     ) -> tuple[Ranking, np.ndarray]:
@@ -116,7 +131,7 @@ class Recommender:
         excluded = Lists.empty(len(users)) if wishes.include_seen else seen
         has_recent = (recent.lengths > 0) & (self.encoder.uses_recent | ~known)
         bases = np.where(has_recent, _RECENT, np.where(known, _USER, _POPULAR))
-        bases = np.full(len(users), _FEATURES) if featured else bases
+        bases = np.where(featured, _FEATURES, bases)
         best = Ranking.blank(len(users), wishes.k)
         for basis in np.unique(bases):
             some = np.flatnonzero(bases == basis)

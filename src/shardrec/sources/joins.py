@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("shardrec")
 
-EXAMPLE_KEYS = 3
+_EXAMPLE_KEYS = 3
 _KEY_TYPES = (pa.string(), pa.int32(), pa.int64())
 
 
@@ -45,8 +45,18 @@ class SideTable:
 
         return KeyedRows.of(read_side_file(self, self.path).table, self.fields)
 
-    def under(self, newer: pa.RecordBatch) -> KeyedRows:
-        return self.keyed.under(newer, self.fields)
+    def find(self, keys: pa.Array) -> np.ndarray:
+        """As `KeyedRows.find`, for keys of any type. What is empty or cannot be a key is a miss."""
+        key = self.fields[0]
+        typed = coerce(keys, Field(key.name, key.type, None), {})
+        places = self.keyed.find(typed.fill_null(key.filler))
+        return np.where(typed.is_null().to_numpy(False), len(self.keyed), places)
+
+    def under(self, newer: pa.RecordBatch) -> SideTable:
+        """A copy, with these rows laid over its own as in `KeyedRows.under`."""
+        table = dataclasses.replace(self)
+        table.keyed = self.keyed.under(newer, self.fields)
+        return table
 
 
 class Join(NamedTuple):
@@ -87,6 +97,11 @@ class Joins:
         fields = {name: join for name, join in self.fields.items() if name not in names}
         return dataclasses.replace(self, fields=fields)
 
+    def under(self, key: str, newer: pa.RecordBatch) -> Joins:
+        """With these rows laid over each table that has this key."""
+        tables = (table.under(newer) if table.key == key else table for table in self.tables)
+        return dataclasses.replace(self, tables=tuple(tables))
+
     def filled(
         self, rows: pa.RecordBatch, wanted: Iterable[str], misses: Misses | None = None
     ) -> pa.RecordBatch:
@@ -120,6 +135,11 @@ class Joins:
         return pa.record_batch(columns)
 
 
+def shown_keys(keys: pa.Array) -> str:
+    """The first few distinct ones, for a message."""
+    return ", ".join(f"{key!r:.60}" for key in pc.unique(keys)[:_EXAMPLE_KEYS].to_pylist())
+
+
 def _lacking(column: pa.Array) -> pa.Array:
     return pc.equal(pc.list_value_length(column), 0) if is_list(column.type) else column.is_null()
 
@@ -133,10 +153,7 @@ def _places(table: SideTable, keys: pa.Array) -> np.ndarray:
 def _listed(table: SideTable, join: Join, lists: pa.Array) -> pa.Array:
     """As for a SequenceFeature, empty text is one empty step, so the two have the same length."""
     lists = lists if is_list(lists.type) else pc.split_pattern(lists, join.separator)
-    unreadable, keys = dict[int, str](), lists.flatten()
-    places = table.keyed.find(coerce(keys, table.fields[0], unreadable))
-    places[list(unreadable)] = places[pc.equal(keys, "").to_numpy(False)] = len(table.keyed)
-    values = table.keyed.batch[join.column].take(places)
+    values = table.keyed.batch[join.column].take(table.find(lists.flatten()))
     if is_list(values.type):
         values = pc.binary_join(values.cast(pa.list_(pa.string())), join.separator)
     return pa.ListArray.from_arrays(list_offsets(lists), coerce(values, join.target, {}))
@@ -147,17 +164,15 @@ class Misses:
 
     def __init__(self, joins: Joins, source: str) -> None:
         self._joins, self._source = joins, source
-        self._counts: dict[int, tuple[int, int, list[object]]] = {}
+        self._counts: dict[int, tuple[int, int, str]] = {}
         self.rows: np.ndarray | slice = slice(None)
         """Those of the next table that count."""
 
     def note(self, table: int, keys: pa.Array, missed: np.ndarray) -> None:
         rows = np.arange(len(keys))[self.rows]
-        count, total, examples = self._counts.get(table, (0, 0, []))
+        count, total, examples = self._counts.get(table, (0, 0, ""))
         strays = rows[missed[rows]]
-        if len(examples) < EXAMPLE_KEYS:
-            more = pc.unique(keys.take(np.sort(strays)))[:EXAMPLE_KEYS].to_pylist()
-            examples = list(dict.fromkeys(examples + more))[:EXAMPLE_KEYS]
+        examples = examples or shown_keys(keys.take(np.sort(strays)))
         self._counts[table] = count + len(strays), total + len(rows), examples
 
     def report(self) -> None:
@@ -169,8 +184,7 @@ class Misses:
                 logger.warning(
                     "%s: %s of the %s rows read have a %s that is not in %s, such as %s. They are"
                     " kept, with the defaults of its fields.",
-                    *(self._source, f"{count:,}", f"{total:,}", table.key, table.path),
-                    ", ".join(f"{key!r:.60}" for key in examples),
+                    *(self._source, f"{count:,}", f"{total:,}", table.key, table.path, examples),
                 )
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from shardrec.errors import DataError
 from shardrec.sources.cells import Faults, Field, coerce
-from shardrec.sources.joins import EXAMPLE_KEYS, SideTable
+from shardrec.sources.joins import SideTable, shown_keys
 from shardrec.sources.keyed_rows import last_rows
 from shardrec.sources.source import no_rows, open_source
 from shardrec.sources.stream import Window, windows
@@ -43,11 +43,10 @@ def read_side_file(side: SideTable, path: str, *, keep_all: bool = False) -> Sid
     table = pa.concat_batches([window.table for window in read]).set_column(0, side.key, keys)
     last = np.sort(last_rows(keys))
     if len(last) < len(keys):
-        again = pc.unique(keys.take(np.delete(np.arange(len(keys)), last)))
+        again = keys.take(np.delete(np.arange(len(keys)), last))
         logger.warning(
             "%s: %s rows have the %s of a later row, such as %s. The last row of each is used.",
-            *(path, f"{len(keys) - len(last):,}", side.key_column),
-            ", ".join(f"{one!r:.60}" for one in again[:EXAMPLE_KEYS].to_pylist()),
+            *(path, f"{len(keys) - len(last):,}", side.key_column, shown_keys(again)),
         )
     table = table.take(last)
     if not keep_all:

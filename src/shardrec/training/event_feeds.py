@@ -100,18 +100,14 @@ class PairFeed(EventFeed):
         towers, task = Towers(model), seen.task
         self._threads, self._history = threads, towers.history
         self._earlier = earlier(seen.history, towers.history.most if towers.history else 0)
-        listed = item_table(seen, towers.item.columns if task.items_path else [])
-        made = {*listed.schema.names, towers.history and towers.history.column}
-        columns = [name for name in model.plan.columns(labelled=True) if name not in made]
+        self._made = towers.from_history
+        columns = [name for name in model.plan.columns(labelled=True) if name not in self._made]
         columns += filter(None, [task.user, task.item, task.time, task.weight])
         self._windows = list(read_filled(task.layout, path, [], columns, threads))
         rows = pa.concat_batches([window.table for window in self._windows])
         if task.layout.ignore_error:
             seen.user_rows(columns)  # It refuses if these columns cause more rows to be skipped.
-        rows, listed = rows.take(seen.rows), listed.take(seen.history.values)
-        self._rows = pa.record_batch(
-            {name: part[name] for part in (rows, listed) for name in part.schema.names}
-        )
+        self._rows = rows.take(seen.rows)
         self._sampler = None
         if sampling := model.sampling:
             pool = (
@@ -134,6 +130,7 @@ class PairFeed(EventFeed):
         if self._history:
             ids = id_lists(seen.items, seen.history, self._earlier.take(units))
             table = table.append_column(self._history.column, ids)
+            table = self._model.layout.joins.filled(table, self._made)
         self.examples = self.examples or first_rows(self._model, table)
         return self._model.plan.transform(
             table, labelled=True, locate=lambda row: self._locate(units[row]), threads=self._threads

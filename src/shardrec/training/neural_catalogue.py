@@ -44,6 +44,10 @@ class _WithItemFile(Interactions):
     def _listed_items(self) -> list[pa.Array]:
         return [as_ids(self._ids)]
 
+    @property
+    def described(self) -> np.ndarray:
+        return self.available
+
     def item_rows(self, columns: Sequence[str]) -> pa.RecordBatch:
         places = np.zeros(len(self.items), np.int64)
         places[self.items.numbers(self._ids)] = np.arange(len(self._ids))
@@ -55,22 +59,22 @@ def read_interactions(
 ) -> Interactions:
     """`paths` are the training input, and the evaluation input or an empty string."""
     sampling = model.sampling
-    if task.items_path or not (sampling and sampling.files and sampling.item == task.item):
+    if task.item_table or not (sampling and sampling.files and sampling.item == task.item):
         return Interactions(task, paths[0], paths[1], threads)
     items = read_items(sampling.files, model.layout, task.item, unweighted=True)
     return _WithItemFile(items.ids, items.attributes, task, paths, threads)
 
 
 def item_table(seen: Interactions, columns: Sequence[str]) -> pa.RecordBatch:
-    """These columns for each item. One that a file of items lacks has its id, and defaults."""
+    """These columns for each item, with their keys. What is not known of one has its default."""
     task, fields = seen.task, seen.task.layout.fields
     table = {task.item: seen.items.ids.cast(fields[task.item].type)}
-    if others := [name for name in columns if name != task.item]:
+    if others := [name for name in task.layout.joins.sources(columns) if name != task.item]:
         for name, column in zip(others, seen.item_rows(others).columns, strict=True):
             is_list = pa.types.is_list(column.type)
             blank = pa.scalar([], column.type) if is_list else fields[name].filler
-            table[name] = pc.if_else(seen.available, column, blank)
-    return pa.record_batch(table)
+            table[name] = pc.if_else(seen.described, column, blank)
+    return task.layout.joins.filled(pa.record_batch(table), columns)
 
 
 class Cataloguer:

@@ -19,16 +19,13 @@ logger = logging.getLogger("shardrec")
 def read_task(root: View, *locations: Location) -> Task | None:
     """The block, if there is one. What it makes idle elsewhere in the config is dismissed."""
     data, evaluation = root.data_config, root.eval_config
+    if history := data.get("history"):
+        history.input_name, history.max_len  # noqa: B018  `history_of` checks them against a model.
     if not root.has("retrieval"):
-        if data.has("history"):
-            cause = "It is made from the rows of a retrieval { } block. Add one."
-            raise data.error(cause, "history")
         return None
     if not all(isinstance(location, str | HiveTable) for location in locations):
         raise root.error("It reads its rows more than once. Write them to files.", "retrieval")
     task = Task(root, Layout.from_config(root.require("data_config")))
-    if history := data.get("history"):
-        history.input_name, history.max_len  # noqa: B018  `Towers` checks them against the model.
     task.config.dismiss("Only WALS uses it. Set data_config.sample_weight.", "weight_field")
     data.dismiss("With a retrieval block, all the rows are shuffled.", "shuffle_buffer_size")
     reason = "With a retrieval block, the whole catalogue is ranked for every held-out user."
@@ -43,6 +40,7 @@ class NeuralRetrieval(Cataloguer):
         self, model: Model, task: Task, paths: tuple[Location, Location], order: Order, threads: int
     ) -> None:
         """`paths` are the training input, and the evaluation input or an empty string."""
+        task.layout = model.layout  # So that side tables are read once.
         self.seen = seen = read_interactions(model, task, paths, threads)
         super().__init__(model, seen)
         if model.network.head.needs.labels:

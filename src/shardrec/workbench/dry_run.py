@@ -13,7 +13,7 @@ from shardrec.serving.predictor import load
 from shardrec.sources import Layout
 from shardrec.training.train import train
 from shardrec.workbench.made_up_graph import make_up_graph
-from shardrec.workbench.made_up_rows import made_up_rows, write_csv
+from shardrec.workbench.made_up_rows import made_up_rows, make_up_side_tables, write_csv
 
 logger = logging.getLogger("shardrec")
 
@@ -63,8 +63,7 @@ def _skip_missing_assets(export: ExportConfig) -> None:
 
 
 def _retrieve_among_rows(config: EasyRecConfig) -> None:
-    for field in ("items_path", "holdout_from"):
-        config.retrieval.ClearField(field)
+    config.retrieval.ClearField("holdout_from")
     if config.retrieval.holdout != config.retrieval.NONE:
         config.ClearField("eval_input_path")
 
@@ -84,6 +83,7 @@ def rehearse(config: EasyRecConfig, scratch: Path, threads: int) -> DryRun:
     config.train_input_path = config.eval_input_path = str(rows)
     layout = Layout.from_config(Ledger(config).root.data_config)
     write_csv(cells := made_up_rows(config, _BATCH_SIZE), layout, rows)
+    make_up_side_tables(config, cells, scratch)
     make_up_graph(config, cells, scratch)
     if config.HasField("retrieval"):
         _retrieve_among_rows(config)

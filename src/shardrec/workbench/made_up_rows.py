@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from shardrec.config.schema import EasyRecConfig
 from shardrec.features.raw import MAX_WIDTH
@@ -32,10 +33,21 @@ def write_csv(rows: dict[str, list[str]], layout: Layout, path: Path) -> None:
         is_plain = not any(mark in cell for mark in (layout.separator, '"', "\n"))
         return cell if is_plain else '"' + cell.replace('"', '""') + '"'
 
+    rows = {name: cells for name, cells in rows.items() if name not in layout.joins.fields}
     lines = [["made-up rows"]] * layout.skip_lines + [list(rows)] * layout.with_header
     lines += map(list, zip(*rows.values(), strict=True))
     text = "".join(layout.separator.join(map(quoted, line)) + "\n" for line in lines)
     path.write_text(text, encoding=layout.encoding)
+
+
+def make_up_side_tables(config: EasyRecConfig, rows: dict[str, list[str]], scratch: Path) -> None:
+    """Point the config at tables that have the values of each key's last row."""
+    for number, table in enumerate(config.data_config.side_tables):
+        last = {key: row for row, key in enumerate(rows[table.key]) if key}
+        columns = {table.key_column or table.key: rows[table.key]}
+        columns |= {name: rows[name] for name in table.fields}
+        table.path = str(scratch / f"side-table-{number}.parquet")
+        pq.write_table(pa.table(columns).take(list(last.values())), table.path)
 
 
 def _messages(message: Any) -> Iterator[Any]:

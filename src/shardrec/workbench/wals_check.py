@@ -13,7 +13,7 @@ from shardrec.serving.predictor import load
 from shardrec.training.train import train
 from shardrec.training.wals_run import WalsSettings
 from shardrec.workbench.dry_run import DryRun
-from shardrec.workbench.made_up_rows import write_csv
+from shardrec.workbench.made_up_rows import make_up_side_tables, write_csv
 
 logger = logging.getLogger("shardrec")
 
@@ -39,13 +39,14 @@ def rehearse_wals(settings: WalsSettings, scratch: Path, threads: int) -> DryRun
     columns[task.user] = np.arange(_ROWS) % _USERS
     columns[task.item] = random.integers(_ITEMS, size=_ROWS)
     columns |= {task.time: np.arange(_ROWS)} if task.time else {}
-    write_csv({name: list(map(str, own)) for name, own in columns.items()}, task.layout, path)
+    cells = {name: list(map(str, own)) for name, own in columns.items()}
+    write_csv(cells, task.layout, path)
+    make_up_side_tables(config, cells, scratch)
     config.data_config.input_type = config.data_config.CSVInput
     config.data_config.num_epochs = config.train_config.num_steps = _STEPS
     for field in ("fine_tune_checkpoint", "dead_line"):
         config.train_config.ClearField(field)
-    for setting in ("items_path", "holdout_from"):
-        config.retrieval.ClearField(setting)
+    config.retrieval.ClearField("holdout_from")
     config.model_dir, config.train_input_path = str(scratch / "model"), str(path)
     config.eval_input_path = str(path) if task.holdout == "NONE" else ""
     result = train(config, threads=threads, progress=False)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&shardrec/config/schema/retrieval.proto\x12\x08shardrec\"\xb7\x02\n\x0fRetrievalConfig\x12\x12\n\nuser_field\x18\x01 \x01(\t\x12\x12\n\nitem_field\x18\x02 \x01(\t\x12\x12\n\ntime_field\x18\x03 \x01(\t\x12\x14\n\x0cweight_field\x18\x04 \x01(\t\x12\x38\n\x07holdout\x18\x05 \x01(\x0e\x32!.shardrec.RetrievalConfig.Holdout:\x04NONE\x12\x1a\n\rholdout_share\x18\x06 \x01(\x01:\x03\x30.1\x12\x14\n\x0choldout_from\x18\x07 \x01(\t\x12\t\n\x01k\x18\x08 \x03(\r\x12\x12\n\nitems_path\x18\t \x01(\t\x12\x1b\n\x0cinclude_seen\x18\n \x01(\x08:\x05\x66\x61lse\"*\n\x07Holdout\x12\x08\n\x04NONE\x10\x00\x12\x08\n\x04LAST\x10\x01\x12\x0b\n\x07\x42Y_TIME\x10\x02\"\xde\x03\n\x04WALS\x12\x19\n\rembedding_dim\x18\x01 \x01(\r:\x02\x36\x34\x12\x1e\n\x11unobserved_weight\x18\x02 \x01(\x01:\x03\x30.1\x12\x1c\n\x0eregularization\x18\x03 \x01(\x01:\x04\x30.01\x12\"\n\x17regularization_exponent\x18\x04 \x01(\x01:\x01\x31\x12\x35\n\nconfidence\x18\x05 \x01(\x0e\x32\x19.shardrec.WALS.Confidence:\x06LINEAR\x12\x1b\n\x10\x63onfidence_scale\x18\x06 \x01(\x01:\x01\x31\x12\x39\n\x06solver\x18\x07 \x01(\x0e\x32\x15.shardrec.WALS.Solver:\x12\x43ONJUGATE_GRADIENT\x12#\n\x18\x63onjugate_gradient_steps\x18\x08 \x01(\r:\x01\x33\x12\x19\n\x0cinitial_norm\x18\t \x01(\x01:\x03\x30.1\x12\x18\n\rrecency_boost\x18\n \x01(\x01:\x01\x30\x12\x1d\n\x11recency_half_life\x18\x0b \x01(\x01:\x02\x31\x30\".\n\x06Solver\x12\x16\n\x12\x43ONJUGATE_GRADIENT\x10\x00\x12\x0c\n\x08\x43HOLESKY\x10\x01\"!\n\nConfidence\x12\n\n\x06LINEAR\x10\x00\x12\x07\n\x03LOG\x10\x01')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&shardrec/config/schema/retrieval.proto\x12\x08shardrec\"\xa3\x02\n\x0fRetrievalConfig\x12\x12\n\nuser_field\x18\x01 \x01(\t\x12\x12\n\nitem_field\x18\x02 \x01(\t\x12\x12\n\ntime_field\x18\x03 \x01(\t\x12\x14\n\x0cweight_field\x18\x04 \x01(\t\x12\x38\n\x07holdout\x18\x05 \x01(\x0e\x32!.shardrec.RetrievalConfig.Holdout:\x04NONE\x12\x1a\n\rholdout_share\x18\x06 \x01(\x01:\x03\x30.1\x12\x14\n\x0choldout_from\x18\x07 \x01(\t\x12\t\n\x01k\x18\x08 \x03(\r\x12\x1b\n\x0cinclude_seen\x18\n \x01(\x08:\x05\x66\x61lse\"*\n\x07Holdout\x12\x08\n\x04NONE\x10\x00\x12\x08\n\x04LAST\x10\x01\x12\x0b\n\x07\x42Y_TIME\x10\x02\"\xde\x03\n\x04WALS\x12\x19\n\rembedding_dim\x18\x01 \x01(\r:\x02\x36\x34\x12\x1e\n\x11unobserved_weight\x18\x02 \x01(\x01:\x03\x30.1\x12\x1c\n\x0eregularization\x18\x03 \x01(\x01:\x04\x30.01\x12\"\n\x17regularization_exponent\x18\x04 \x01(\x01:\x01\x31\x12\x35\n\nconfidence\x18\x05 \x01(\x0e\x32\x19.shardrec.WALS.Confidence:\x06LINEAR\x12\x1b\n\x10\x63onfidence_scale\x18\x06 \x01(\x01:\x01\x31\x12\x39\n\x06solver\x18\x07 \x01(\x0e\x32\x15.shardrec.WALS.Solver:\x12\x43ONJUGATE_GRADIENT\x12#\n\x18\x63onjugate_gradient_steps\x18\x08 \x01(\r:\x01\x33\x12\x19\n\x0cinitial_norm\x18\t \x01(\x01:\x03\x30.1\x12\x18\n\rrecency_boost\x18\n \x01(\x01:\x01\x30\x12\x1d\n\x11recency_half_life\x18\x0b \x01(\x01:\x02\x31\x30\".\n\x06Solver\x12\x16\n\x12\x43ONJUGATE_GRADIENT\x10\x00\x12\x0c\n\x08\x43HOLESKY\x10\x01\"!\n\nConfidence\x12\n\n\x06LINEAR\x10\x00\x12\x07\n\x03LOG\x10\x01')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,13 +32,13 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shardrec.config.schema.retr
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RETRIEVALCONFIG']._serialized_start=53
-  _globals['_RETRIEVALCONFIG']._serialized_end=364
-  _globals['_RETRIEVALCONFIG_HOLDOUT']._serialized_start=322
-  _globals['_RETRIEVALCONFIG_HOLDOUT']._serialized_end=364
-  _globals['_WALS']._serialized_start=367
-  _globals['_WALS']._serialized_end=845
-  _globals['_WALS_SOLVER']._serialized_start=764
-  _globals['_WALS_SOLVER']._serialized_end=810
-  _globals['_WALS_CONFIDENCE']._serialized_start=812
-  _globals['_WALS_CONFIDENCE']._serialized_end=845
+  _globals['_RETRIEVALCONFIG']._serialized_end=344
+  _globals['_RETRIEVALCONFIG_HOLDOUT']._serialized_start=302
+  _globals['_RETRIEVALCONFIG_HOLDOUT']._serialized_end=344
+  _globals['_WALS']._serialized_start=347
+  _globals['_WALS']._serialized_end=825
+  _globals['_WALS_SOLVER']._serialized_start=744
+  _globals['_WALS_SOLVER']._serialized_end=790
+  _globals['_WALS_CONFIDENCE']._serialized_start=792
+  _globals['_WALS_CONFIDENCE']._serialized_end=825
 # @@protoc_insertion_point(module_scope)

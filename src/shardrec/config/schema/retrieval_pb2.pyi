@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class RetrievalConfig(_message.Message):
-    __slots__ = ("user_field", "item_field", "time_field", "weight_field", "holdout", "holdout_share", "holdout_from", "k", "items_path", "include_seen")
+    __slots__ = ("user_field", "item_field", "time_field", "weight_field", "holdout", "holdout_share", "holdout_from", "k", "include_seen")
     class Holdout(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         NONE: _ClassVar[RetrievalConfig.Holdout]
@@ -25,7 +25,6 @@ class RetrievalConfig(_message.Message):
     HOLDOUT_SHARE_FIELD_NUMBER: _ClassVar[int]
     HOLDOUT_FROM_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
-    ITEMS_PATH_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_SEEN_FIELD_NUMBER: _ClassVar[int]
     user_field: str
     item_field: str
@@ -35,9 +34,8 @@ class RetrievalConfig(_message.Message):
     holdout_share: float
     holdout_from: str
     k: _containers.RepeatedScalarFieldContainer[int]
-    items_path: str
     include_seen: bool
-    def __init__(self, user_field: _Optional[str] = ..., item_field: _Optional[str] = ..., time_field: _Optional[str] = ..., weight_field: _Optional[str] = ..., holdout: _Optional[_Union[RetrievalConfig.Holdout, str]] = ..., holdout_share: _Optional[float] = ..., holdout_from: _Optional[str] = ..., k: _Optional[_Iterable[int]] = ..., items_path: _Optional[str] = ..., include_seen: _Optional[bool] = ...) -> None: ...
+    def __init__(self, user_field: _Optional[str] = ..., item_field: _Optional[str] = ..., time_field: _Optional[str] = ..., weight_field: _Optional[str] = ..., holdout: _Optional[_Union[RetrievalConfig.Holdout, str]] = ..., holdout_share: _Optional[float] = ..., holdout_from: _Optional[str] = ..., k: _Optional[_Iterable[int]] = ..., include_seen: _Optional[bool] = ...) -> None: ...
 
 class WALS(_message.Message):
     __slots__ = ("embedding_dim", "unobserved_weight", "regularization", "regularization_exponent", "confidence", "confidence_scale", "solver", "conjugate_gradient_steps", "initial_norm", "recency_boost", "recency_half_life")

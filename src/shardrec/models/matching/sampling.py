@@ -18,7 +18,7 @@ from shardrec.models.objectives.context import number
 from shardrec.models.objectives.matching import LIST_WISE
 from shardrec.models.parts import sources_of
 from shardrec.models.readers import HistoryReader
-from shardrec.sources import Location
+from shardrec.sources import Layout, Location
 from shardrec.sources.hive_table import table_or_files
 
 FROM_DATA = "negative_sampler_from_data"
@@ -188,6 +188,9 @@ def _item_plan(
     own = _requests(items, outputs)
     if not (needed := columns(own)):
         raise config.error("No feature of the items is made of its fields. Name those columns.")
+    needed = (
+        Layout.from_config(context.root.data_config).joins.without(attributes or ()).sources(needed)
+    )
     if missing := [name for name in needed if attributes and name not in attributes]:
         cause = f"The items' features also need {', '.join(missing)}."
         raise config.error(f"{cause} Add that here, and to the item file.", "attr_fields")

@@ -1,0 +1,63 @@
+"""A model's side tables beside its weights: each an Arrow stream and its CRC-32, to be mapped."""
+
+import os
+import zlib
+from pathlib import Path
+
+import pyarrow as pa
+
+from shardrec.errors import DataError
+from shardrec.sources.joins import Joins
+from shardrec.sources.keyed_rows import KeyedRows
+
+FORMAT_VERSION = 1
+
+
+def side_file(number: int) -> str:
+    return f"side-table-{number}.arrows"
+
+
+def packed(batch: pa.RecordBatch) -> pa.Buffer:
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as stream:
+        stream.write_batch(batch)
+    return sink.getvalue()
+
+
+def unpacked(data: pa.Buffer) -> pa.RecordBatch:
+    """It copies nothing. Our kernels trust the offsets of text, so those are checked."""
+    (batch := pa.ipc.open_stream(data).read_next_batch()).validate(full=True)
+    return batch
+
+
+def write_side_table(path: Path, keyed: KeyedRows) -> None:
+    """In the place of any that is there, whole or not at all."""
+    data = packed(keyed.batch.replace_schema_metadata({"format_version": str(FORMAT_VERSION)}))
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.writelines([data, zlib.crc32(data).to_bytes(4)])
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_side_tables(folder: Path, joins: Joins) -> None:
+    for number, table in enumerate(joins.tables):
+        write_side_table(folder / side_file(number), table.keyed)
+
+
+def map_side_table(path: Path) -> KeyedRows:
+    try:
+        with pa.memory_map(str(path)) as file:
+            data, checksum = file.read_buffer(file.size() - 4), file.read(4)
+        if zlib.crc32(data).to_bytes(4) == checksum:
+            batch = unpacked(data)
+            if (version := int(batch.schema.metadata[b"format_version"])) <= FORMAT_VERSION:
+                return KeyedRows(batch.replace_schema_metadata())
+            cause = f"has format version {version}, and this shardrec reads up to {FORMAT_VERSION}"
+            raise DataError(f"{path}: {cause}. Upgrade shardrec.")
+    except (FileNotFoundError, pa.ArrowException, KeyError, TypeError, StopIteration):
+        pass
+    raise DataError(f"{path}: is missing or damaged. Restore it, or train again.")
