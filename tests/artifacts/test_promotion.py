@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support import DATA
 
 import shardrec
 from shardrec.artifacts.pointer import promoted
 from shardrec.artifacts.stored import checkpoint_behind, resolve
 from shardrec.cli.app import main
 from shardrec.errors import DataError, InputError
-from support import DATA
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +38,7 @@ def damage(version):
 
 def test_exporting_alone_never_goes_live():
     first = export()
-    with pytest.raises(DataError, match="no version is live yet. Run: shardrec promote d"):
+    with pytest.raises(DataError, match=r"no version is live yet. Run: shardrec promote d"):
         live()
     assert shardrec.promote("d").replaced is None
     second = export()
@@ -136,5 +136,5 @@ def test_the_live_version_leads_to_the_checkpoint_that_it_came_from():
     shardrec.promote("d")
     assert checkpoint_behind("d").path.parent == Path("run/checkpoints").absolute()
     shutil.rmtree("run")
-    with pytest.raises(DataError, match="is gone or replaced. Give a model_dir"):
+    with pytest.raises(DataError, match=r"is gone or replaced. Give a model_dir"):
         checkpoint_behind("d")
