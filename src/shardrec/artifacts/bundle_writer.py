@@ -25,6 +25,7 @@ from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.onnx_graph import write_graph
 from shardrec.artifacts.replay import replay
+from shardrec.artifacts.side_table_files import write_side_tables
 from shardrec.config import to_text
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import InputError
@@ -103,6 +104,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
     for asset in contents.assets:
         (data / bundle.ASSETS).mkdir(exist_ok=True)
         shutil.copyfile(asset, data / bundle.ASSETS / asset.name)
+    write_side_tables(data, model.layout.joins)
     if contents.catalogue:
         shutil.copyfile(contents.catalogue, data / contents.catalogue.name)
     if contents.with_onnx:

@@ -16,6 +16,7 @@ from safetensors.numpy import load_file, save_file
 
 from shardrec.artifacts.catalogue_file import write_catalogue
 from shardrec.artifacts.lineage import Lineage
+from shardrec.artifacts.side_table_files import write_side_tables
 from shardrec.artifacts.table_files import Keep, read_tables, write_tables
 from shardrec.artifacts.table_files import NotFiniteError as NotFiniteError
 from shardrec.artifacts.table_files import file_checksum as file_checksum
@@ -94,6 +95,7 @@ def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
     (folder / _VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), encoding="utf-8")
     save_file(dense_arrays(model), folder / _DENSE)
     save_file(dict(training.arrays), folder / _TRAINING)
+    write_side_tables(folder, model.layout.joins)
     if training.catalogue:
         write_catalogue(folder, training.catalogue)
     for file in folder.glob("*.safetensors"):  # The library makes them private, whatever the umask.

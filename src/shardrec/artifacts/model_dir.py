@@ -7,9 +7,11 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from shardrec.artifacts.bundle import Bundle
+from shardrec.artifacts.catalogue_file import read_indexed
 from shardrec.artifacts.checkpoint import (
     CONFIG,
     MANIFEST,
@@ -20,6 +22,7 @@ from shardrec.artifacts.checkpoint import (
 )
 from shardrec.artifacts.export_dir import remove_version, versions
 from shardrec.artifacts.mirror import fetch, local_folder, publish, publishing
+from shardrec.artifacts.side_table_files import map_side_table, side_file
 from shardrec.config import save
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
@@ -174,6 +177,17 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     raise MissingCheckpointError(f"{path}: {cause}. {way_out}")
 
 
+def _give_side_tables(stored: Checkpoint | Bundle, model: Model) -> None:
+    """A table that the model's config declares otherwise than the stored one is read anew."""
+    folder, joins = stored.data if isinstance(stored, Bundle) else stored.path, model.layout.joins
+    pairs = (it.data_config.side_tables for it in (model.root.raw, stored.config()))
+    for number, (ours, theirs) in enumerate(zip(*pairs, strict=False)):
+        if ours == theirs:
+            joins.tables[number].keyed = map_side_table(folder / side_file(number))
+    if (indexed := read_indexed(folder)) is not None:
+        model.layout = replace(model.layout, joins=joins.under(indexed.schema.names[0], indexed))
+
+
 def load_model(
     checkpoint: Checkpoint | Bundle, config: EasyRecConfig | None = None, hardware: Hardware = HOST
 ) -> Model:
@@ -182,4 +196,6 @@ def load_model(
         Ledger(config or checkpoint.config()).root, checkpoint.origin(), hardware=hardware
     )
     checkpoint.restore(model)
+    if model.layout.joins.tables:
+        _give_side_tables(checkpoint, model)
     return cut_to(model, checkpoint.tower if isinstance(checkpoint, Bundle) else None)

@@ -150,6 +150,7 @@ class Follower:
     def _model_of(self, weights: _Weights) -> Model:
         base, stored = self._base, self._stored
         model = Model(Ledger(base.root.raw).root, base.origin)
+        model.layout = base.layout  # It holds the side tables.
         shapes = {name: (t.buckets, t.width) for name, t in base.tables.tables.items()}
         restore_dense(model, weights.dense, shapes, stored.path)
         stores = zip(base.tables.stores, weights.patches, strict=True)

@@ -11,7 +11,12 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from shardrec.artifacts.inputs import input_schema, scoring_columns, usable_examples
+from shardrec.artifacts.inputs import (
+    input_schema,
+    required_columns,
+    scoring_columns,
+    usable_examples,
+)
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import open_stored, version_of
 from shardrec.config.schema import EasyRecConfig
@@ -29,6 +34,7 @@ from shardrec.serving.implied_recommender import open_implied_recommender
 from shardrec.serving.recommender import Recommender
 from shardrec.serving.retrieving import Retrieving, open_recommender, score_pairs
 from shardrec.sources import conform, open_source, open_writer, windows
+from shardrec.sources.source import overridden
 
 DEFAULT_BATCH_SIZE = 1024
 
@@ -59,7 +65,10 @@ class Predictor(Retrieving):
 
     @property
     def input_schema(self) -> list[dict[str, Any]]:
-        """Each column's `name`, `type` and `default`, and whether it is `required`."""
+        """Each column's `name`, `type` and `default`, and whether it is `required`.
+
+        One that a side table has also names the column that it is `joined_by`.
+        """
         return input_schema(self._model)
 
     @property
@@ -73,8 +82,8 @@ class Predictor(Retrieving):
 
     @property
     def input_names(self) -> list[str]:
-        """The columns that scoring needs."""
-        return list(self._columns)
+        """The columns that scoring needs. Those that side tables have are not among them."""
+        return required_columns(self._model)
 
     def predict(
         self,
@@ -113,6 +122,7 @@ class Predictor(Retrieving):
         are. None stands for all of either.
         """
         layout = replace(self._model.layout, ignore_error=False)  # Each row in gives a row out.
+        layout = overridden(layout, os.fspath(input_path))
         source = open_source(layout, os.fspath(input_path), self._columns, keep=reserved_cols)
         if source.reads(output_path):
             raise InputError(f"{output_path}: the scores would replace an input. Name a new file.")

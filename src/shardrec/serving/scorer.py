@@ -11,6 +11,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from shardrec.artifacts.inputs import scoring_columns
 from shardrec.errors import DataError, InputError, suggest
 from shardrec.features import Batch, FeaturePlan
 from shardrec.features.plan import Common
@@ -26,6 +27,7 @@ from shardrec.serving.columns import text_column
 from shardrec.serving.predictor import DEFAULT_BATCH_SIZE, Predictor
 from shardrec.serving.retrieving import score_pairs
 from shardrec.sources import Field, conform
+from shardrec.sources.joins import Joins
 from shardrec.sources.json_rows import JsonRows
 
 # A small body can stand for a great deal of work, since both of these grow with its rows.
@@ -64,13 +66,16 @@ def _in_common(_: int) -> str:
 class Scorer:
     """A predictor's weights as they are now, made ready and warmed."""
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: Predictor, joins: Joins | None = None) -> None:
+        """`joins` take the place of the model's own side tables."""
         self.predictor, self.version, self.step = predictor, predictor.version, predictor.step
         self.input_names = predictor.input_names
         self._model = model = predictor._model
-        network = model.network
+        network, self._joins = model.network, joins or model.layout.joins
+        self.optional_names = [n for n in scoring_columns(model) if n in self._joins.fields]
+        """Those that side tables fill, unless a request does."""
         fields = [model.layout.fields[name] for name in self.input_names]
-        self.json_rows = lru_cache(64)(partial(_json_rows, fields))
+        self.json_rows = lru_cache(64)(partial(_json_rows, fields, self.optional_names))
         """A reader of rows, for the names of the fields that a request has in common."""
         self.json_rows(()).read(
             json.dumps([dict.fromkeys(self.input_names)], ensure_ascii=False).encode()
@@ -97,7 +102,7 @@ class Scorer:
         return self.predictor.recommender.catalogue.users.ids[0].as_py()
 
     def _sample(self, rows: list[dict[str, Any]]) -> dict[str, np.ndarray]:
-        table = conform(self._model.layout, rows, self.input_names)
+        table = conform(self._model.layout, rows, scoring_columns(self._model))
         return self._outputs(table, None, None, str)
 
     def query(
@@ -120,11 +125,27 @@ class Scorer:
                     f"Repeated for {count:,} rows, common is over {MAX_REPEATED_BYTES:,} bytes. "
                     "Send fewer rows at a time."
                 )
+        if self.optional_names:
+            rows, shared = self._with_side_tables(rows, shared)
         return Query(rows, shared, tuple(dict.fromkeys(outputs or self.output_types)), locate)
+
+    def _with_side_tables(
+        self, rows: pa.RecordBatch, common: pa.RecordBatch | None
+    ) -> tuple[pa.RecordBatch, pa.RecordBatch | None]:
+        """What is joined by a common key is common too, unless some row has its own value."""
+        joins, wanted = self._joins, self.optional_names
+        if common is None:
+            return joins.filled(rows, wanted), None
+        if joins.fields.keys().isdisjoint(rows.schema.names):
+            common = joins.filled(common, wanted)
+            return joins.without(common.schema.names).filled(rows, wanted), common
+        for name in common.schema.names:
+            rows = rows.append_column(name, common[name].take(np.zeros(len(rows), np.int64)))
+        return joins.filled(rows, wanted), None
 
     def typed(self, columns: Columns, locate: Callable[[int], str]) -> pa.RecordBatch:
         try:
-            return conform(self._model.layout, columns, columns, locate)
+            return conform(self._model.layout.in_requests, columns, columns, locate)
         except DataError:
             _refuse_nesting(columns, locate)
             raise
@@ -193,8 +214,10 @@ class Scorer:
         return set(self._towers[0].columns) <= set(common.table.schema.names)
 
 
-def _json_rows(fields: Sequence[Field], common: tuple[str, ...]) -> JsonRows:
-    return JsonRows([field for field in fields if field.name not in common], common)
+def _json_rows(
+    fields: Sequence[Field], optional: Sequence[str], common: tuple[str, ...]
+) -> JsonRows:
+    return JsonRows([field for field in fields if field.name not in common], [*common, *optional])
 
 
 def _joined(tables: Sequence[pa.RecordBatch]) -> pa.RecordBatch:

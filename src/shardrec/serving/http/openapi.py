@@ -68,6 +68,8 @@ def _cells(scorer: Scorer) -> dict[str, Json]:
     for field in scorer.predictor.input_schema:
         value = {"type": _TYPES.get(field["type"], "number"), "nullable": True}
         about = f"{field['type']}; null stands for {field['default']!r}."
+        if key := field.get("joined_by"):
+            about = f"{field['type']}; optional. Unless it is given, it is looked up by {key}."
         cells[field["name"]] = {"description": about, "anyOf": [value, _list(value)]}
     return cells
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from shardrec.errors import InputError
 from shardrec.serving.http.wire import parsed
-from shardrec.serving.scorer import Columns, Query, Scorer, TooLargeError
+from shardrec.serving.scorer import Query, Scorer, TooLargeError
 from shardrec.sources.reader import batch_of
 
 PREDICT_KEYS = ("rows", "common", "outputs")
@@ -45,6 +45,7 @@ def rows_query(
     """`key` is what the body calls the rows. Fields that the model does not read are ignored."""
     locate = partial("{}[{}]".format, key)
     shared = {name: common[name] for name in scorer.input_names if name in common} if common else {}
+    shared |= {name: common[name] for name in scorer.optional_names if common.get(name) is not None}
     typed = scorer.json_rows(tuple(shared)).read(rows) if isinstance(rows, bytes) else None
     if typed is None:
         if not isinstance(rows := parsed(rows), list):
@@ -62,7 +63,7 @@ def _typed(
         at = next(at for at, row in enumerate(rows) if not isinstance(row, dict))
         raise InputError(f"{locate(at)}: a row is an object of fields and their values.")
     names = [name for name in scorer.input_names if name not in shared]
-    columns: Columns
+    columns: dict[str, Sequence[Any]]
     try:
         if len(names) > 1 and rows:
             columns = dict(
@@ -73,6 +74,9 @@ def _typed(
     except KeyError:
         at, row = next((at, row) for at, row in enumerate(rows) if not row.keys() >= set(names))
         raise InputError(f"{locate(at)}: {missing(names, row)}") from None
+    for name in scorer.optional_names:
+        if name not in shared and any(name in row for row in rows):
+            columns[name] = [row.get(name) for row in rows]
     if shared:
         for at, row in enumerate(rows):
             for name in row.keys() & shared.keys():

@@ -47,6 +47,7 @@ def predict_query(scorer: Scorer, content: Mapping[str, Any], max_rows: int) -> 
         raise InputError("inputs is an object with a list of values for each field.")
     if not given.keys() >= set(names):
         raise InputError(f"inputs: {missing(names, given)}")
+    names = [*names, *filter(given.__contains__, scorer.optional_names)]
     for name in names:
         if not isinstance(given[name], list):
             raise InputError(f"inputs: field {name} must be a list, with a value for each row.")
