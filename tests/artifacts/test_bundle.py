@@ -9,13 +9,12 @@ import pytest
 from support import DATA
 
 import shardrec
-from shardrec.artifacts import bundle_writer, export_dir
+from shardrec.artifacts import bundle_tables, export_dir
 from shardrec.artifacts.bundle import DamagedBundleError
 from shardrec.artifacts.checkpoint import TrainingState, file_checksum, manifest_checksum
 from shardrec.artifacts.model_dir import ModelDir, load_model
 from shardrec.artifacts.stored import open_stored, resolve
 from shardrec.config.ledger import Ledger
-from shardrec.embedding.frozen import FrozenRows
 from shardrec.embedding.state import TableState
 from shardrec.errors import DataError, InputError, RetryableError
 from shardrec.kernels.slots import SLOT_BITS
@@ -140,13 +139,13 @@ def test_an_export_that_fails_changes_nothing(monkeypatch, fault):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    def wrong(tables, ids, rows, precision, real=FrozenRows.of):
-        return real(tables, ids, rows + 0.01, precision)
+    def wrong(rows, kind, real=bundle_tables.packed):
+        return real(rows + 0.01, kind)
 
     if fault == "disk":
         monkeypatch.setattr(export_dir, "sync", full)
     else:
-        monkeypatch.setattr(bundle_writer.FrozenRows, "of", wrong)
+        monkeypatch.setattr(bundle_tables, "packed", wrong)
     before = sorted(Path().rglob("*")), resolve("out")
     for folder, versioned in [("out", False), ("new", False), ("new", True)]:
         with pytest.raises((RetryableError, DataError), match=r"No space|differs by"):
