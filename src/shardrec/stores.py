@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
@@ -133,10 +133,19 @@ def data_files(url: str, is_glob: bool = True) -> list[Entry]:
     return [file for file in found if _fits(file.url[len(base) + 1 :].split("/"), pattern)]
 
 
+def is_marker(name: str, asked: Iterable[str] = ()) -> bool:
+    """Whether a name is bookkeeping, as Spark's is, that no part of a path asks for."""
+    return (
+        name.startswith((".", "_")) or name.endswith(("_SUCCESS", ".crc", ".done"))
+    ) and not any(
+        part == name or (part.startswith("_") and fnmatchcase(name, part)) for part in asked
+    )
+
+
 def _fits(names: list[str], pattern: list[str]) -> bool:
     if not pattern:
-        return not any(name.startswith((".", "_")) for name in names)
-    if not names or names[0].startswith(".") or names == ["_SUCCESS"]:
+        return not any(map(is_marker, names))
+    if not names or is_marker(names[0], pattern):
         return False
     if pattern[0] == "**":
         return _fits(names, pattern[1:]) or _fits(names[1:], pattern)

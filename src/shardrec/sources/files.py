@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,8 +13,10 @@ from pyarrow import fs
 
 from shardrec import stores
 from shardrec.errors import DataError, RetryableError, suggest
+from shardrec.sources.days import paths_by_day
 
 _LOCAL = fs.LocalFileSystem()
+_DAYS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -75,12 +77,34 @@ def split_paths(paths: str) -> list[str]:
     raise DataError("No input path is given. Name a file, a glob or a folder.")
 
 
-def find_files(paths: str) -> list[File]:
+def find_files(paths: str, find: Callable[[str], list[File]] | None = None) -> list[File]:
     """The files of a comma-separated list, in its order; matches of one part are sorted."""
     try:
-        return [file for part in split_paths(paths) for file in _find(part)]
+        return [file for part in split_paths(paths) for file in _each_day(part, find or matching)]
     except OSError as error:
         raise DataError(f"{error.filename}: cannot be opened: {error.strerror}.") from None
+
+
+def _each_day(part: str, find: Callable[[str], list[File]]) -> list[File]:
+    if os.path.exists(part) or not (days := paths_by_day(part)):  # noqa: PTH110
+        return find(part)
+    files, missing = list[File](), dict[str, str]()
+    for day, path in days.items():
+        try:
+            files += (found := find(path))
+            if not any(file.size for file in found):
+                missing[day] = f"{path}: its files are empty."
+        except DataError as error:
+            missing[day] = str(error)
+        if len(missing) > _DAYS_NAMED:
+            break
+    if missing:
+        named = ", ".join([*missing][:_DAYS_NAMED]) + " and more" * (len(missing) > _DAYS_NAMED)
+        raise DataError(
+            f"{part}: there is no data for {named}. Wait for it, or list the ranges around it."
+            f"\n  {next(iter(missing.values()))}"
+        )
+    return files
 
 
 def files_in(folder: str) -> list[File]:
@@ -91,7 +115,8 @@ def files_in(folder: str) -> list[File]:
     return [File(str(path), path.stat().st_size) for path in found]
 
 
-def _find(part: str) -> list[File]:
+def matching(part: str) -> list[File]:
+    """The files of one path, glob or folder."""
     if not stores.is_remote(part):
         return [File(str(path), path.stat().st_size) for path in _matches(part)]
     if found := stores.data_files(part):
@@ -109,6 +134,7 @@ def _matches(part: str) -> list[Path]:
         raise DataError(f"{part}: a pipe or device cannot be read twice. Save it to a file.")
     else:
         matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        matches = [m for m in matches if not any(stores.is_marker(n, path.parts) for n in m.parts)]
         found = [file for match in matches for file in _files_under(match)]
     if found:
         return list(dict.fromkeys(found))
@@ -123,7 +149,6 @@ def _matches(part: str) -> list[Path]:
 
 def _files_under(path: Path) -> list[Path]:
     if not path.is_dir():
-        return [] if path.name.endswith("_SUCCESS") else [path]
-    # Spark and Hive start the names of their bookkeeping with an underscore.
-    visible = [child for child in sorted(path.iterdir()) if not child.name.startswith((".", "_"))]
+        return [path]
+    visible = [child for child in sorted(path.iterdir()) if not stores.is_marker(child.name)]
     return [file for child in visible if child.exists() for file in _files_under(child)]

@@ -45,6 +45,8 @@ class Layout:
     selected_cols: tuple[str, ...] = ()
     list_fields: tuple[str, ...] = ()
     """Those that hold lists, in a format that does not say so itself."""
+    may_be_missing: tuple[str, ...] = ()
+    requires_success: bool = False
     joins: Joins = dataclasses.field(default_factory=Joins)
     """The fields that come from side tables."""
 
@@ -76,6 +78,10 @@ class Layout:
             rtp_separator=data_config.rtp_separator,
             selected_cols=tuple(filter(None, selected)),
             list_fields=tuple(one.input_name for one in wide),
+            may_be_missing=tuple(
+                it.input_name for it in data_config.input_fields if it.allow_missing
+            ),
+            requires_success=data_config.require_success_marker,
         )
         if fault := layout.fault():
             raise data_config.error(fault[1], fault[0])
@@ -110,6 +116,8 @@ class Layout:
             self.separator.encode(self.encoding)
         except (LookupError, UnicodeError) as error:
             return "encoding", f"{error}. Use a name such as utf-8, utf-16, cp1252 or gbk."
+        if labels := [name for name in self.labels if name in self.may_be_missing]:
+            return "input_fields", f"The label {labels[0]} has no default. Unset its allow_missing."
         if not 0 <= self.max_skipped_share <= 1:
             return "max_skipped_share", f"{self.max_skipped_share} is not between 0 and 1."
         return None

@@ -12,24 +12,24 @@ import numpy as np
 from shardrec import records, stores
 from shardrec.errors import DataError
 from shardrec.sources.cells import nan_as_null
-from shardrec.sources.files import File, find_files, split_paths
+from shardrec.sources.files import File, find_files, matching
 from shardrec.sources.reader import Piece, Request, Rows, Selection, batch_of
 
 
 def find_shards(paths: str) -> list[File]:
     """Like `find_files`, but the name that a set was written under names its shards too."""
-    files = []
-    for part in split_paths(paths):
-        try:
-            files += find_files(part)
-        except DataError:
-            if stores.is_remote(part):
-                files += find_files(f"{part}[0-9]*")
-                continue
-            if not Path(part).parent.is_dir() or "*" in part or Path(part).exists():
-                raise
-            files += _files(records.open(part))
-    return files
+    return find_files(paths, _shards)
+
+
+def _shards(part: str) -> list[File]:
+    try:
+        return matching(part)
+    except DataError:
+        if stores.is_remote(part):
+            return matching(f"{part}[0-9]*")
+        if not Path(part).parent.is_dir() or "*" in part or Path(part).exists():
+            raise
+        return _files(records.open(part))
 
 
 def open_mindrecord(files: Sequence[File], request: Request) -> list["MindRecordSet"]:

@@ -13,6 +13,7 @@ from shardrec.sources.files import File
 from shardrec.sources.layout import Layout
 
 PIECE_BYTES = 1 << 20
+_OR_DEFAULT = "\n  If some files rightly lack it, set allow_missing: true on its input field."
 
 Locate = Callable[[int], str]
 """Says where a row came from. It may be slow, and it must not keep the rows alive."""
@@ -105,9 +106,10 @@ class Selection:
             raise DataError(f"{where}: {error}") from None
         if missing := [name for name in wanted if name not in places]:
             more = f" (nor {', '.join(missing[1:6])})" if missing[1:] else ""
-            raise DataError(
-                f"{where}: there is no column {missing[0]}{more}. {suggest(missing[0], found)}"
-            )
+            hint, layout = suggest(missing[0], found), request.layout
+            if where.lower().endswith(".parquet") and missing[0] not in layout.labels:
+                hint += _OR_DEFAULT * (missing[0] in request.columns)
+            raise DataError(f"{where}: there is no column {missing[0]}{more}. {hint}")
         columns = {name: places[name] for name in request.columns}
         if request.keep is not None:
             return cls(columns, {name: places[name] for name in request.keep})

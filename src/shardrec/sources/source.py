@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -15,19 +15,21 @@ import pyarrow as pa
 from shardrec.errors import ConfigError, DataError, suggest
 from shardrec.sources.criteo_binary import open_criteo
 from shardrec.sources.csv_file import open_csv
+from shardrec.sources.file_columns import open_all
 from shardrec.sources.files import File, find_files
 from shardrec.sources.joins import Joins, Misses
 from shardrec.sources.json_lines import open_json_lines
 from shardrec.sources.layout import Layout
 from shardrec.sources.mindrecord_set import find_shards, open_mindrecord
 from shardrec.sources.parquet_file import open_parquet
+from shardrec.sources.partitions import require_success
 from shardrec.sources.plugins import open_plugin, plugin_for
 from shardrec.sources.reader import Piece, Reader, Request, match_names
 from shardrec.sources.rtp_file import open_rtp, open_rtp_pairs
 from shardrec.sources.tfrecord import open_tfrecord
 
 POSITION_VERSION = 1  # Raise it whenever the same position would name other rows.
-_SAMPLED_BYTES = 4096
+_WHOLE_BYTES, _SAMPLED_BYTES = 32 << 20, 4096
 
 
 @dataclass(frozen=True)
@@ -100,14 +102,17 @@ class Source:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Sizes and sampled bytes, but no names or times, so that data may be moved or copied."""
+        """Sizes and bytes, sampled if many, but no names or times, so that data may be moved."""
         layout = self.layout
         form = (layout.separator, layout.with_header, layout.skip_lines, layout.encoding)
         digest = hashlib.sha256((repr((form, self.split_count)) + self._contents).encode())
-        for file in (file for reader in self._readers for file in reader.files):
+        files = [file for reader in self._readers for file in reader.files]
+        is_small = sum(file.size for file in files) <= _WHOLE_BYTES
+        for file in files:
             digest.update(str(file.size).encode())
-            for start in (0, file.size // 2, max(file.size - _SAMPLED_BYTES, 0)):
-                digest.update(file.read(start, start + _SAMPLED_BYTES))
+            starts = (0, file.size // 2, max(file.size - _SAMPLED_BYTES, 0))
+            for start in starts[: 1 if is_small else None]:
+                digest.update(file.read(start, file.size if is_small else start + _SAMPLED_BYTES))
         return digest.hexdigest()[:32]
 
     def joined(self, rows: pa.RecordBatch, misses: Misses | None = None) -> pa.RecordBatch:
@@ -142,7 +147,7 @@ def open_source(
     """Open the rows at a location.
 
     `columns` are converted to their declared types. `keep` are passed through untouched; None
-    stands for all the columns of the first file. A column of a side table comes with its key.
+    stands for all the columns of the files. A column of a side table comes with its key.
     """
     if (joins := layout.joins).tables:
         source = open_source(layout.in_files, location, joins.sources(columns), keep)
@@ -162,7 +167,10 @@ def open_source(
             raise no_rows(location)
         return Source(location, layout, [opened[0]], opened[1])
     refuse_vendor_path(location)
-    return open_files(layout, location, _declared_format(layout).find(location), columns, keep)
+    files = _declared_format(layout).find(location)
+    if layout.requires_success:
+        require_success(location, files)
+    return open_files(layout, location, files, columns, keep)
 
 
 def overridden(layout: Layout, location: Location) -> Layout:
@@ -214,8 +222,7 @@ def open_files(
         return next((f for f in (declared, *FORMATS) if name.endswith(f.endings)), declared)
 
     files = [file for file in files if file.size]
-    groups = (form.open(list(alike), request) for form, alike in groupby(files, format_of))
-    return source_of(paths, request, [reader for group in groups for reader in group])
+    return source_of(paths, request, open_all(files, request, lambda file: format_of(file).open))
 
 
 def source_of(name: str, request: Request, readers: Sequence[Reader]) -> Source:
