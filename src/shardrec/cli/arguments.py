@@ -28,6 +28,7 @@ _TAKE_A_CONFIG = (
     "export",
     "config",
     "check",
+    "compare",
     "import-checkpoint",
 )
 
