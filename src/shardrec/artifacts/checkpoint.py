@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,11 @@ from safetensors.numpy import load_file, save_file
 from shardrec.artifacts.catalogue_file import write_catalogue
 from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.side_table_files import write_side_tables
-from shardrec.artifacts.table_files import Keep, read_tables, write_tables
 from shardrec.artifacts.table_files import NotFiniteError as NotFiniteError
 from shardrec.artifacts.table_files import file_checksum as file_checksum
+from shardrec.artifacts.table_files import read_tables, write_tables, writer_of
 from shardrec.artifacts.table_files import require_finite as require_finite
+from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.config import parse_config, to_text
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.state import TableState
@@ -90,7 +91,10 @@ def restore_dense(
         value.detach().copy_(torch.tensor(dense[name]))
 
 
-def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
+def _begin(folder: Path, model: Model, training: TrainingState) -> None:
+    """Make the folder anew, with all but the tables and the manifest."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
     (folder / CONFIG).write_text(to_text(model.root.raw), encoding="utf-8")
     (folder / _VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), encoding="utf-8")
     save_file(dense_arrays(model), folder / _DENSE)
@@ -100,13 +104,24 @@ def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
         write_catalogue(folder, training.catalogue)
     for file in folder.glob("*.safetensors"):  # The library makes them private, whatever the umask.
         shutil.copymode(folder / CONFIG, file)
+
+
+def _spread_of(model: Model) -> list[int]:
+    """What decides which rank holds a row."""
+    return [model.ranks.size, model.root.train_config.replicated_rows]
+
+
+def _write_manifest(
+    folder: Path, model: Model, training: TrainingState, table_files: dict[str, int]
+) -> None:
     manifest = {
         "format_version": FORMAT_VERSION,
         "step": model.tables.step,
         "seed": model.origin.seed,
         "sort_columns": model.origin.sort_columns,
         "tables": {name: [t.buckets, t.width] for name, t in model.tables.tables.items()},
-        "table_files": write_tables(folder, model.tables.chunks()),
+        "table_files": table_files,
+        "spread": _spread_of(model),
         "training": dict(training.notes),
         "files": {name: file_checksum(folder / name) for name in _FILES},
     }
@@ -117,30 +132,38 @@ def _write_files(folder: Path, model: Model, training: TrainingState) -> None:
 def write_checkpoint(
     path: Path, model: Model, training: TrainingState, make_room: Callable[[], None] = lambda: None
 ) -> None:
-    """Write to a hidden name, sync, and rename to `path`, which `make_room` must leave free."""
-    partial = path.with_name(f".{path.name}.partial")
+    """Write to a hidden name, sync, and rename to `path`, which `make_room` must leave free.
+
+    Each rank writes the rows that it holds, and the leader does the rest.
+    """
+    partial, ranks = path.with_name(f".{path.name}.partial"), model.ranks
     try:
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        _write_files(partial, model, training)
-        for written in (*partial.iterdir(), partial):
-            sync(written)
-        make_room()
-        partial.rename(path)
-        sync(path.parent)
+        ranks.from_leader(lambda: _begin(partial, model, training))
+        own = write_tables(partial, model.tables.chunks(), ranks.rank)
+        for name in own:
+            sync(partial / name)
+        table_files = dict(entry for files in ranks.gather(own) for entry in files.items())
+        if ranks.leads:
+            _write_manifest(partial, model, training, table_files)
+            for written in (*(f for f in partial.iterdir() if f.name not in table_files), partial):
+                sync(written)
+            make_room()
+            partial.rename(path)
+            sync(path.parent)
     except (OSError, SafetensorError) as error:
         raise RetryableError(
             f"{path}: cannot be written: {error}\n"
             "  Earlier checkpoints are whole. Free some space, then add --continue_train."
         ) from None
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        if ranks.leads:
+            shutil.rmtree(partial, ignore_errors=True)
 
 
 class Checkpoint:
-    """An open checkpoint, its checksums verified."""
+    """An open checkpoint, its checksums verified. Many `ranks` divide that work."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, ranks: Ranks = ALONE) -> None:
         self.path = path
         try:
             self._manifest = manifest = json.loads((path / MANIFEST).read_bytes())
@@ -151,7 +174,8 @@ class Checkpoint:
                 )
             faulty = [MANIFEST] * (manifest["checksum"] != manifest_checksum(manifest))
             files = {} if faulty else manifest["files"] | manifest["table_files"]
-            faulty += [it for it in files if "/" in it or file_checksum(path / it) != files[it]]
+            own = list(files)[ranks.rank :: ranks.size]
+            faulty += [it for it in own if "/" in it or file_checksum(path / it) != files[it]]
         except (
             FileNotFoundError,
             json.JSONDecodeError,
@@ -160,7 +184,7 @@ class Checkpoint:
             TypeError,
         ) as error:
             faulty = [Path(getattr(error, "filename", MANIFEST)).name]
-        if faulty:
+        if faulty := [name for theirs in ranks.gather(faulty) for name in theirs]:
             raise DamagedCheckpointError(
                 f"{path / faulty[0]}: is missing or damaged. Restore it, or use another checkpoint."
             )
@@ -194,13 +218,18 @@ class Checkpoint:
         noted = self._manifest["training"].get("lineage")
         return Lineage(**noted) if noted else Lineage(f"{self._manifest['checksum']:08x}")
 
-    def table_parts(self, keep: Keep | None = None) -> Iterator[tuple[str, TableState]]:
-        """All rows, or those that `keep` marks, a few at a time, whoever wrote them."""
-        return read_tables((self.path / name for name in self._manifest["table_files"]), keep)
+    def table_parts(self, writers: Collection[int] = ()) -> Iterator[tuple[str, TableState]]:
+        """All rows, or those that some ranks wrote, a few at a time."""
+        names = self._manifest["table_files"]
+        return read_tables(
+            self.path / it for it in names if not writers or writer_of(it) in writers
+        )
 
-    def restore(self, model: Model, keep: Keep | None = None) -> None:
+    def restore(self, model: Model) -> None:
         """Put every variable into a model that was just built with this checkpoint's origin."""
         restore_dense(model, self.dense(), self.table_shapes, self.path)
         model.tables.step = self.step
-        for name, part in self.table_parts(keep):
+        # If the rows lie as they did, a rank needs its own files and the leader's small tables.
+        is_alike = self._manifest.get("spread") == _spread_of(model)
+        for name, part in self.table_parts({0, model.ranks.rank} if is_alike else ()):
             model.tables.load(name, part)

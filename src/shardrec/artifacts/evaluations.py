@@ -59,6 +59,9 @@ class Evaluations:
 
     def add(self, step: int, metrics: Metrics) -> None:
         self.by_step[step] = metrics
+        self.save()
+
+    def save(self) -> None:
         stored = {"format_version": FORMAT_VERSION, "steps": self.by_step}
         replace_text(self._path, json.dumps(stored, indent=1) + "\n")
 

@@ -23,6 +23,7 @@ from shardrec.artifacts.checkpoint import (
 from shardrec.artifacts.export_dir import remove_version, versions
 from shardrec.artifacts.mirror import fetch, local_folder, publish, publishing
 from shardrec.artifacts.side_table_files import map_side_table, side_file
+from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.config import save
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
@@ -71,13 +72,14 @@ class ModelDir:
         found = [path for path in self._folder.glob("step-*") if _STEP.fullmatch(path.name)]
         return sorted(found, key=step_of)
 
-    def latest(self) -> Checkpoint | None:
+    def latest(self, ranks: Ranks = ALONE) -> Checkpoint | None:
         """The newest checkpoint that is whole."""
-        paths = self.checkpoints()
+        names = ranks.from_leader(lambda: [path.name for path in self.checkpoints()])
+        paths = [self._folder / name for name in names]
         for path in reversed(paths):
             try:
                 fetch(path)
-                return Checkpoint(path)
+                return Checkpoint(path, ranks)
             except DamagedCheckpointError as error:
                 if path == paths[0]:
                     raise
@@ -92,9 +94,7 @@ class ModelDir:
         marks.append(Path(str(self.path).removesuffix(".index") + ".index"))
         return any(mark.is_file() for mark in marks)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other runs out. The system releases the lock when its process dies."""
+    def make(self) -> None:
         if self.is_from_tensorflow:
             raise InputError(f"{self.path}: holds a TensorFlow model. {_IMPORT}")
         try:
@@ -102,6 +102,11 @@ class ModelDir:
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             cause = f"cannot be made a folder: {error.strerror}. Set another model_dir."
             raise InputError(f"{self.path}: {cause}") from None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out. The system releases the lock when its process dies."""
+        self.make()
         with (self.path / ".lock").open("a") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -133,19 +138,22 @@ class ModelDir:
     def save(self, model: Model, training: TrainingState, keep: int = 0) -> None:
         """Add a checkpoint, and delete all but the newest `keep` if that is not 0."""
         path, earlier = self._folder / f"step-{model.tables.step:09}", self.checkpoints()
-        keeps_config = self._config_is_the_users()
+        keeps_config = model.ranks.leads and self._config_is_the_users()
 
         def make_room() -> None:
             """Any from this step on was found damaged or outdated when the run resumed."""
             for stale in [other for other in earlier if step_of(other) >= step_of(path)]:
                 self._remove(stale)
 
+        def tidy() -> None:
+            if not keeps_config:
+                save(model.root.raw, self._config)
+            for old in self.checkpoints()[:-keep]:
+                self._remove(old)
+            publish(self.path)
+
         write_checkpoint(path, model, training, make_room)
-        if not keeps_config:
-            save(model.root.raw, self._config)
-        for old in self.checkpoints()[:-keep]:
-            self._remove(old)
-        publish(self.path)
+        model.ranks.from_leader(tidy)
 
     def _config_is_the_users(self) -> bool:
         """Whether there is a pipeline.config that is not a copy of a checkpoint's."""
@@ -189,11 +197,17 @@ def _give_side_tables(stored: Checkpoint | Bundle, model: Model) -> None:
 
 
 def load_model(
-    checkpoint: Checkpoint | Bundle, config: EasyRecConfig | None = None, hardware: Hardware = HOST
+    checkpoint: Checkpoint | Bundle,
+    config: EasyRecConfig | None = None,
+    hardware: Hardware = HOST,
+    ranks: Ranks = ALONE,
 ) -> Model:
     """The model to score with, from the checkpoint's own config unless one is given."""
     model = Model(
-        Ledger(config or checkpoint.config()).root, checkpoint.origin(), hardware=hardware
+        Ledger(config or checkpoint.config()).root,
+        checkpoint.origin(),
+        hardware=hardware,
+        ranks=ranks,
     )
     checkpoint.restore(model)
     if model.layout.joins.tables:

@@ -13,7 +13,8 @@ from shardrec.artifacts.export_dir import TRAINING_EXPORTS, versions
 from shardrec.artifacts.mirror import fetch, local_folder
 from shardrec.artifacts.model_dir import MissingCheckpointError, ModelDir, find_checkpoint
 from shardrec.artifacts.pointer import promoted
-from shardrec.errors import DataError
+from shardrec.cluster.ranks import RANKS
+from shardrec.errors import DataError, InputError
 
 logger = logging.getLogger("shardrec")
 
@@ -84,6 +85,15 @@ def checkpoint_behind(path: str | os.PathLike[str]) -> Checkpoint:
                 return found
     cause = f"its checkpoint {source} is gone or replaced" if source else "it names no checkpoint"
     raise DataError(f"{path}: an export has no optimizer state, and {cause}. Give a model_dir.")
+
+
+def open_together(path: str | os.PathLike[str]) -> Stored:
+    """As `open_stored`, for all the ranks of a command, which must find the same weights."""
+    stored = open_stored(path)
+    if len(found := set(RANKS.get().gather(version_of(stored)))) > 1:
+        names = " and ".join(sorted(found))
+        raise InputError(f"{path}: the ranks found {names}. Name one checkpoint or version.")
+    return stored
 
 
 def version_of(stored: Stored) -> str:

@@ -6,8 +6,7 @@ describes itself, and a reader needs only the names, in any order.
 
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +15,6 @@ from safetensors.numpy import save_file
 
 from shardrec.embedding.state import Chunk, Coasting, TableState
 from shardrec.errors import DataError
-
-Keep = Callable[[str, np.ndarray], np.ndarray]
-"""From a table's name and some ids to a mask of those that are wanted."""
 
 
 class NotFiniteError(DataError):
@@ -64,9 +60,11 @@ def write_tables(folder: Path, chunks: Iterable[Chunk], rank: int = 0) -> dict[s
     return checksums
 
 
-def read_tables(
-    files: Iterable[Path], keep: Keep | None = None
-) -> Iterator[tuple[str, TableState]]:
+def writer_of(file_name: str) -> int:
+    return int(file_name.split("-")[1])
+
+
+def read_tables(files: Iterable[Path]) -> Iterator[tuple[str, TableState]]:
     """Parts of tables, with their tables' names. No more than one is in memory at a time."""
     for path in files:
         with safe_open(path, "numpy") as file:
@@ -75,5 +73,4 @@ def read_tables(
                 ids, rows = own.pop("ids"), own.pop("rows")
                 idle, waiting = own.pop("idle", None), own.pop("waiting", None)
                 coasting = coasting and Coasting(*coasting)
-                state = TableState(ids, rows, optimizer, own, coasting, idle, waiting)
-                yield name, state.only(partial(keep, name)) if keep else state
+                yield name, TableState(ids, rows, optimizer, own, coasting, idle, waiting)

@@ -28,14 +28,15 @@ from shardrec.cli import (
     tuning,
 )
 from shardrec.cli.arguments import split_arguments
+from shardrec.cli.processes import COMMAND_LINE, on_ranks
 from shardrec.errors import RetryableError, ShardrecError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("init")(drafting.init)
-app.command("train")(training.train)
+app.command("train")(on_ranks(training.train))
 app.command("tune")(tuning.tune)
-app.command("eval")(scoring.evaluate)
-app.command("predict")(scoring.predict)
+app.command("eval")(on_ranks(scoring.evaluate))
+app.command("predict")(on_ranks(scoring.predict))
 app.command("recommend")(recommending.recommend)
 app.command("vectors")(recommending.vectors)
 app.command("serve")(serve.serve)
@@ -88,6 +89,7 @@ def _fail(message: str, status: int, arguments: Sequence[str]) -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = sys.argv[1:] if arguments is None else arguments
+    COMMAND_LINE.set(arguments)
     logger, handler = logging.getLogger("shardrec"), _Log()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

@@ -97,8 +97,6 @@ _REFUSALS = {
     "odps_config": _VENDOR,
     "is_on_ds": _VENDOR,
     "ds_vector_recall": _VENDOR,
-    "nproc": "This version trains in one process. Remove it, and set --threads.",
-    "distribute_eval": "This version evaluates in one process, with exact metrics. Remove it.",
 }
 
 

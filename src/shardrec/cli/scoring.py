@@ -10,6 +10,7 @@ import typer
 
 from shardrec.cli import config as flags
 from shardrec.cli.arguments import Device, Json, Threads, option, refuse
+from shardrec.cli.processes import Nproc
 from shardrec.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,14 +64,15 @@ def evaluate(
         str, option("eval_result_path", "Where under the model_dir to save the metrics as JSON.")
     ] = "eval_result.txt",
     threads: Threads = None,
+    nproc: Nproc = 1,
     device: Device = None,
     as_json: Json = False,
-    distribute_eval: Annotated[bool, option("distribute_eval")] = False,
+    distribute_eval: Annotated[bool, option("distribute_eval")] = False,  # Any ranks take part.
     odps_config: Annotated[str | None, option("odps_config")] = None,
     is_on_ds: Annotated[bool, option("is_on_ds")] = False,
 ) -> None:
     """Evaluate a trained model."""
-    refuse(distribute_eval=distribute_eval, odps_config=odps_config, is_on_ds=is_on_ds)
+    refuse(odps_config=odps_config, is_on_ds=is_on_ds)
     edits = flags.edits_of(context, edit_config_json)
     path, config = model_and_config(
         model or model_dir, checkpoint_path, pipeline_config_path, edits
@@ -125,6 +127,7 @@ def predict(
     pipeline_config_path: OwnConfig = None,
     edit_config_json: flags.Edits = None,
     threads: Threads = None,
+    nproc: Nproc = 1,
     device: Device = None,
     as_json: Json = False,
     saved_model_dir: Annotated[str | None, option("saved_model_dir")] = None,

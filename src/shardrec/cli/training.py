@@ -9,6 +9,7 @@ import typer
 
 from shardrec.cli import config as flags
 from shardrec.cli.arguments import Device, Json, Threads, option, refuse
+from shardrec.cli.processes import Nproc
 from shardrec.cli.scoring import print_metrics
 from shardrec.errors import in_config_file
 
@@ -47,21 +48,17 @@ def train(
     ] = None,
     seed: Annotated[int | None, option("seed", "For first weights, shuffling and dropout.")] = None,
     threads: Threads = None,
+    nproc: Nproc = 1,
     device: Device = None,
     precision: Annotated[str | None, option("precision", "fp32 (the default) or bf16.")] = None,
     as_json: Json = False,
-    nproc: Annotated[int, option("nproc")] = 1,
     check_mode: Annotated[bool, option("check_mode")] = False,  # Every row is always checked.
     gpu: Annotated[str | None, option("gpu")] = None,
     odps_config: Annotated[str | None, option("odps_config")] = None,
     is_on_ds: Annotated[bool, option("is_on_ds")] = False,
 ) -> None:
     """Train a model and evaluate it."""
-    refuse(
-        odps_config=odps_config,
-        is_on_ds=is_on_ds,
-        nproc=nproc != 1,
-    )
+    refuse(odps_config=odps_config, is_on_ds=is_on_ds)
     if gpu is not None:  # As in EasyRec, the GPUs that may be used.
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     path = flags.config_path(config, pipeline_config_path)

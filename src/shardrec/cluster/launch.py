@@ -79,7 +79,7 @@ def _on_loopback(size: int, command: Sequence[str], stack: ExitStack) -> tuple[S
         (rank, file, parent), others = json.loads(place), []
     else:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="shardrec-ranks-"))
-        rank, file, parent = 0, os.path.join(folder, "store"), None
+        rank, file, parent = 0, f"{folder}/store", None
         others = stack.enter_context(_started(size, command, file))
 
     import torch

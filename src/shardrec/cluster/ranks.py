@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -51,6 +51,12 @@ class Ranks:
 
     def sum(self, values: Any) -> np.ndarray:
         return np.asarray(values)
+
+    def sum_by_name(self, values: Mapping[str, float]) -> dict[str, float]:
+        """A rank may lack any of the names."""
+        each = self.gather(values)
+        names = dict.fromkeys(name for theirs in each for name in theirs)
+        return {name: sum(theirs.get(name, 0) for theirs in each) for name in names}
 
     def any(self, flag: object) -> bool:
         return bool(self.sum(int(bool(flag))))

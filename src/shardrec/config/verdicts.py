@@ -26,13 +26,14 @@ EMPTY = Verdict(NO_EFFECT, "It is empty.")
 
 # Each reason, with the fields that it holds for. A name with no dot continues the message before.
 _NO_EFFECT = {
-    "It tunes TensorFlow's parameter servers, and there are none here.": (
+    "It tunes TensorFlow's parameter servers. There are none, and every step is synchronous.": (
         "TrainConfig.sync_replicas sparse_accumulator_type FeatureConfig.max_partitions "
         "DatasetConfig.chief_redundant"
     ),
-    "It spreads training over workers, and this run is one process.": (
-        "TrainConfig.train_distribute num_gpus_per_worker DatasetConfig.shard file_shard"
+    "The launcher sets the number of processes: --nproc, or torchrun.": (
+        "TrainConfig.train_distribute num_gpus_per_worker"
     ),
+    "Many processes always divide the input among them.": "DatasetConfig.shard file_shard",
     "It sizes a TensorFlow thread pool. Use --threads.": (
         "TrainConfig.inter_op_parallelism_threads intra_op_parallelism_threads "
         "DatasetConfig.num_parallel_calls"

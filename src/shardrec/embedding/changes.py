@@ -39,7 +39,7 @@ class Changes:
             tables, ids = np.append(tables, gone[:, 0]).astype(np.int32), np.append(ids, gone[:, 1])
         order = np.argsort(tables, kind="stable")
         tables, ids = tables[order], ids[order]
-        rows = self._store.read(tables, ids, step)[1].numpy(force=True)
+        rows = Store.read(self._store, tables, ids, step)[1].numpy(force=True)  # No rank is asked.
         bounds = np.searchsorted(tables, np.arange(len(self._store.tables) + 1))
         return {
             table.name: (ids[first:last], rows[first:last])

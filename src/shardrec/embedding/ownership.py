@@ -8,7 +8,7 @@ from shardrec.kernels.slots import GOLDEN
 
 def is_sharded(table: Table, ranks: int, replicated_rows: int) -> bool:
     """`replicated_rows` is the field of `train_config`: the most that a small table has."""
-    return ranks > 1 and table.buckets > replicated_rows
+    return ranks > 1 and (table.growth is not None or table.buckets > replicated_rows)
 
 
 def owners(ids: np.ndarray, ranks: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from shardrec.embedding.gather import Gather, Gathered
 from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.embedding.optimizers import Optimizer
 from shardrec.embedding.projection import Projection
+from shardrec.embedding.shared_stores import Held, SharedStore
 from shardrec.embedding.spec import Output, Table
 from shardrec.embedding.state import Chunk, TableState
 from shardrec.embedding.store import Store
@@ -45,7 +46,7 @@ class Lookup:
 
 
 class RowGradients(NamedTuple):
-    rows: Gathered
+    rows: Gathered | Held
     values: Tensor
     """[distinct rows, width]. It may be scaled in place before it is applied."""
 
@@ -88,7 +89,7 @@ def _allocate(output: Output, batch: Batch, hardware: Hardware) -> tuple[Tensor,
     given = numbers if values.is_cpu or not numbers else upload(device, *numbers)
     for (_, place, width), own in zip(output.numbers, given, strict=True):
         if output.is_sequence:
-            own = own.reshape(rows, -1, width)[:, : shape[1]]
+            own = own.reshape(rows, own.shape[1] // width, width)[:, : shape[1]]
             into[:, : own.shape[1], place : place + width] = own
         else:
             into[:, place : place + width] = own
@@ -105,6 +106,7 @@ class Tables:
         seed: int,
         sharding: Sharding,
         hardware: Hardware = HOST,
+        store_for: Callable[[Table], Callable[..., Store]] = lambda _: Store,
     ) -> None:
         self.step = 0
         """The number of updates so far."""
@@ -112,9 +114,9 @@ class Tables:
         self.tables = {c.table.name: c.table for output in outputs for c in output.columns}
         alike = defaultdict(list)
         for table in self.tables.values():
-            alike[table.kind, optimizer_of(table)].append(table)
+            alike[store_for(table), optimizer_of(table), table.kind].append(table)
         self.use_stores(
-            [Store(own, key[1], seed, sharding, hardware.records) for key, own in alike.items()]
+            [key[0](own, key[1], seed, sharding, hardware.records) for key, own in alike.items()]
         )
 
     def use_stores(self, stores: Sequence[Store]) -> None:
@@ -181,7 +183,10 @@ class Tables:
                 for projection in lookup.projections:
                     if projection.gathered is rows:
                         projection.add_to_rows(merged)
-                gradients.append(RowGradients(rows, merged))
+                if isinstance(gather.store, SharedStore):
+                    gradients.append(RowGradients(*gather.store.merged(rows, merged)))
+                else:
+                    gradients.append(RowGradients(rows, merged))
         return gradients
 
     def apply(self, gradients: Sequence[RowGradients]) -> None:

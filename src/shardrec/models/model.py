@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.config.ledger import View
 from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.embedding.optimizers import Optimizer
+from shardrec.embedding.shared_stores import store_makers
 from shardrec.embedding.spec import Table
 from shardrec.embedding.tables import Lookup, Tables
 from shardrec.embedding.transfers import upload
@@ -81,8 +83,10 @@ class Model:
         origin: Origin | None = None,
         optimizer_of: Callable[[Table], Optimizer | None] = _untrained,
         hardware: Hardware = HOST,
+        ranks: Ranks = ALONE,
     ) -> None:
-        self.root, self.device = root, hardware.device
+        """With many `ranks`, every one of them must take part in each lookup."""
+        self.root, self.device, self.ranks = root, hardware.device, ranks
         origin = origin or Origin(root.train_config.seed, "SORT_COL_BY_NAME" in os.environ, {})
         settings, build = find_builder(root.require("model_config"))
         self._sharding = sharding = _sharding(root.train_config)
@@ -100,7 +104,8 @@ class Model:
         context.groups.dismiss_unused()
         self.origin = Origin(origin.seed, origin.sort_columns, self.plan.vocabularies)
         outputs = context.groups.placement.outputs
-        self.tables = Tables(outputs, optimizer_of, origin.seed, sharding, hardware)
+        store_for = store_makers(ranks, root.train_config.replicated_rows)
+        self.tables = Tables(outputs, optimizer_of, origin.seed, sharding, hardware, store_for)
         # `Module.to` would replace the buffers, and so lose their names.
         for tensor in (*self.network.parameters(), *self.network.buffers()):
             tensor.data = tensor.data.to(self.device)

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,8 @@ from shardrec.artifacts.inputs import (
     usable_examples,
 )
 from shardrec.artifacts.model_dir import load_model
-from shardrec.artifacts.stored import open_stored, version_of
+from shardrec.artifacts.stored import open_together, version_of
+from shardrec.cluster.ranks import RANKS
 from shardrec.config.schema import EasyRecConfig
 from shardrec.config.text_file import StrPath
 from shardrec.errors import InputError, suggest
@@ -34,6 +36,7 @@ from shardrec.serving.implied_recommender import open_implied_recommender
 from shardrec.serving.recommender import Recommender
 from shardrec.serving.retrieving import Retrieving, open_recommender, score_pairs
 from shardrec.sources import conform, open_source, open_writer, windows
+from shardrec.sources.dealing import reunited
 from shardrec.sources.source import overridden
 
 DEFAULT_BATCH_SIZE = 1024
@@ -126,17 +129,24 @@ class Predictor(Retrieving):
         source = open_source(layout, os.fspath(input_path), self._columns, keep=reserved_cols)
         if source.reads(output_path):
             raise InputError(f"{output_path}: the scores would replace an input. Name a new file.")
-        count = 0
-        with open_writer(output_path, output_sep) as writer:
-            for window in windows(source, batch_size=batch_size, threads=self._threads):
-                rows = self._model.plan.transform(
+        count, model, ranks = 0, self._model, self._model.ranks
+        with open_writer(output_path, output_sep) if ranks.leads else nullcontext() as writer:
+            for window in windows(
+                source, batch_size=batch_size, threads=self._threads, ranks=ranks
+            ):
+                rows = model.plan.transform(
                     window.table, labelled=False, locate=window.locate, threads=self._threads
                 )
                 columns = self._score(window.table, rows, batch_size, output_cols)
+                if 0 < rows.size <= (window.total - 1) // (batch_size * ranks.size) * batch_size:
+                    # The last step has no rows for this rank, but the others need its answers.
+                    self._score(window.table[:0], rows.slice(0, 0), batch_size, output_cols)
                 for name in window.kept.schema.names:
                     columns[f"input_{name}" if name in columns else name] = window.kept[name]
-                writer.write(pa.record_batch(columns))
-                count += rows.size
+                scored = reunited(pa.record_batch(columns), batch_size, ranks)
+                if writer:
+                    writer.write(scored)
+                count += window.total
         return count
 
     def _score(
@@ -183,8 +193,9 @@ def load(
     `config` takes the place of the config that the model was trained with. `device` is as in
     `train`; the tables stay in host memory.
     """
-    stored = open_stored(path)
-    model = load_model(stored, config, hardware_for(use_device(device), rows_on_host=True))
+    stored = open_together(path)
+    hardware = hardware_for(use_device(device), rows_on_host=True)
+    model = load_model(stored, config, hardware, RANKS.get())
     threads, recommender = use_threads(threads), open_recommender(stored, model)
     recommender = recommender or open_implied_recommender(stored, model)
     return Predictor(model, threads, version_of(stored), stored.examples(), recommender)

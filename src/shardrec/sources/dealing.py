@@ -17,8 +17,9 @@ import numpy as np
 import pyarrow as pa
 
 from shardrec.cluster.ranks import Ranks
+from shardrec.errors import DataError
 from shardrec.sources.blocks import Blocks, Cursor, Shuffle
-from shardrec.sources.reader import Locate, Piece, Rows, batch_of
+from shardrec.sources.reader import Locate, Piece, Rows, batch_of, take
 from shardrec.sources.source import Source
 from shardrec.sources.window import Position, Window
 
@@ -41,6 +42,16 @@ def from_parcel(parcel: np.ndarray) -> list[pa.RecordBatch]:
 def rank_of_rows(count: int, batch_size: int, ranks: int) -> np.ndarray:
     """Who gets each of so many rows: the ranks take a batch each, in turn."""
     return (np.arange(count) // batch_size % ranks).astype(np.uint16)
+
+
+def reunited(own: pa.RecordBatch, batch_size: int, ranks: Ranks) -> pa.RecordBatch:
+    """From a row for each that a window dealt to each rank, give the leader all, in order."""
+    parcels = ranks.collect(to_parcel([part]) for part in [own] if len(part))
+    if not (others := [part for parcel in parcels for part in from_parcel(parcel)]):
+        return own
+    rows = pa.concat_batches([own, *others])
+    dealt = np.argsort(rank_of_rows(len(rows), batch_size, ranks.size), kind="stable")
+    return rows.take(np.argsort(dealt))
 
 
 @dataclass(frozen=True)
@@ -119,7 +130,12 @@ class Dealer:
         width, count, places = len(self._schema), len(places), places.to_numpy()
         table = batch_of(columns[:width], self._schema.names, count)
         kept = batch_of(columns[width:], self._kept_schema.names, count)
-        return _Hand(table, kept, np.argsort(places), whole, places)
+        order = np.argsort(places)
+        if len(serials) == len(whole.table) and (np.diff(whole.order) == 1).all():
+            # As for one process, an unshuffled window's table is exactly the rows to use.
+            table, kept, places = take(table, order), take(kept, order), places[order]
+            order = np.arange(count)
+        return _Hand(table, kept, order, whole, places)
 
     def _sorted_out(self, serials: np.ndarray) -> Iterator[tuple[int, pa.RecordBatch]]:
         """The wanted rows of each part by their ranks, with their places as a last column."""
@@ -144,6 +160,11 @@ class SharedBlocks(Blocks):
     """Reads this rank's part of the pieces, and gives stand-ins for them all."""
 
     def __init__(self, source: Source, shuffle: Shuffle, cursor: Cursor, dealer: Dealer) -> None:
+        if len(set(dealer.ranks.gather(source.fingerprint))) > 1:
+            raise DataError(
+                f"{source.name}: the ranks found different files. Give every rank all of the"
+                " input, and they will divide it."
+            )
         super().__init__(source, shuffle, cursor)
         self._dealer, self._ready = dealer, deque[tuple[list[Rows], Cursor]]()
 

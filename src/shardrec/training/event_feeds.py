@@ -4,7 +4,6 @@ import logging
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +23,7 @@ from shardrec.retrieval.interactions import Interactions
 from shardrec.retrieval.pools import open_pool, pool_of_rows
 from shardrec.retrieval.samplers import Sampler
 from shardrec.sources import Location, Position, open_source
+from shardrec.sources.dealing import rank_of_rows
 from shardrec.training.feed import Feed, Order, batch_size_of
 from shardrec.training.neural_catalogue import item_table
 
@@ -41,12 +41,13 @@ class EventFeed(Feed):
         self.batch_size, self.position = batch_size_of(model.root), None
         self.examples = []
         self.source = open_source(model.layout, path, [seen.task.item])
-        if order.drop_remainder and size < self.batch_size:
+        self._stride = self.batch_size * model.ranks.size
+        if order.drop_remainder and size < self._stride:
             raise DataError(f"{path}: gives less than one batch. Turn drop_remainder off.")
 
     def estimated_rows(self) -> int:
         """With the last batch of an epoch counted as full."""
-        return -(-self._size // self.batch_size) * self.batch_size
+        return -(-self._size // self._stride) * self._stride
 
     def resume(self, position: Position | None) -> None:
         if position and "units" not in position:  # The run had no retrieval block until now.
@@ -75,15 +76,24 @@ class EventFeed(Feed):
     def _batches(self, units: np.ndarray) -> Iterator[Batch]:
         """One for each `batch_size` of these units, made when it is asked for."""
 
+    def _own_batches(self, units: np.ndarray) -> Iterator[Batch]:
+        """This rank's, and an empty one if the last step has no units left for it."""
+        ranks = self._model.ranks
+        yield from self._batches(
+            units[rank_of_rows(len(units), self.batch_size, ranks.size) == ranks.rank]
+        )
+        if 0 < len(units) % self._stride <= ranks.rank * self.batch_size:
+            yield next(self._batches(units[:1])).slice(0, 0)
+
     def __iter__(self) -> Iterator[Batch]:
-        order, size, start = self._order, self.batch_size, self.position or self._place(0, 0)
-        self._steps = count(self._model.tables.step)
+        order, size, start = self._order, self._stride, self.position or self._place(0, 0)
+        self._steps = self._numbers()
         stop, used = self._size - order.drop_remainder * (self._size % size), start["used"]
         for epoch in range(start["epoch"], order.epochs or 2**62):
             units = np.arange(self._size)
             if order.shuffle:
                 generator(order.seed, "order", epoch).shuffle(units)
-            for batch in self._batches(units[used:stop]):
+            for batch in self._own_batches(units[used:stop]):
                 used = min(used + size, stop)
                 self.position = self._place(epoch, used)
                 yield batch

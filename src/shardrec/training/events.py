@@ -13,7 +13,17 @@ from shardrec.errors import RetryableError
 from shardrec.kernels.checksum import masked_crc32c
 
 
-class EventLog:
+class NoEvents:
+    """For the ranks that do not report."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None: ...
+
+    def scalars(self, step: int, values: Mapping[str, float]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class EventLog(NoEvents):
     """Starts a new event file in the folder. A reader sees each call as soon as it returns.
 
     Only TensorBoard's messages are imported. Its writers bring in its whole summary package, and

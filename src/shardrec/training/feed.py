@@ -71,9 +71,9 @@ class Feed:
         self.position = position
 
     def _windows(self) -> Iterator[tuple[Window, Batch]]:
-        size, order = self.batch_size, self._order
+        size, order, ranks = self.batch_size, self._order, self._model.ranks
         read = partial(windows, self.source, batch_size=size, threads=self._threads)
-        read = partial(read, screen=self._model.plan.faults, stop=self.stop)
+        read = partial(read, screen=self._model.plan.faults, stop=self.stop, ranks=ranks)
         if order:
             read = partial(
                 read,
@@ -96,20 +96,29 @@ class Feed:
             del window, rows
 
     def __iter__(self) -> Iterator[Batch]:
-        size, order, made = self.batch_size, self._order, self._windows()
-        # A GPU leaves the cores free. Waiting for a topic may save a checkpoint, so it stays here.
-        if self._model.device.type == "cuda" and not isinstance(self.source, LiveSource):
+        """Every rank gets a batch for each step. In the last, it may be empty."""
+        size, order, made, ranks = self.batch_size, self._order, self._windows(), self._model.ranks
+        # A GPU leaves the cores free. Waiting for a topic may save a checkpoint, and ranks must
+        # talk in one order, so those stay on this thread.
+        is_apart = ranks.size == 1 and not isinstance(self.source, LiveSource)
+        if self._model.device.type == "cuda" and is_apart:
             made = ahead(made)
-        numbers = count(self._model.tables.step if order else 0)
+        numbers, stride = self._numbers(), size * ranks.size
         for window, rows in made:
-            for start in range(0, rows.size, size):
-                if order and order.drop_remainder and start + size > rows.size:
+            for first in range(0, window.total, stride):
+                if order and order.drop_remainder and first + stride > window.total:
                     return
-                self.position = window.position(min(start + size, rows.size))
+                self.position = window.position(min(first + stride, window.total))
+                start = first // ranks.size
                 yield self._with_negatives(rows.slice(start, start + size), next(numbers))
             del window, rows  # Free them before the next window is read.
 
+    def _numbers(self) -> Iterator[int]:
+        """This rank's batches among those of all. They seed the negatives."""
+        ranks, step = self._model.ranks, self._model.tables.step if self._order else 0
+        return count(step * ranks.size + ranks.rank, ranks.size)
+
     def _with_negatives(self, batch: Batch, number: int) -> Batch:
-        if self._sampler is None:
+        if self._sampler is None or not batch.size:
             return batch
         return self._sampler.extend(batch, number, training=self._order is not None)

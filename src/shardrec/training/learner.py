@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shardrec.cluster.ranks import RANKS
 from shardrec.config.ledger import View
 from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.errors import ConfigError
@@ -20,6 +21,7 @@ from shardrec.models.model import Model, Origin, targets_of
 from shardrec.training.averages import Averages
 from shardrec.training.dense import DenseUpdater
 from shardrec.training.optimizers import Assignment
+from shardrec.training.teamwork import Attempt, Solo, Team
 
 logger = logging.getLogger("shardrec")
 
@@ -47,7 +49,7 @@ class Learner:
         self._seed: int = train.seed
         self.assignment = assignment = Assignment(root, adam_age)
         self.model = Model(
-            root, origin, lambda table: assignment.optimizer_of(table.name), hardware
+            root, origin, lambda table: assignment.optimizer_of(table.name), hardware, RANKS.get()
         )
         by_optimizer = defaultdict[object, dict[str, Tensor]](dict)
         for name, value in self.model.variables.items():
@@ -73,6 +75,7 @@ class Learner:
         self._generators = [torch.default_generator]
         if hardware.device.type == "cuda":
             self._generators.append(torch.cuda.default_generators[hardware.device.index])
+        self.team = Team(self.model) if self.model.ranks.size > 1 else Solo()
 
     @property
     def steps(self) -> int:
@@ -94,38 +97,33 @@ class Learner:
             model.network.train()
         # Keyed by seed and step, so that a resumed run draws what an unbroken one would.
         for generator in self._generators:
-            generator.manual_seed(hash((self._seed, self.steps)) % 2**32)
-        with self._autocast:
-            result = model.forward(batch)
-        losses = model.losses(result, targets := targets_of(batch, model.device))
-        first, *others = losses.values()
-        if not (total := sum(others, first)).requires_grad:
-            raise model.root.train_config.error("It leaves nothing to train.", "freeze_gradient")
-        total.backward()
+            generator.manual_seed((hash((self._seed, self.steps)) + model.ranks.rank) % 2**32)
+        lookup, raw, targets, losses, total = self.team.backward(batch, self._forward)
 
-        row_gradients = tables.gradients(result.lookup)
+        row_gradients = tables.gradients(lookup)
         if (scale := self.assignment.table_gradient_scale) != 1:
             for rows in row_gradients:
                 rows.values.mul_(scale)
         for updater in self._updaters:
             updater.collect()
-        gradients = [rows.values.view(-1) for rows in row_gradients]
-        gradients += [updater.gradient for updater in self._updaters]
+        dense = [updater.gradient for updater in self._updaters]
         # The one place where a step waits for a GPU.
-        loss, *squares = torch.stack([total.detach(), *(own @ own for own in gradients)]).tolist()
+        loss, *squares = self.team.measure(total, row_gradients, dense)
         if not math.isfinite(loss + (norm := math.sqrt(sum(squares)))):
             faulty = [f"{name} is {v.item()}" for name, v in losses.items() if not v.isfinite()]
             cause = faulty[0] if faulty else "its gradient is NaN or infinite"
             raise DivergedError(self.steps + 1, cause)
-        if watch:
-            watch(result.raw, targets)
+        if watch and batch.size:
+            watch(raw, targets)
         if 0 < self._max_norm < norm:
+            gradients = [*(rows.values for rows in row_gradients), *dense]
             torch._foreach_mul_(gradients, self._max_norm / norm)
 
         terms = {}
         if report:
-            terms = {name: value.item() for name, value in losses.items()}
-            penalties = tables.penalty(result.lookup) + sum(u.penalty() for u in self._updaters)
+            terms = self.team.terms(losses)
+            penalties = float(model.ranks.sum(tables.penalty(lookup)))
+            penalties += sum(updater.penalty() for updater in self._updaters)
             terms[REGULARIZATION] = terms.get(REGULARIZATION, 0.0) + penalties
             terms |= {"total_loss": sum(terms.values()), "gradient_norm": norm}
         for updater in self._updaters:
@@ -133,6 +131,16 @@ class Learner:
         tables.apply(row_gradients)
         self.averages.update(self.steps)
         return terms
+
+    def _forward(self, batch: Batch) -> Attempt:
+        model = self.model
+        with self._autocast:
+            result = model.forward(batch)
+        losses = model.losses(result, targets := targets_of(batch, model.device))
+        first, *others = losses.values()
+        if not (total := sum(others, first)).requires_grad:
+            raise model.root.train_config.error("It leaves nothing to train.", "freeze_gradient")
+        return Attempt(result.lookup, result.raw, targets, losses, total)
 
     def optimizer_state(self) -> dict[str, np.ndarray]:
         """The dense optimizers' state, valid until the next step. The tables hold their own."""

@@ -96,9 +96,11 @@ class Cataloguer:
 
     def complete(self, checkpoint: Path) -> None:
         """Give a run's last checkpoint what it lacks: the catalogue, or a large one's index."""
-        catalogue = with_index(self.catalogue())
-        if catalogue.index is not None or not (checkpoint / CATALOGUE).exists():
-            write_catalogue(checkpoint, catalogue)
+        catalogue = self.catalogue()  # Every rank takes part in its lookups.
+        if self._model.ranks.leads:
+            catalogue = with_index(catalogue)
+            if catalogue.index is not None or not (checkpoint / CATALOGUE).exists():
+                write_catalogue(checkpoint, catalogue)
 
 
 def add_implied_catalogue(

@@ -1,6 +1,7 @@
 """What a `retrieval` block adds to a neural model's run: the split, the catalogue, its metrics."""
 
 import logging
+from functools import partial
 
 from shardrec.config.ledger import View
 from shardrec.models.matching.sasrec import SASRec
@@ -55,4 +56,5 @@ class NeuralRetrieval(Cataloguer):
 
     def measure(self) -> dict[str, float]:
         assert self.seen.held_out is not None
-        return measure_retrieval(self.catalogue(), self.seen.held_out, self.seen.task)
+        measure = partial(measure_retrieval, self.catalogue(), self.seen.held_out, self.seen.task)
+        return self._model.ranks.from_leader(measure)

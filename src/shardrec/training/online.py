@@ -8,33 +8,36 @@ from typing import Any
 import torch
 
 from shardrec.artifacts.evaluations import replace_text
-from shardrec.heads import Head, Metrics, Targets
+from shardrec.cluster.ranks import Ranks
+from shardrec.heads import Head, Targets
+from shardrec.training.evaluation import over_all
 
 logger = logging.getLogger("shardrec")
 
 
 class OnlineMetrics:
-    def __init__(self, head: Head) -> None:
-        self._head = head
-        self._overall: Metrics | None = None
-        self._recent: Metrics | None = None
+    def __init__(self, head: Head, ranks: Ranks) -> None:
+        self._head, self._ranks = head, ranks
+        self._overall, self._recent, self._has_rows = head.metrics(), head.metrics(), False
 
     @torch.no_grad()
     def update(self, raw: Any, targets: Targets) -> None:
-        self._overall = self._overall or self._head.metrics()
-        self._recent = self._recent or self._head.metrics()
+        self._has_rows = True
         self._overall.update(raw, targets)
         self._recent.update(raw, targets)
 
     def recent(self) -> dict[str, float]:
         """Of the batches since the last call, under EasyRec's tags."""
-        metrics, self._recent = self._recent.result() if self._recent else {}, None
+        metrics, self._recent = over_all(self._recent, self._ranks), self._head.metrics()
         return {f"{name}/batch": value for name, value in metrics.items()}
 
     def save(self, folder: Path, step: int) -> None:
         """Write the metrics of all batches so far, if there were any."""
-        if self._overall:
-            metrics, self._overall = self._overall.result(), None
+        if not self._ranks.any(self._has_rows):
+            return
+        metrics = over_all(self._overall, self._ranks)
+        self._overall, self._has_rows = self._head.metrics(), False
+        if self._ranks.leads:
             replace_text(folder / f"online_eval_result.txt-{step}", json.dumps(metrics, indent=1))
             logger.info("On the training batches: %s", describe(metrics))
 

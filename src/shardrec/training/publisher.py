@@ -4,7 +4,11 @@ import logging
 import re
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load, save
 
 from shardrec.artifacts.checkpoint import NotFiniteError, dense_arrays, require_finite
 from shardrec.artifacts.lineage import Lineage
@@ -13,12 +17,16 @@ from shardrec.artifacts.update_folder import FolderWriter
 from shardrec.artifacts.update_topic import SCHEME, Topic, TopicWriter
 from shardrec.config.ledger import View
 from shardrec.embedding.changes import Changes
+from shardrec.embedding.shared_stores import ShardedStore
 from shardrec.errors import RetryableError
 from shardrec.training.learner import DivergedError, Learner
 
 logger = logging.getLogger("shardrec")
 
 SECONDS_AFTER_A_FAILURE = 60
+
+Changed = dict[str, tuple[np.ndarray, np.ndarray]]
+"""Ids and their rows, by table."""
 
 
 class UpdateSettings:
@@ -79,7 +87,12 @@ class Publisher:
             self._writer = TopicWriter(Topic.parse(settings.address), settings.client)
         else:
             self._writer = FolderWriter(Path(settings.address))
-        stores = learner.model.tables.stores
+        self._ranks = ranks = learner.model.ranks
+        stores = [
+            store
+            for store in learner.model.tables.stores
+            if ranks.leads or isinstance(store, ShardedStore)
+        ]
         self._changes = [Changes(store, learner.steps) for store in stores if store.optimizer]
         self.position = resumed.position if resumed and resumed.address == settings.address else -1
         self._earlier, self._first_step = list(unsent), learner.steps + 1
@@ -97,7 +110,8 @@ class Publisher:
     def after_step(self) -> None:
         step, now = self._learner.steps, time.monotonic()
         is_due = any(step % every == 0 for every in self._settings.steps)
-        if is_due or any(now - self._sent_at >= every for every in self._settings.seconds):
+        seconds = self._settings.seconds
+        if is_due or (seconds and self._ranks.any(now - self._sent_at >= min(seconds))):
             self._try_to_publish()
 
     def before_checkpoint(self) -> None:
@@ -106,7 +120,7 @@ class Publisher:
         self._after_checkpoint = True
 
     def _try_to_publish(self) -> None:
-        if time.monotonic() < self._quiet_until:
+        if self._ranks.any(time.monotonic() < self._quiet_until):
             return
         try:
             self.publish()
@@ -115,21 +129,44 @@ class Publisher:
             self._quiet_until = time.monotonic() + SECONDS_AFTER_A_FAILURE
 
     def publish(self) -> None:
-        learner, step = self._learner, self._learner.steps
+        step = self._learner.steps
         if step == self._sent_step:
             return
         follows = self.unsent()
         attempt = follows[-1].attempt
         header = Header(attempt, step, follows, self._after_checkpoint)
-        parts = [changes.between(self._since, step) for changes in self._changes]
-        rows = {name: changed for part in parts for name, changed in part.items()}
-        try:
-            require_finite({name: values for name, (_, values) in rows.items()})
-            with learner.averages.in_use():
-                data = encode(Update(header, dense_arrays(learner.model), rows))
-        except NotFiniteError as error:
-            raise DivergedError(step, str(error)) from None
-        self.position = self._writer.write(header, data)
+        outcome = self._ranks.from_leader(partial(self._write, header, self._changed(step)))
+        if isinstance(outcome, str):
+            raise RetryableError(outcome)
+        self.position = outcome
         self._earlier, self._first_step = [Span(attempt, step, step)], step + 1
         self._since = self._sent_step = step
         self._sent_at, self._after_checkpoint = time.monotonic(), False
+
+    def _changed(self, step: int) -> Changed:
+        """The leader gets the rows of all the ranks."""
+        parts = [changes.between(self._since, step) for changes in self._changes]
+        rows = {name: changed for part in parts for name, changed in part.items()}
+        pieces = {name: [changed] for name, changed in rows.items()}
+        own = (
+            save({f"{name}/0": ids, f"{name}/1": values}) for name, (ids, values) in rows.items()
+        )
+        for parcel in self._ranks.collect(own):
+            (key, ids), (_, values) = sorted(load(parcel.tobytes()).items())
+            pieces.setdefault(key.removesuffix("/0"), []).append((ids, values))
+        return {
+            name: (np.concat([ids for ids, _ in own]), np.concat([values for _, values in own]))
+            for name, own in pieces.items()
+        }
+
+    def _write(self, header: Header, rows: Changed) -> int | str:
+        """The update's position, or why it could not be sent."""
+        try:
+            require_finite({name: values for name, (_, values) in rows.items()})
+            with self._learner.averages.in_use():
+                data = encode(Update(header, dense_arrays(self._learner.model), rows))
+            return self._writer.write(header, data)
+        except NotFiniteError as error:
+            raise DivergedError(header.step, str(error)) from None
+        except RetryableError as error:
+            return str(error)

@@ -14,7 +14,7 @@ from shardrec.sources import Position
 from shardrec.sources.kafka_topic import KafkaTopic
 from shardrec.training.delivery import Delivery
 from shardrec.training.evaluation import measure
-from shardrec.training.events import EventLog
+from shardrec.training.events import EventLog, NoEvents
 from shardrec.training.feed import Feed
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.interrupts import InterruptedRunError, held_signals
@@ -46,7 +46,9 @@ class Run:
         fit: FitOnEval | None = None,
     ) -> None:
         self._learner, self._settings, self._folder, self._fit = learner, settings, folder, fit
+        self._ranks = ranks = learner.model.ranks
         self._device = f"{learner.model.device} ({threads} thread{'s' * (threads > 1)})"
+        self._device += f" x {ranks.size}" * (ranks.size > 1)
         model, self._threads = learner.model, threads
         self._feed: Feed
         self._measure: Callable[[], dict[str, float]] | None = None
@@ -63,7 +65,7 @@ class Run:
                 evaluation = Feed(model, settings.eval_path, threads)
                 evaluation.stop = self._must_stop
                 self._measure = partial(measure, model, evaluation)
-        self._online = OnlineMetrics(model.network.head) if settings.eval_online else None
+        self._online = OnlineMetrics(model.network.head, ranks) if settings.eval_online else None
         self._delivery = Delivery(learner, settings.delivery, folder, self._feed)
         self.clock = Clock(warms_up=learner.model.device.type == "cuda")
         self.evaluations = Evaluations(folder.evaluations)
@@ -114,9 +116,10 @@ class Run:
     def to_end(self, bar: bool) -> None:
         learner, settings, fit = self._learner, self._settings, self._fit
         self._delivery.start()
+        log, bar = (EventLog, bar) if self._ranks.leads else (NoEvents, False)
         with (
-            closing(EventLog(self._folder.path)) as self._events,
-            closing(EventLog(self._folder.eval_events)) as self._eval_events,
+            closing(log(self._folder.path)) as self._events,
+            closing(log(self._folder.eval_events)) as self._eval_events,
         ):
             if not self._is_fitting_on_eval:
                 # The run may have died between a checkpoint and its evaluation.
@@ -150,7 +153,7 @@ class Run:
             self._save()
             if self._online:
                 self._online.save(self._folder.path, learner.steps)
-        if signals:
+        if signals := [number for own in self._ranks.gather(signals) for number in own]:
             raise InterruptedRunError(
                 f"Stopped and saved at step {learner.steps}. "
                 "To go on, run the same command with --continue_train.",
@@ -160,10 +163,10 @@ class Run:
     def _train(self, feed: Feed, last_step: int, display: Display, signals: list[int]) -> None:
         learner, settings, batches = self._learner, self._settings, iter(feed)
         first_step, watch = learner.steps + 1, self._online.update if self._online else None
-        while not (signals or self._stops_early or 0 < last_step <= learner.steps):
-            if learner.steps and self._must_stop():
-                return
+        while not (self._stops_early or 0 < last_step <= learner.steps):
             with self.clock.timing("input"):
+                if self._must_stop() if learner.steps else self._ranks.any(signals):
+                    return
                 batch = next(batches, None)
             if batch is None:
                 return
@@ -172,7 +175,7 @@ class Run:
             summary = _due(step, settings.summary_steps)
             with self.clock.timing("steps"):
                 terms = learner.step(batch, report=report or summary, watch=watch)
-            self.clock.count(batch.size)
+            self.clock.count(learner.team.samples)
             del batch  # It would keep its window in memory beside the next.
             display.advance(step)
             if terms:
@@ -187,26 +190,27 @@ class Run:
     def _must_stop(self) -> bool:
         if limit := self._settings.limits.reached():
             logger.warning("Stopping at step %d: %s", self._learner.steps, limit)
-        return bool(limit or self._signals)
+        return self._ranks.any(limit or self._signals)
 
     def _while_idle(self) -> bool:
         """No step may come for hours, so what is due by the clock is saved meanwhile."""
-        seconds, is_unsaved = (
-            self._settings.save_seconds,
-            self._learner.steps > max(self._saved_step, 0),
-        )
-        if is_unsaved and 0 < seconds <= time.monotonic() - self._saved_at:
+        is_unsaved = self._learner.steps > max(self._saved_step, 0)
+        if is_unsaved and self._have_passed(self._settings.save_seconds, self._saved_at):
             self._save()
             self._delivery.export("latest")
         return self._must_stop()
 
+    def _have_passed(self, seconds: float, since: float) -> bool:
+        """By any rank's clock, so that all decide alike. 0 seconds never pass."""
+        return seconds > 0 and self._ranks.any(time.monotonic() - since >= seconds)
+
     def _save_and_evaluate_if_due(self, step: int) -> None:
-        settings, now = self._settings, time.monotonic()
-        on_schedule = _due(step, settings.save_steps)
-        if on_schedule or 0 < settings.save_seconds <= now - self._saved_at:
+        settings, on_schedule = self._settings, _due(step, self._settings.save_steps)
+        if on_schedule or self._have_passed(settings.save_seconds, self._saved_at):
+            rest = time.monotonic() - self._evaluated_at
+            rested = self._ranks.any(rest >= SECONDS_BETWEEN_EVALUATIONS)
             self._save()
             self._delivery.export("latest")
-            rested = now - self._evaluated_at >= SECONDS_BETWEEN_EVALUATIONS
             if (on_schedule if settings.judged else rested) and not self._is_fitting_on_eval:
                 self._evaluate()
 
@@ -222,7 +226,7 @@ class Run:
     def _expected_steps(self) -> int | None:
         settings = self._settings
         rows = (self._feed.estimated_rows() or 0) * settings.order.epochs
-        limits = settings.max_steps, math.ceil(rows / settings.batch_size)
+        limits = settings.max_steps, math.ceil(rows / settings.batch_size / self._ranks.size)
         return min((limit for limit in limits if limit), default=None)
 
     def _save(self) -> None:
@@ -248,13 +252,16 @@ class Run:
         if self._measure is None or self._evaluated_step == step:
             return
         with self._learner.averages.in_use():
-            self.evaluations.add(step, self._measure())
+            history[step] = self._measure()
+        self._ranks.from_leader(self.evaluations.save)
         self._eval_events.scalars(step, self.metrics)
         logger.info("Evaluation at step %d: %s", step, describe(self.metrics))
         self._evaluated_step, self._evaluated_at = step, time.monotonic()
         if self._watcher:
             self._watcher(step, step / (self._expected_steps() or step), self.metrics)
-        if settings.best and settings.best.improved(self._folder.best, history):
+        if settings.best and self._ranks.from_leader(
+            partial(settings.best.improved, self._folder.best, history)
+        ):
             self._write(self._folder.best, settings.best.keep)
             logger.info("The best so far is now in %s", self._folder.best.path)
             self._delivery.export("best")

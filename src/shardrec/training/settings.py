@@ -9,6 +9,7 @@ from shardrec.training.feed import Order, batch_size_of
 from shardrec.training.fine_tuning import FineTuning
 from shardrec.training.limits import Limits
 from shardrec.training.neural_retrieval import read_task
+from shardrec.training.strategies import explain_strategy
 
 
 class Settings:
@@ -35,6 +36,7 @@ class Settings:
             raise train.error(
                 "Nothing would end the run. Set it, or data_config.num_epochs.", "num_steps"
             )
+        explain_strategy(train)
         self.limits = Limits(root)
         self.fine_tuning = FineTuning(root) if train.fine_tune_checkpoint else None
         self.early_stop = build_early_stop(export)

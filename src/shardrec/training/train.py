@@ -2,8 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import torch
 
 from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.model_dir import ModelDir
+from shardrec.cluster.ranks import RANKS
 from shardrec.config import expand, load_config
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
@@ -23,6 +23,7 @@ from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.learner import Learner
 from shardrec.training.run import Run, Watcher
 from shardrec.training.settings import Settings
+from shardrec.training.tenancy import Tenancy, require_one_run
 from shardrec.training.wals_run import WalsRun, start_wals
 
 
@@ -87,21 +88,23 @@ def train(
         threads = use_threads(threads)
         keep_freed_memory()
 
-        folder = ModelDir(config.model_dir)
-        found = folder.checkpoints()
-        if (found or folder.best.checkpoints()) and not (continue_train or overwrite):
+        require_one_run(config, ranks := RANKS.get())
+        tenancy = Tenancy(folder := ModelDir(config.model_dir), ranks)
+        if tenancy.is_restart:
+            continue_train, overwrite = True, False
+        if tenancy.holds_run and not (continue_train or overwrite):
             raise InputError(
                 f"{config.model_dir}: this model_dir holds a run already.\n  Add --continue_train"
                 " to resume it or --overwrite to replace it, or set --model_dir."
             )
-        if checkpoint := folder.latest() if continue_train else None:
+        if checkpoint := folder.latest(ranks) if continue_train else None:
             _keep_seed(config, checkpoint)
         if fit_on_eval and config.HasField("retrieval"):
             raise InputError("With a retrieval block, --fit_on_eval is replaced by holdout: NONE.")
         if is_wals(config):
             sweeps = start_wals(config, folder, threads, checkpoint, ignore_finetune_ckpt_error)
             metric_file = _metric_file(hpo_metric_save_path, sweeps.evaluates)
-            with _taken(folder, found, overwrite):
+            with tenancy.taken(overwrite):
                 sweeps.to_end(progress)
             return _result(sweeps, sweeps.steps, metric_file)
         state = checkpoint.training() if checkpoint else TrainingState()
@@ -127,7 +130,7 @@ def train(
             run.report_to(on_evaluation)
         metric_file = _metric_file(hpo_metric_save_path, settings.evaluates)
         with (
-            _taken(folder, found, overwrite),
+            tenancy.taken(overwrite),
             torch.random.fork_rng(devices=[chosen] * (chosen.type == "cuda")),
             torch.enable_grad(),
         ):
@@ -140,18 +143,8 @@ def train(
         return _result(run, learner.steps, metric_file)
 
 
-@contextmanager
-def _taken(folder: ModelDir, found: list[Path], overwrite: bool) -> Iterator[None]:
-    with folder.locked():
-        if folder.checkpoints() != found:
-            raise InputError(f"{folder.path}: another run has just used it. Set --model_dir.")
-        if overwrite:
-            folder.clear()
-        yield
-
-
 def _result(run: Run | WalsRun, steps: int, metric_file: Path | None) -> TrainResult:
-    if metric_file:
+    if metric_file and RANKS.get().leads:
         metric_file.write_text(run.evaluations.json_lines(), encoding="utf-8")
     return TrainResult(steps, run.clock.samples, run.clock.rate, run.metrics)
 

@@ -20,7 +20,7 @@ Samples = Iterable[tuple[str, Tensor]]
 class Averages:
     def __init__(self, sample: Callable[[Any, Targets], Samples]) -> None:
         self._sample = sample
-        self._totals, self._counts = defaultdict[str, float](float), defaultdict[str, int](int)
+        self._totals, self._counts = defaultdict[str, float](float), defaultdict[str, float](int)
 
     @torch.no_grad()
     def update(self, raw: Any, targets: Targets) -> None:
@@ -29,10 +29,8 @@ class Averages:
             self._counts[name] += values.numel()
 
     def gather(self, ranks: Ranks) -> None:
-        for totals, counts in ranks.gather((self._totals, self._counts))[1:]:
-            for name, count in counts.items():
-                self._totals[name] += totals[name]
-                self._counts[name] += count
+        self._totals.update(ranks.sum_by_name(self._totals))
+        self._counts.update(ranks.sum_by_name(self._counts))
 
     def result(self) -> dict[str, float]:
         if undefined := [name for name, count in self._counts.items() if not count]:
