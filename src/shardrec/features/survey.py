@@ -40,6 +40,7 @@ class Survey:
     statistics: Statistics
     table: pa.RecordBatch
     """The sampled rows."""
+    labels: dict[str, np.ndarray]
     values: dict[str, Values]
     """For each feature in `statistics.ids`."""
 
@@ -100,6 +101,7 @@ def survey(
     jobs = {("rows", f.name): f.ids for f in features if f.name in twins}
     jobs |= {("values", name): twin.ids for name, twin in twins.items()}
     jobs |= {("numbers", f.name): f.numbers for f in features if isinstance(f, NumberFeature)}
+    jobs |= {("label", name): label.values for name, label in labels.items()}
     done, sound = _computed(jobs, rows)
     ids, values, quantiles = {}, {}, {}
     for feature in features:
@@ -122,7 +124,7 @@ def survey(
     statistics = Statistics(
         spread.rows, spread.is_whole, len(marked), rates, shares, ids, quantiles
     )
-    return Survey(statistics, rows.take(sound), values)
+    return Survey(statistics, rows.take(sound), {n: done["label", n] for n in labels}, values)
 
 
 def _mark(field: Field) -> Any:

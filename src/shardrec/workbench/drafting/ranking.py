@@ -17,7 +17,7 @@ from shardrec.workbench.drafting import recipes
 from shardrec.workbench.drafting.columns import Column, describe, feature_name
 from shardrec.workbench.drafting.form import find_layout, form_settings
 from shardrec.workbench.drafting.labels import Label, column_names, read_labels
-from shardrec.workbench.drafting.leaks import explained_share
+from shardrec.workbench.drafting.leaks import explained_share, leak_limits
 from shardrec.workbench.drafting.sample import Sample, take_sample
 from shardrec.workbench.drafting.spelling import words_of
 from shardrec.workbench.drafting.text import Settings, quoted
@@ -138,10 +138,10 @@ def _leave_out_leaks(sample: Sample, columns: list[Column], labels: Sequence[Lab
     candidates = [column for column in columns if not column.left_out]
     for column in candidates:
         for label in labels:
-            share = explained_share(column, sample.columns[column.name], label)
+            text = sample.columns[column.name]
+            share = explained_share(text, column.values, label.values, label.classes)
             found = f"alone it explains {share:.0%} of {quoted(label.name)}"
-            # An amount may well follow from one honest column, as a price does from an area.
-            sure, likely = (0.9, 0.7) if label.classes else (0.99, 0.95)
+            sure, likely = leak_limits(label.classes)
             if share >= sure and len(candidates) > 1:
                 column.left_out = (
                     f"it leaks the label: {found}. If it is known beforehand, name it in --keep"
