@@ -1,7 +1,6 @@
 """What one column is, and the field and the features that read it."""
 
 import math
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -186,9 +185,3 @@ def _several(sample: Sample, name: str, found: lists.Several) -> Column:
     if not len(words):
         column.left_out = "it is empty"
     return column
-
-
-def feature_name(column: Column, feature: Settings) -> str:
-    """In a group, a name such as `f[1-3]` would stand for three."""
-    name = re.sub(r"\[(\d+)-(\d+)\]", r"_\1_\2", column.name)
-    return f"{name}.{feature['suffix']}" if "suffix" in feature else name

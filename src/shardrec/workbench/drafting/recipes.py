@@ -20,6 +20,7 @@ _RATE = 0.003
 
 @dataclass(frozen=True)
 class Schedule:
+    rows: int
     batch_size: int
     epochs: int
     steps: int
@@ -31,7 +32,7 @@ class Schedule:
         per_epoch = rows / batch_size
         most = np.clip(rows / max(ids, 1) / 2, 2, 20)
         epochs = int(min(math.ceil(_STEPS / per_epoch), most))
-        return cls(batch_size, epochs, math.ceil(epochs * per_epoch))
+        return cls(rows, batch_size, epochs, math.ceil(epochs * per_epoch))
 
     def train_config(self, rate: float = _RATE) -> Settings:
         decay = {
@@ -78,7 +79,7 @@ def family_of(given: str | None, labels: Sequence[Label]) -> str:
     return family
 
 
-def metrics_of(label: Label) -> list[Settings]:
+def _metrics(label: Label) -> list[Settings]:
     if label.classes == 2:
         # The default thresholds, 0.005 apart, cannot tell small probabilities from each other.
         is_rare = np.nanmean(label.values) < 0.1
@@ -99,22 +100,35 @@ def _towers(labels: Sequence[Label], dnn: Settings) -> list[Settings]:
         names = [f"{name}{place}" for place, name in enumerate(names)]
     return [
         {"tower_name": name, "label_name": label.name, **_objective(label), "dnn": dnn}
-        | {"metrics_set": metrics_of(label)}
+        | {"metrics_set": _metrics(label)}
         for name, label in zip(names, labels, strict=True)
     ]
 
 
-def model_config(
+def learning(
+    family: str, labels: Sequence[Label], deep: Settings, wide: list[str], schedule: Schedule
+) -> Settings:
+    """The sections of a config that follow the features."""
+    return {
+        "model_config": _model(family, labels, deep, wide, schedule.rows),
+        "train_config": schedule.train_config(),
+        "eval_config": {"metrics_set": _metrics(labels[0])} if len(labels) == 1 else None,
+        "export_config": schedule.export_config(),
+    }
+
+
+def _model(
     family: str, labels: Sequence[Label], deep: Settings, wide: list[str], rows: int
 ) -> Settings:
     """`deep` is the group of all the features, and `wide` names those that are no sequence."""
     units = 256 if rows >= 5000 else 64
     dropout = 0.3 if rows < 1_000_000 else 0.1
-    big = {"hidden_units": [units, units // 2], "dropout_ratio": [dropout] * 2}
-    small = {"hidden_units": units // 4, "dropout_ratio": dropout}
-    expert, towers = {"hidden_units": units // 4, "use_bn": False}, _towers(labels, small)
+    # Batch norm's statistics trail the weights by hundreds of steps, which skews a short run.
+    big = {"hidden_units": [units, units // 2], "dropout_ratio": [dropout] * 2, "use_bn": False}
+    small = {"hidden_units": units // 4, "use_bn": False}
+    towers = _towers(labels, small)
     layer = {"network_name": "layer", "expert_num_per_task": 2, "share_num": 2}
-    layer |= {"task_expert_net": expert, "share_expert_net": expert}
+    layer |= {"task_expert_net": small, "share_expert_net": small}
     logits = labels[0].classes if labels[0].classes > 2 else None
     families: dict[str, tuple[str, Settings]] = {
         "deepfm": ("DeepFM", {"dnn": big, "wide_output_dim": logits}),
@@ -123,7 +137,7 @@ def model_config(
         "dcn": ("DCN", {"deep_tower": {"dnn": big}, "final_dnn": small}),
         "autoint": ("AutoInt", {"multi_head_num": 2, "multi_head_size": WIDTH}),
         "multi_tower": ("MultiTower", {"towers": {"input": "all", "dnn": big}, "final_dnn": small}),
-        "mmoe": ("MMoE", {"expert_dnn": expert, "num_expert": 4, "task_towers": towers}),
+        "mmoe": ("MMoE", {"expert_dnn": small, "num_expert": 4, "task_towers": towers}),
         "ple": ("PLE", {"extraction_networks": layer, "task_towers": towers}),
         "simple_multi_task": ("SimpleMultiTask", {"task_towers": _towers(labels, big)}),
         "dbmtl": ("DBMTL", {"bottom_dnn": big, "task_towers": _chained(towers, small)}),

@@ -3,11 +3,32 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from shardrec.config import parse_config, to_json
 from shardrec.errors import DataError, InputError
-from shardrec.workbench.drafting.text import Settings, config_text
+from shardrec.workbench.drafting.columns import Column
+from shardrec.workbench.drafting.labels import Label
+from shardrec.workbench.drafting.text import Settings, config_text, quoted
+
+
+@dataclass(frozen=True)
+class Draft:
+    configs: dict[str, str]
+    """Each file that was written, with its `model_dir`."""
+    labels: Sequence[Label]
+    columns: Sequence[Column]
+
+    def summary(self) -> list[str]:
+        kinds: dict[str, list[str]] = {}
+        for column in self.columns:
+            kinds.setdefault("left out" if column.left_out else column.kind, []).append(column.name)
+        lines = [f"label {quoted(label.name)}: {label.meaning}" for label in self.labels]
+        for kind, names in kinds.items():
+            more = f" and {len(names) - 6} more" * (len(names) > 6)
+            lines.append(f"{kind}: {', '.join(map(quoted, names[:6]))}{more}")
+        return lines
 
 
 def check_free(files: Sequence[Path], inputs: Sequence[str | None], overwrite: bool) -> None:
@@ -18,10 +39,12 @@ def check_free(files: Sequence[Path], inputs: Sequence[str | None], overwrite: b
             raise InputError(f"{file}: exists already. Pass --overwrite, or give another --output.")
 
 
-def write_config(settings: Settings, file: Path) -> None:
+def write_config(settings: Settings, file: Path) -> dict[str, str]:
+    """Gives its entry in `Draft.configs`."""
     text = config_text(settings)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(to_json(parse_config(text)) if file.suffix == ".json" else text, "utf-8")
+    return {str(file): settings["model_dir"]}
 
 
 @contextmanager
