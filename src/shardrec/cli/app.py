@@ -26,6 +26,7 @@ from shardrec.cli import (
     serve,
     training,
     tuning,
+    understanding,
 )
 from shardrec.cli.arguments import split_arguments
 from shardrec.cli.processes import COMMAND_LINE, on_ranks
@@ -45,6 +46,10 @@ app.command("compare")(releasing.compare)
 app.command("promote")(releasing.promote)
 app.command("rollback")(releasing.rollback)
 app.command("check")(check.check)
+app.command("importance")(understanding.importance)
+app.command("explain")(understanding.explain)
+app.command("health")(understanding.health)
+app.command("report")(understanding.report)
 app.command("import-checkpoint")(importing.import_checkpoint)
 config.app.command("edit")(config_tools.edit)
 config.app.command("diff")(config_tools.diff)

@@ -29,6 +29,10 @@ _TAKE_A_CONFIG = (
     "config",
     "check",
     "compare",
+    "importance",
+    "explain",
+    "health",
+    "report",
     "import-checkpoint",
 )
 

@@ -72,6 +72,7 @@ def train(
     loaded = flags.read_config(path, edits, model_dir, train_input_path, eval_input_path)
 
     from shardrec.training.train import train
+    from shardrec.workbench.insight.diagnosis import warn_of_no_learning
 
     with in_config_file(path):
         result = train(
@@ -87,6 +88,7 @@ def train(
             ignore_finetune_ckpt_error=ignore_finetune_ckpt_error,
             hpo_metric_save_path=hpo_metric_save_path,
         )
+    warn_of_no_learning(loaded, result.metrics, threads)
     if as_json:
         print(json.dumps(asdict(result)))
         return

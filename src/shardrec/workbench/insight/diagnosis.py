@@ -1,0 +1,136 @@
+"""Whether a model has learned nothing, and the likely cause."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from shardrec.artifacts.model_dir import ModelDir
+from shardrec.config.schema import EasyRecConfig
+from shardrec.errors import InputError
+from shardrec.workbench.insight.health import Finding, Health, health_of
+from shardrec.workbench.insight.subject import SKILLS, Scores, Subject
+
+logger = logging.getLogger("shardrec")
+
+ROWS = 8192
+_NEAR_CHANCE, _SURELY_LEARNED, _LEAST_EXPLAINED = 0.02, 0.05, 0.005
+_FEW_STEPS, _LARGE_NUMBER, _MOST_BYTES = 50, 1000, 1 << 30
+
+
+def warn_of_no_learning(
+    config: EasyRecConfig, metrics: Mapping[str, float], threads: int | None
+) -> None:
+    """After a run. Its model is loaded again only if the metrics leave a doubt."""
+    if not logger.isEnabledFor(logging.WARNING):  # Of many processes, only one is heard.
+        return
+    own = {name: value for name, value in metrics.items() if not name.startswith("loss")}
+    weak = [name for name, value in own.items() if "auc" in name and value < 0.5 + _SURELY_LEARNED]
+    aucs = sum(name.startswith("auc_exact") for name in own)
+    if config.HasField("retrieval") or (
+        not weak and aucs >= max(len(config.data_config.label_fields), 1)
+    ):
+        return
+    last = ModelDir(config.model_dir).checkpoints()[-1]
+    if sum(file.stat().st_size for file in last.iterdir()) > _MOST_BYTES:
+        for name in weak[:1]:
+            logger.warning("%s is near 0.5. `shardrec health` looks for the cause.", name)
+        return
+    with suppress(InputError):  # The run itself is sound, and its rows may be a topic's.
+        for finding in diagnose(Subject(last, threads=threads)):
+            logger.warning("%s", finding)
+
+
+def examine(subject: Subject) -> Health:
+    """The features' health, and before its findings those of `diagnose`."""
+    health = health_of(subject)
+    with noting(health.notes, "Whether the model learned anything"):
+        health.findings[:0] = diagnose(subject)
+    return health
+
+
+@contextmanager
+def noting(notes: list[str], what: str) -> Iterator[None]:
+    """What cannot be worked out is named, and the rest goes on."""
+    try:
+        yield
+    except InputError as error:
+        notes.append(f"{what} is left out. {error}")
+
+
+def diagnose(subject: Subject) -> Iterator[Finding]:
+    """By a sample of the evaluation rows or, if there are none, of the training rows."""
+    if not subject.boards:
+        return
+    location, statistics = subject.eval_path or subject.train_path, subject.statistics
+    for task, scores in subject.scores(subject.sample(location, ROWS).batch).items():
+        label, skill = statistics.labels.get(scores.label) if statistics else None, scores.skill()
+        if statistics and label and label.is_constant:
+            rows = "every training row" + " sampled" * (not statistics.is_whole)
+            symptom = f'the label "{scores.label}" is {label.least:g} in {rows}'
+            cause = "label_fields names the wrong column, or the job that wrote the labels failed."
+        elif skill is None:
+            text = f'"{task}" cannot be judged: its label is the same in every row sampled.'
+            yield Finding("one class", task, text, "Check the evaluation data's labels.")
+            continue
+        elif np.ptp(scores.values, axis=0).max() < 1e-6:
+            symptom, cause = "every row gets the same score", _cause(subject, task, True)
+        elif not _has_learned(scores):
+            guess = "a guess" if scores.kind == "probability" else "the average"
+            symptom = f"its {SKILLS[scores.kind]} is {skill:.3f}, which is no better than {guess}"
+            cause = _cause(subject, task, False)
+        else:
+            continue
+        text = f'The model learned nothing about "{task}": {symptom}.'
+        yield Finding("no learning", task, text, f"Likely cause: {cause}")
+
+
+def _has_learned(scores: Scores) -> bool:
+    skill = scores.skill() or 0
+    if scores.kind != "probability":
+        return skill > _LEAST_EXPLAINED
+    positives = max(np.count_nonzero(scores.labels), 1)
+    error = ((1 / positives + 1 / max(len(scores.labels) - positives, 1)) / 12) ** 0.5
+    return skill > 0.5 + np.clip(2 * error, _NEAR_CHANCE, _SURELY_LEARNED)
+
+
+def _cause(subject: Subject, task: str, is_constant: bool) -> str:
+    """The first that the evidence supports."""
+    if statistics := subject.statistics:
+        spans = {name: max(-own[0], own[-1]) for name, own in statistics.quantiles.items()}
+        varying = [own[0] < own[-1] for own in statistics.quantiles.values()]
+        varying += [ids.distinct > 1 for ids in statistics.ids.values()]
+        if not any(varying):
+            return "no feature varies in the training data. Check its columns and the separator."
+        for name in sorted(spans, key=lambda name: -spans[name]):
+            config = subject.features[name].config.raw
+            if spans[name] > _LARGE_NUMBER and not (config.boundaries or config.num_buckets):
+                return (
+                    f'"{name}" goes in unscaled, with values as large as {spans[name]:.3g}.'
+                    " Set its min_val and max_val, or boundaries."
+                )
+    if subject.eval_path and _fits_training_rows(subject, task):
+        shifts = [it.text for it in health_of(subject).findings if it.kind != "collisions"]
+        return "it fits its training rows, but that does not carry over. " + (
+            " ".join(shifts[:3])
+            or "It may have learned ids by heart, or the evaluation's labels may mean something"
+            " else. Train for fewer epochs, leave out ids that seldom recur, and check the labels."
+        )
+    if (steps := subject.stored.step) < _FEW_STEPS:
+        return f"it took only {steps} steps. Raise num_steps or num_epochs, or lower batch_size."
+    if is_constant:
+        return "its units have died. Lower the learning_rate, or the regularization."
+    return (
+        "the features say nothing of the label, or the learning_rate is far off. Check that"
+        " labels and features are from the same rows, and try a rate near 0.001."
+    )
+
+
+def _fits_training_rows(subject: Subject, task: str) -> bool:
+    try:
+        scores = subject.scores(subject.sample(subject.train_path, ROWS).batch)[task]
+    except InputError:
+        return False
+    chance = 0.5 * (scores.kind == "probability")
+    return (scores.skill() or 0) > chance + 2 * _SURELY_LEARNED
