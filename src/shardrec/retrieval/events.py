@@ -12,6 +12,7 @@ from shardrec.errors import DataError
 from shardrec.retrieval.ids import as_ids
 from shardrec.retrieval.task import Task
 from shardrec.sources import Field, Layout, Location, Window, open_source, windows
+from shardrec.sources.times import to_seconds
 
 Locate = Callable[[int], str]
 _BLANKS = {
@@ -39,7 +40,7 @@ def read_filled(
 ) -> Iterator[Window]:
     """Windows in file order. A blank cell in a `needed` column is refused, and not read as 0."""
     kinds = {name: layout.fields[name].type for name in needed}
-    marked = {name: Field(name, kind, _BLANKS[kind]) for name, kind in kinds.items()}
+    marked = {name: replace(layout.fields[name], default=_BLANKS[kinds[name]]) for name in needed}
     source = open_source(replace(layout, fields=layout.fields | marked), path, [*needed, *others])
     for window in windows(source, batch_size=1, threads=threads):
         for name, field in marked.items():
@@ -60,7 +61,7 @@ def read_events(
         users.append(as_ids(table[task.user]))
         items.append(as_ids(table[task.item]))
         count = len(table)
-        times.append(as_times(table[time], window.locate) if time else np.zeros(count, np.int8))
+        times.append(_times(window, task.layout.fields[time]) if time else np.zeros(count, np.int8))
         weights.append(_weights(window, weight) if weight else np.ones(count, np.float32))
     if not users:
         raise DataError(f"{path}: there are no rows. Check the path.")
@@ -70,6 +71,15 @@ def read_events(
         np.concatenate(times),
         np.concatenate(weights),
     )
+
+
+def _times(window: Window, field: Field) -> np.ndarray:
+    column, faults = window.table[field.name], dict[int, str]()
+    if field.time_format:
+        column = pa.array(to_seconds(column, field.time_format, faults))
+    if faults:
+        raise DataError(f"{window.locate(min(faults))}: {faults[min(faults)]}")
+    return as_times(column, window.locate)
 
 
 def as_times(column: pa.Array, locate: Locate) -> np.ndarray:

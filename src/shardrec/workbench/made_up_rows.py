@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -121,6 +122,12 @@ class _Maker:
         return name if is_column else self._features[name].input_names[0]
 
     def _cells(self, name: str) -> list[str]:
+        field = next((one for one in self._data.input_fields if one.input_name == name), None)
+        if field and (words := field.class_values or [*field.positive_values, "other"])[1:]:
+            return [words[at % len(words)] for at in self._random.permutation(self._count)]
+        if field and "%" in field.time_format:
+            days = self._random.integers(1, 29, self._count).tolist()
+            return [datetime(2024, 1, day, tzinfo=UTC).strftime(field.time_format) for day in days]
         if name in self._data.label_fields:
             return self._labels(name)
         if name == self._column_behind(self._data.sample_weight):
