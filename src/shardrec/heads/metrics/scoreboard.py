@@ -102,7 +102,7 @@ class Scoreboards:
             board.update(raw, targets)
 
     def gather(self, ranks: Ranks) -> None:
-        for board in self._boards:
+        for board in self.boards:
             board.gather(ranks)
 
     def result(self) -> dict[str, float]:
