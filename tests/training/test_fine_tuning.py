@@ -105,11 +105,55 @@ def test_restore_filters_can_leave_the_optimizers_state_out(project):
     assert learner.adam_age == 0
 
 
-def test_what_is_new_or_misshapen_starts_afresh_with_a_warning(project, caplog):
-    _, weights = start_of(project, RENAMED | {"feature_config.features[1].num_buckets": 50})
+def test_another_shape_is_refused_or_if_allowed_starts_afresh_like_what_is_new(project, caplog):
+    edits = RENAMED | {"feature_config.features[1].num_buckets": 50}
+    with pytest.raises(ConfigError, match=r"(?s)has the shape \(50, 4\).*fine_tune_allow_changes"):
+        start_of(project, edits)
+    _, weights = start_of(project, edits | {"fine_tune_allow_changes": True})
     assert changed(weights, project.weights("source")) == {MEMBERS, ITEMS}
     assert f"so starting afresh: {MEMBERS}" in caplog.text
-    assert f"{ITEMS} (50, 4) from (40, 4)" in caplog.text
+    assert f"{ITEMS} has the shape (50, 4) in place of (40, 4)" in caplog.text
+
+
+def worded(words):
+    return {"feature_config.features[1].vocab_list": [str(word) for word in words]}
+
+
+@pytest.mark.parametrize("words", [[*range(29, -1, -1)], [7, 99, 25, 3]], ids=["order", "words"])
+def test_another_vocabulary_is_refused_or_if_allowed_carried_over_by_word(project, words):
+    """Items from 20 on never occur, so their rows are untrained."""
+    project.train("words", worded(range(30)))
+    edits = {"fine_tune_checkpoint": "words"}
+    with pytest.raises(ConfigError, match="has another vocabulary"):
+        start_of(project, edits | worded(words))
+    learner, weights = start_of(project, edits | worded(words) | {"fine_tune_allow_changes": True})
+    same, source = start_of(project, edits | worded(range(30)))
+    places, known = zip(*((at, word) for at, word in enumerate(words) if word < 30), strict=True)
+    np.testing.assert_array_equal(weights[ITEMS][list(places)], source[ITEMS][list(known)])
+    ours, theirs = (one.model.tables.states()[ITEMS] for one in (learner, same))
+    moment = ours.state["v"][ours.ids == words.index(7)]
+    assert moment.all() and (moment == theirs.state["v"][theirs.ids == 7]).all()
+
+
+def test_rows_of_another_kind_are_not_carried_over(project):
+    edits = worded(range(40))
+    with pytest.raises(ConfigError, match="has a vocabulary in place of plain ids"):
+        start_of(project, edits)
+    weights = start_of(project, edits | {"fine_tune_allow_changes": True})[1]
+    assert changed(weights, project.weights("source")) == {ITEMS}
+
+
+def test_resuming_refuses_one_changed_label_or_word(project):
+    project.train("words", worded(range(30)))
+    with pytest.raises(ConfigError, match="the order differs"):
+        project.train("words", worded(range(29, -1, -1)), continue_train=True)
+    rows = Path("train.csv").read_text() * 5
+    Path("train.csv").write_text(rows)
+    project.train("long")
+    at = rows.index("\n0,", 6000)
+    Path("train.csv").write_text(f"{rows[:at]}\n1{rows[at + 2 :]}")
+    with pytest.raises(DataError, match="not the input that the run was reading"):
+        project.train("long", continue_train=True)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ class RankingHead(Head):
         self.row_weights = row_weights or RowWeights()
         self.random_weights = random_weights
         self.distillation = distillation
-        positive = int(width == 2)
+        self.is_downsampled, positive = kept_negatives < 1, int(width == 2)
         self._shift = [math.log(kept_negatives) * (at == positive) for at in range(width)]
         # Going through a ModuleList costs microseconds on every step.
         self._terms = list(terms)
@@ -52,7 +52,7 @@ class RankingHead(Head):
     def logits(self, raw: Tensor) -> Tensor:
         """Outside training, undoes what downsampling did to the odds (He et al., 2014)."""
         logits = raw.float()
-        if self.training or not any(self._shift):
+        if self.training or not self.is_downsampled:
             return logits
         return logits + logits.new_tensor(self._shift)
 

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from shardrec.artifacts.checkpoint import Checkpoint
-from shardrec.artifacts.model_dir import MissingCheckpointError, find_checkpoint
+from shardrec.artifacts.model_dir import MissingCheckpointError
+from shardrec.artifacts.stored import checkpoint_behind
 from shardrec.config.ledger import Ledger, View
 from shardrec.embedding.hardware import Hardware
 from shardrec.embedding.spec import Table
@@ -18,6 +19,7 @@ from shardrec.embedding.tables import Tables
 from shardrec.errors import DataError, suggest
 from shardrec.models.model import Model, Origin
 from shardrec.training.learner import Learner
+from shardrec.training.row_meanings import meanings
 
 logger = logging.getLogger("shardrec")
 
@@ -32,6 +34,8 @@ _SLOT_NAMES = {
 }
 
 Shapes = dict[str, tuple[int, ...]]
+Moves = dict[str, np.ndarray]
+"""For each table whose vocabulary has changed, where each of the source's rows goes, or -1."""
 
 
 def _fitted(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -61,11 +65,12 @@ class FineTuning:
         self._path: str = train.fine_tune_checkpoint
         self._map_path: str = train.fine_tune_ckpt_var_map
         self._reshape: bool = train.force_restore_shape_compatible
+        self._may_change: bool = train.fine_tune_allow_changes or self._reshape
         self._filters: list[str] = root.model_config.restore_filters
 
     def find(self, may_be_missing: bool) -> Checkpoint | None:
         try:
-            return find_checkpoint(self._path)
+            return checkpoint_behind(self._path)
         except MissingCheckpointError as error:
             if not may_be_missing:
                 way_out = "To start afresh when there is none, add --ignore_finetune_ckpt_error."
@@ -85,12 +90,12 @@ class FineTuning:
         learner = Learner(root, origin, age, hardware)
         blank = Model(Ledger(source.config()).root, theirs)
         model, dense, arrays = learner.model, source.dense(), {}
-        matches = self._match(model, blank, source)
+        matches, moves = self._match(model, blank, source)
         for name, other in matches.items():
             if name in model.variables:
                 value = model.variables[name].detach()
                 value.copy_(torch.tensor(_fitted(dense[other], value.shape)))
-        self._load_tables(learner, source, blank.tables, matches)
+        self._load_tables(learner, source, blank.tables, matches, moves)
         for key, view in learner.optimizer_state().items():
             name, optimizer, part = key.rsplit("/", 2)
             stored = training.arrays.get(f"{matches.get(name)}/{optimizer}/{part}")
@@ -104,34 +109,48 @@ class FineTuning:
     def _wanted(self, name: str) -> bool:
         return not any(text in name for text in self._filters)
 
-    def _match(self, model: Model, source_model: Model, source: Checkpoint) -> dict[str, str]:
+    def _match(
+        self, model: Model, source_model: Model, source: Checkpoint
+    ) -> tuple[dict[str, str], Moves]:
         """For each variable to restore, its name in the source."""
         ours, theirs = _shapes(model), _shapes(source_model)
         renamed = self._read_map(ours, theirs) if self._map_path else {}
-        matches, absent, misshapen = {}, [], []
+        now, before = meanings(model), meanings(source_model)
+        matches, moves, absent, changes = {}, Moves(), [], {}
         for name in filter(self._wanted, ours):
             other = renamed.get(name, name)
             if other not in theirs or (
                 (name in model.variables) != (other in source_model.variables)
             ):
                 absent.append(name)
-            elif ours[name] == theirs[other] or (
-                self._reshape and len(ours[name]) == len(theirs[other])
-            ):
+                continue
+            shape, stored = ours[name], theirs[other]
+            if now.get(name) != before.get(other):
+                changes[name] = f"{name} {now[name].change_from(before[other])}"
+                if (move := now[name].moves_from(before[other])) is None:
+                    continue
+                moves[name], stored = move, (shape[0], *stored[1:])
+            elif shape != stored:
+                changes[name] = f"{name} has the shape {shape} in place of {stored}"
+            if shape == stored or (self._reshape and len(shape) == len(stored)):
                 matches[name] = other
-            else:
-                misshapen.append(f"{name} {ours[name]} from {theirs[other]}")
+        if changes and not self._may_change:
+            listed = "".join(f"\n- {change}" for change in list(changes.values())[:10])
+            raise self._train.error(
+                f"The model differs from {source.path}:{listed}\nTo carry rows over by word and"
+                " start the rest afresh, add --train_config.fine_tune_allow_changes=true.",
+                "fine_tune_checkpoint",
+            )
         _warn("Not in fine_tune_checkpoint, so starting afresh", absent)
-        _warn(
-            "Of another shape, so starting afresh (see force_restore_shape_compatible)", misshapen
-        )
+        _warn("Changed, so starting afresh", [changes[n] for n in changes if n not in matches])
+        _warn("Changed, and carried over in part", [changes[n] for n in changes if n in matches])
         if not matches:
             raise self._train.error(
                 f"No variable of {source.path} fits this model.\nGive another checkpoint, or"
                 " look at fine_tune_ckpt_var_map and restore_filters.",
                 "fine_tune_checkpoint",
             )
-        return matches
+        return matches, moves
 
     def _read_map(self, ours: Shapes, theirs: Shapes) -> dict[str, str]:
         path, renamed = self._map_path, dict[str, str]()
@@ -160,14 +179,30 @@ class FineTuning:
         return renamed
 
     def _load_tables(
-        self, learner: Learner, source: Checkpoint, blank: Tables, matches: dict[str, str]
+        self,
+        learner: Learner,
+        source: Checkpoint,
+        blank: Tables,
+        matches: dict[str, str],
+        moves: Moves,
     ) -> None:
         tables = learner.model.tables
         ours = [table for name, table in tables.tables.items() if name in matches]
         untrained = {t.name: _to_spell_out(t, blank.tables[matches[t.name]]) for t in ours}
+        untrained |= {name: move >= 0 for name, move in moves.items()}
+
+        def placed(table: Table, ids: np.ndarray) -> np.ndarray:
+            """Where the source's rows go, or -1."""
+            if table.name in moves:
+                return moves[table.name][ids]
+            return np.where(ids < table.buckets, ids, -1)
+
+        def has_place(table: Table, ids: np.ndarray) -> np.ndarray:
+            return placed(table, ids) >= 0
+
         for other, part in source.table_parts():
             for table in (table for table in ours if matches[table.name] == other):
-                stored = part.only(partial(np.greater, table.buckets)).settled()
+                stored = part.only(partial(has_place, table)).settled()
                 optimizer = learner.assignment.optimizer_of(table.name)
                 if not (
                     optimizer
@@ -176,7 +211,7 @@ class FineTuning:
                 ):
                     stored = replace(stored, optimizer=None, state={})
                 rows = _fitted(stored.rows, (len(stored.ids), table.width))
-                tables.load(table.name, replace(stored, rows=rows))
+                tables.load(table.name, replace(stored, ids=placed(table, stored.ids), rows=rows))
                 if len(marks := untrained[table.name]):
                     marks[stored.ids] = False
         for table in ours:
@@ -184,7 +219,7 @@ class FineTuning:
             for start in range(0, len(marks), at_once):
                 ids = start + np.flatnonzero(marks[start : start + at_once])
                 rows = _fitted(blank.rows(matches[table.name], ids), (len(ids), table.width))
-                tables.load(table.name, TableState(ids, rows))
+                tables.load(table.name, TableState(placed(table, ids), rows))
 
 
 def _to_spell_out(table: Table, source: Table) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shardrec.errors import InputError
+from shardrec.heads import RankingHead
 from shardrec.models.model import Model
 from shardrec.training.feed import Feed
 from shardrec.training.settings import Settings
@@ -16,6 +17,12 @@ class FitOnEval:
     def __init__(self, model: Model, settings: Settings, threads: int, steps: int) -> None:
         if not settings.eval_path:
             raise InputError("--fit_on_eval needs evaluation data. Give --eval_input_path.")
+        heads = (it for it in model.network.head.modules() if isinstance(it, RankingHead))
+        if any(head.is_downsampled for head in heads):
+            raise InputError(
+                "--fit_on_eval would take the evaluation rows for downsampled ones, and skew the"
+                " scores. Leave it out, since negative_downsampling_rate is set."
+            )
         order = copy.copy(settings.order)
         if not (order.epochs or steps):
             order.epochs = 1

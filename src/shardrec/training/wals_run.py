@@ -12,7 +12,8 @@ from shardrec.artifacts.catalogue_file import read_catalogue, write_catalogue
 from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.inputs import EXAMPLE_ROWS
-from shardrec.artifacts.model_dir import MissingCheckpointError, ModelDir, find_checkpoint
+from shardrec.artifacts.model_dir import MissingCheckpointError, ModelDir
+from shardrec.artifacts.stored import checkpoint_behind
 from shardrec.config.ledger import Ledger, View
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError, DataError
@@ -105,7 +106,7 @@ class WalsRun:
     def fine_tune(self, may_be_missing: bool) -> None:
         """Users and items that an earlier model knows start at its vectors."""
         try:
-            stored = self._vectors_of(find_checkpoint(self._settings.start_from))
+            stored = self._vectors_of(checkpoint_behind(self._settings.start_from))
         except MissingCheckpointError as error:
             if not may_be_missing:
                 way_out = "To start afresh when there is none, add --ignore_finetune_ckpt_error."
