@@ -126,12 +126,12 @@ class ScoredRows:
         self._random = np.random.default_rng(0)
         self._tasks: dict[str, TaskRows] = {}
         self._needs = [model.plan.columns(labelled=True) for model in models]
-        source = self._open(location, [*slice_by, *filter(None, [group_by])])
+        extra, declared = [*slice_by, *filter(None, [group_by])], models[0].layout.fields
+        self._needs[0] += [name for name in extra if name in declared]
+        source = self._open(location, [name for name in extra if name not in declared])
         screen = partial(self._faults, source)
-        self.rows = 0
         for window in windows(source, batch_size=BATCH_SIZE, threads=threads, screen=screen):
             self._add(source, window)
-            self.rows += len(window.table)
         self.tasks = list(self._tasks.values())
         self.slices = [Slice(), *(it for values in self._values.values() for it in values.slices())]
         for board in self._boards[0]:
@@ -141,36 +141,38 @@ class ScoredRows:
 
     def _open(self, location: Location, extra: Sequence[str]) -> Source:
         """A column that two models declare differently is passed through, for each to convert."""
-        layout = self._models[0].layout
-        fields, needed, keep = dict(layout.fields), list[str](), list[str]()
+        layout = self._models[0].layout.in_files
+        fields, needed, keep = dict(layout.fields), list[str](), list(extra)
         for model, names in zip(self._models, self._needs, strict=True):
-            for name in names:
+            for name in model.layout.joins.sources(names):
                 own = model.layout.fields[name]
                 (needed if fields.setdefault(name, own) == own else keep).append(name)
-        for name in extra:
-            (needed if name in fields else keep).append(name)
         return open_source(replace(layout, fields=fields), location, needed, dict.fromkeys(keep))
 
-    def _differing(self, source: Source, number: int) -> list[str]:
-        own = self._models[number].layout.fields
-        return [name for name in self._needs[number] if own[name] != source.layout.fields[name]]
+    def _table(
+        self, source: Source, number: int, rows: pa.RecordBatch, window: Window | None = None
+    ) -> pa.RecordBatch | None:
+        """The rows as one model reads them. None if that takes a window, and none is given."""
+        layout, wanted = self._models[number].layout, self._needs[number]
+        names = layout.joins.sources(wanted)
+        columns = {name: rows[name] for name in names if name in rows.schema.names}
+        if unlike := [name for name in names if layout.fields[name] != source.layout.fields[name]]:
+            if window is None:
+                return None
+            own = conform(layout.in_files, window.kept, unlike, window.locate)
+            columns |= zip(unlike, own.columns, strict=True)
+        return layout.joins.filled(pa.record_batch(columns), wanted)
 
-    def _faults(self, source: Source, table: pa.RecordBatch) -> Faults:
-        alike = (it for at, it in enumerate(self._models) if not self._differing(source, at))
-        return {row: cause for model in alike for row, cause in model.plan.faults(table).items()}
+    def _faults(self, source: Source, rows: pa.RecordBatch) -> Faults:
+        faults: Faults = {}
+        for number, model in enumerate(self._models):
+            if (table := self._table(source, number, rows)) is not None:
+                faults |= model.plan.faults(table)
+        return faults
 
-    def _transformed(self, source: Source, window: Window, number: int) -> Batch:
-        model, table = self._models[number], window.table
-        if names := self._differing(source, number):
-            own = conform(model.layout, window.kept, names, window.locate)
-            table = pa.record_batch({n: t[n] for t in (table, own) for n in t.schema.names})
-        return model.plan.transform(
-            table, labelled=True, locate=window.locate, threads=self._threads
-        )
-
-    def _about(self, window: Window) -> Columns:
+    def _about(self, table: pa.RecordBatch, kept: pa.RecordBatch) -> Columns:
         def text(name: str) -> pa.Array:
-            column = (window.table if name in window.table.schema.names else window.kept)[name]
+            column = (table if name in table.schema.names else kept)[name]
             if pa.types.is_nested(column.type):
                 raise InputError(f"The column {name} holds lists. Name one of plain values.")
             return as_text(column).fill_null("")
@@ -178,12 +180,16 @@ class ScoredRows:
         about = {f"slice/{name}": values.codes(text(name)) for name, values in self._values.items()}
         if self._group_by:
             return about | {"unit": cells.fingerprints(text(self._group_by)).view(np.int64)}
-        return about | {"unit": self._random.integers(-(2**63), 2**63, len(window.table))}
+        return about | {"unit": self._random.integers(-(2**63), 2**63, len(table))}
 
     @torch.inference_mode()
     def _add(self, source: Source, window: Window) -> None:
-        batches = [self._transformed(source, window, at) for at in range(len(self._models))]
-        about, parts = self._about(window), dict[str, list[Columns]]()
+        tables = [self._table(source, at, window.table, window) for at in range(len(self._models))]
+        batches = [
+            model.plan.transform(table, labelled=True, locate=window.locate, threads=self._threads)
+            for model, table in zip(self._models, tables, strict=True)
+        ]
+        about, parts = self._about(tables[0], window.kept), dict[str, list[Columns]]()
         for start in range(0, len(window.table), BATCH_SIZE):
             here = {name: values[start : start + BATCH_SIZE] for name, values in about.items()}
             first, *others = (
