@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from shardrec.features.inspection import feature_ids
     from shardrec.models.backbone.registry import register_layer
     from shardrec.serving.follower import Follower
+    from shardrec.serving.indexing import IndexResult, index
     from shardrec.serving.predictor import Predictor, load
+    from shardrec.serving.two_stages import TwoStages
     from shardrec.training.evaluation import evaluate
     from shardrec.training.exporting import ExportResult, export
     from shardrec.training.train import TrainResult, train
@@ -21,14 +23,17 @@ if TYPE_CHECKING:
 __all__ = [
     "ExportResult",
     "Follower",
+    "IndexResult",
     "Predictor",
     "TrainResult",
+    "TwoStages",
     "check",
     "compare",
     "evaluate",
     "export",
     "feature_ids",
     "import_checkpoint",
+    "index",
     "load",
     "load_config",
     "promote",
@@ -46,14 +51,17 @@ if "OMP_WAIT_POLICY" not in os.environ:
 _HOMES = {
     "ExportResult": "training.exporting",
     "Follower": "serving.follower",
+    "IndexResult": "serving.indexing",
     "Predictor": "serving.predictor",
     "TrainResult": "training.train",
+    "TwoStages": "serving.two_stages",
     "check": "workbench.check",
     "compare": "workbench.comparison.compare",
     "evaluate": "training.evaluation",
     "export": "training.exporting",
     "feature_ids": "features.inspection",
     "import_checkpoint": "workbench.importing",
+    "index": "serving.indexing",
     "load": "serving.predictor",
     "load_config": "config",
     "promote": "artifacts.promotion",

@@ -1,4 +1,4 @@
-"""`shardrec recommend` and `shardrec vectors`."""
+"""`shardrec recommend`, `shardrec index` and `shardrec vectors`."""
 
 import json
 import logging
@@ -17,11 +17,24 @@ if TYPE_CHECKING:
 logger = logging.getLogger("shardrec")
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model_dir, checkpoint or export.")]
+Ranker = Annotated[str | None, option("ranker", "A MODEL that orders the best candidates.")]
+Candidates = Annotated[
+    int | None, option("candidates", "How many the ranker gets. By default, 100.")
+]
+Score = Annotated[
+    str | None,
+    option("score", "A formula of the ranker's outputs to order by, such as probs_ctr*probs_cvr."),
+]
 _LIST = 'as "a,b,c", or @FILE with a header and the item column'
 
 
 def _either(name: str, help: str) -> Any:
     return typer.Option(f"--{name}", f"--{name.replace('_', '-')}", help=help, show_default=False)
+
+
+def require_ranker(ranker: str | None, candidates: int | None, score: str | None) -> None:
+    if ranker is None and (candidates, score) != (None, None):
+        raise InputError("--candidates and --score need --ranker MODEL.")
 
 
 def recommend(
@@ -50,6 +63,9 @@ def recommend(
         bool, _either("include_seen", "Also give items that the user has chosen before.")
     ] = False,
     exact: Annotated[bool, option("exact", "Score every item, however many there are.")] = False,
+    ranker: Ranker = None,
+    candidates: Candidates = None,
+    score: Score = None,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -62,9 +78,13 @@ def recommend(
         )
     if input_path and not output_path:
         raise InputError("--input_path needs --output_path.")
+    if ranker is not None and similar_to is not None:
+        raise InputError("A ranker orders items for a user. Leave out --ranker or --similar_to.")
+    require_ranker(ranker, candidates, score)
     given = _parsed(features)
 
-    from shardrec.serving.predictor import load
+    from shardrec.serving.predictor import Predictor, load
+    from shardrec.serving.two_stages import TwoStages
 
     predictor = load(model, threads=threads)
     recommender = predictor.recommender
@@ -72,16 +92,18 @@ def recommend(
     if similar_to is not None:
         return _show(predictor.similar_items(similar_to, k, **options), as_json)
     options |= {"include_seen": include_seen or None, "exact": exact}
+    whole: Predictor | TwoStages = predictor
+    if ranker is not None:
+        second = load(ranker, threads=threads)
+        whole = TwoStages(predictor, second, candidates=candidates, score=score)
     if output_path:
-        counts = predictor.recommend_files(input_path, output_path, k, **options)
+        counts = whole.recommend_files(input_path, output_path, k, **options)
         summary = {"users": sum(counts.values()), "basis": counts, "output_path": str(output_path)}
         text = f"{output_path}: {summary['users']:,} users"
         if "popular" in counts:
             text += f", of whom {counts['popular']:,} are unknown and got the popular items"
         return print(json.dumps(summary) if as_json else text)
-    found = predictor.recommend(
-        user, k, features=given, recent=_ids(recommender, recent), **options
-    )
+    found = whole.recommend(user, k, features=given, recent=_ids(recommender, recent), **options)
     if found.unknown_items:
         logger.warning("Not in the catalogue: %s", ", ".join(map(str, found.unknown_items[:10])))
     if found.basis == "popular":
@@ -89,6 +111,21 @@ def recommend(
     elif found.basis != "user":
         logger.info("From the given %s.", "features" if found.basis == "features" else "items")
     return _show(found, as_json)
+
+
+def index(
+    model: Model,
+    items: Annotated[str, option("items", "All the items on offer, with their attributes.")],
+    add: Annotated[bool, option("add", "Leave items that the file lacks as they are.")] = False,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Refresh a model's items, their attributes and their vectors, without training."""
+    from shardrec.serving import indexing
+
+    done = indexing.index(model, items, add=add, threads=threads)
+    text = f"{model}: {done.items:,} items; {done.added:,} added, {done.withdrawn:,} withdrawn"
+    print(json.dumps(asdict(done)) if as_json else text)
 
 
 def vectors(

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from shardrec.cli.recommending import Candidates, Ranker, Score, require_ranker
 from shardrec.errors import InputError, require_extra
 from shardrec.serving.http.settings import NO_UPDATES, Settings
 
@@ -26,6 +27,9 @@ def serve(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="A bundle, a folder of versions or a model_dir.")
     ],
+    ranker: Ranker = None,
+    candidates: Candidates = None,
+    score: Score = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = Settings.host,
     port: Annotated[int, _count("port", "0 picks a free one.", 0, 65535)] = Settings.port,
     workers: Annotated[
@@ -64,8 +68,12 @@ def serve(
     ] = Settings.max_queue_rows,
 ) -> None:
     """Answer HTTP requests with a model, and follow its new exports and updates."""
+    require_ranker(ranker, candidates, score)
     settings = Settings(
         model=model,
+        ranker=ranker,
+        candidates=candidates,
+        score=score,
         host=host,
         port=port,
         workers=workers,

@@ -109,17 +109,25 @@ class _Parser:
         return _applied(_FUNCTIONS[name], operands)
 
 
-def parse_formula(config: View, field: str, text: str, names: Collection[str]) -> Formula:
-    """Compile `text`, in which `names` stand for columns; faults are blamed on the field."""
+def compile_formula(text: str, names: Collection[str]) -> Formula:
+    """`names` stand for columns. A fault is a ValueError."""
     try:
         parser = _Parser(text, names)
         formula = parser.formula()
         parser.expect("")
     except RecursionError:
-        raise config.error("Its brackets are nested too deeply.", field) from None
+        raise ValueError("Its brackets are nested too deeply.") from None
     except ValueError as error:
-        raise config.error(f"Cannot read {text[:200]!r}. {error}", field) from None
+        raise ValueError(f"Cannot read {text[:200]!r}. {error}") from None
     return formula
+
+
+def parse_formula(config: View, field: str, text: str, names: Collection[str]) -> Formula:
+    """As `compile_formula`, with faults blamed on the field."""
+    try:
+        return compile_formula(text, names)
+    except ValueError as error:
+        raise config.error(str(error), field) from None
 
 
 def function_of_one(config: View, field: str) -> Callable[[np.ndarray], np.ndarray] | None:

@@ -40,7 +40,7 @@ class Interactions:
     """The training input, less its held-out rows. Nothing here but `held_out` knows of those.
 
     Users and items are numbered by `users` and `items`, which hold only the ids of training rows
-    and of the items' table. `history.at(user)` is a user's items from the first to the last, repeats
+    and of the item table. `history.at(user)` is a user's items from the first to the last, repeats
     included; `times`, `weights` and `rows` run beside its `values`. `rows` are places in the
     input, from 0, so any row that it lacks is held out.
     """

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +16,34 @@ from shardrec.retrieval.task import Task
 from shardrec.retrieval.vectors import UserVectors
 from shardrec.serving.columns import number_column
 from shardrec.serving.recommender import BASES, Recommender, Wishes
-from shardrec.sources import Window, open_source, open_writer
+from shardrec.sources import Field, Window, open_source, open_writer
 from shardrec.sources.reader import match_names
 from shardrec.sources.source import overridden
 
 _ROWS_AT_ONCE = 1 << 16
 _ITEMS_AT_ONCE = 1 << 18
+_USERS_AT_ONCE = 1 << 10
 
 
 def read_item_ids(task: Task, path: StrPath) -> list[object]:
     """The item column of a file with a header."""
     return [raw for table in _tables(task, path, task.item) for raw in table[task.item].to_pylist()]
+
+
+def read_users(
+    recommender: Recommender, path: StrPath | None, names: Sequence[str]
+) -> Iterator[pa.RecordBatch]:
+    """A few at a time: their ids, and as written, any of these columns. None is all known users."""
+    task = recommender.task
+    parts = iter([pa.record_batch({task.user: _plain(recommender.catalogue.users.ids)})])
+    if path is not None:
+        found = match_names(list(dict.fromkeys(names)), _header(task, path, task.user))
+        fields = {name: Field(name, pa.string(), "") for name in found}
+        layout = task.layout.listing.in_files
+        layout = replace(layout, fields=layout.fields | fields)
+        parts = (it.table for it in read_filled(layout, os.fspath(path), [task.user], list(found)))
+    for part in parts:
+        yield from (part.slice(at, _USERS_AT_ONCE) for at in range(0, len(part), _USERS_AT_ONCE))
 
 
 def write_recommendations(

@@ -65,7 +65,7 @@ class Recommender:
             raise InputError('features are columns and their values, as in {"age": 30}.')
         user = features.get(self.task.user) if user is None else user
         users = np.array([UNKNOWN]) if user is None else self.catalogue.users.find([user])
-        if len(given := _listed(recent, "recent")) > MAX_RECENT:
+        if len(given := listed_ids(recent, "recent")) > MAX_RECENT:
             raise InputError(f"recent has {len(given):,} items. Give the last {MAX_RECENT:,}.")
         numbers = self.catalogue.items.find(given)
         unknown = [raw for raw, number in zip(given, numbers, strict=True) if number == UNKNOWN]
@@ -166,7 +166,7 @@ class Recommender:
         return conform(self.task.layout, [row | {self.task.user: user if fits else None}], columns)
 
     def _mask(self, ids: Ids, name: str) -> np.ndarray:
-        numbers = self.catalogue.items.find(_listed(ids, name))
+        numbers = self.catalogue.items.find(listed_ids(ids, name))
         mask = np.zeros(len(self.catalogue.items), bool)
         mask[numbers[numbers != UNKNOWN]] = True
         return mask
@@ -182,7 +182,7 @@ class Recommender:
         return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)
 
 
-def _listed(ids: Ids | None, name: str) -> list[Any]:
+def listed_ids(ids: Ids | None, name: str) -> list[Any]:
     if isinstance(ids, pa.Array | pa.ChunkedArray):
         return ids.to_pylist()
     if isinstance(ids, str | bytes | Mapping) or not isinstance(ids, Iterable | None):

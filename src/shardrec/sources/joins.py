@@ -182,9 +182,9 @@ class Misses:
             if count and (pair := (self._source, table.path)) not in self._joins._reported:
                 self._joins._reported.add(pair)
                 logger.warning(
-                    "%s: %s of the %s rows read have a %s that is not in %s, such as %s. They are"
-                    " kept, with the defaults of its fields.",
-                    *(self._source, f"{count:,}", f"{total:,}", table.key, table.path, examples),
+                    "%s: %s of the %s rows read have a key that is not in %s, such as %s %s. They"
+                    " are kept, with the defaults of its fields.",
+                    *(self._source, f"{count:,}", f"{total:,}", table.path, table.key, examples),
                 )
 
 

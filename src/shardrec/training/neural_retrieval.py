@@ -4,6 +4,7 @@ import logging
 from functools import partial
 
 from shardrec.config.ledger import View
+from shardrec.errors import suggest
 from shardrec.models.matching.sasrec import SASRec
 from shardrec.models.model import Model
 from shardrec.retrieval.metrics import measure_retrieval
@@ -21,7 +22,11 @@ def read_task(root: View, *locations: Location) -> Task | None:
     """The block, if there is one. What it makes idle elsewhere in the config is dismissed."""
     data, evaluation = root.data_config, root.eval_config
     if history := data.get("history"):
-        history.input_name, history.max_len  # noqa: B018  `history_of` checks them against a model.
+        history.max_len  # noqa: B018  `history_of` checks it, and the field against a model.
+        names = [field.input_name for field in data.raw.input_fields]
+        if (name := history.require("input_name")) not in names:
+            cause = f'"{name}" is not in data_config.input_fields. {suggest(name, names)}'
+            raise history.error(cause, "input_name")
     if not root.has("retrieval"):
         return None
     if not all(isinstance(location, str | HiveTable) for location in locations):

@@ -11,6 +11,7 @@ from shardrec.errors import InputError
 from shardrec.serving.http import docs_page, metrics, openapi, queries, recommending, tf_serving
 from shardrec.serving.http.batcher import Batcher
 from shardrec.serving.http.settings import Settings
+from shardrec.serving.http.stages import StagesWatcher
 from shardrec.serving.http.watcher import Watcher
 from shardrec.serving.http.wire import (
     Bodies,
@@ -22,6 +23,7 @@ from shardrec.serving.http.wire import (
     parse_object,
 )
 from shardrec.serving.scorer import Scorer, TooLargeError
+from shardrec.serving.two_stages import TwoStages
 
 logger = logging.getLogger("shardrec")
 
@@ -35,12 +37,15 @@ class Route(NamedTuple):
 
 class App:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._watcher = settings, Watcher(settings)
+        self._settings, ranker = settings, settings.ranker
+        self._watcher = Watcher(settings) if ranker is None else StagesWatcher(settings, ranker)
         self._bodies = Bodies(settings.max_body_bytes)
         self._batcher = Batcher(settings.max_queue_rows)
         self._routes = {
             "/predict": Route("POST", self._predict),
-            "/recommend": Route("POST", recommending.recommend),
+            "/recommend": Route(
+                "POST", lambda *given: recommending.recommend(self._stages, *given)
+            ),
             "/health": Route("GET", self._health, is_open=True),
             "/schema": Route("GET", self._schema),
             "/metrics": Route("GET", lambda *_: metrics.report()),
@@ -50,6 +55,10 @@ class App:
                 for path, reply in docs_page.files().items()
             },
         }
+
+    @property
+    def _stages(self) -> TwoStages | None:
+        return self._watcher.stages if isinstance(self._watcher, StagesWatcher) else None
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -134,10 +143,12 @@ class App:
 
     def _health(self, scorer: Scorer, _: bytes) -> Reply:
         health: dict[str, Any] = {"status": "ok", "version": scorer.version, "step": scorer.step}
+        health |= {"ranker_version": stages.ranker.version} if (stages := self._stages) else {}
         return Reply.of(health | {"fresh": self._watcher.is_fresh})
 
     def _schema(self, scorer: Scorer, _: bytes) -> Reply:
-        return Reply.of(openapi.schema(scorer))
+        ranker = {"ranker": recommending.described(stages)} if (stages := self._stages) else {}
+        return Reply.of(openapi.schema(scorer) | ranker)
 
     def _openapi(self, scorer: Scorer, _: bytes) -> Reply:
         return Reply.of(openapi.document(scorer, self._settings))

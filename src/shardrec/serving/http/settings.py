@@ -11,6 +11,9 @@ class Settings:
     """`shardrec serve --help` says what each means."""
 
     model: str
+    ranker: str | None = None
+    candidates: int | None = None
+    score: str | None = None
     host: str = "127.0.0.1"
     port: int = 8501
     workers: int = 1
