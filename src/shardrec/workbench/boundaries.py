@@ -99,7 +99,8 @@ def _sampled(config: EasyRecConfig, names: Collection[str]) -> dict[str, np.ndar
     plan = FeaturePlan(root, layout)
     numbers = {}
     for name in names:
-        assert isinstance(feature := plan.feature(name), RawFeature)
+        feature = plan.feature(name)
+        assert isinstance(feature, RawFeature)
         numbers[name] = plan.request_numbers([feature])
     if not (location := input_location(root, "train")):
         raise ConfigError("train_input_path\n  Set it, or give --train_input_path or --table.")

@@ -20,10 +20,13 @@ class Goal:
     @classmethod
     def of(cls, config: EasyRecConfig, metric: str | None, direction: str | None) -> "Goal":
         export = config.export_config
-        if metric is None and export.HasField("best_exporter_metric"):
+        if (
+            metric is None
+            and export.exporter_type == "best"
+            and export.HasField("best_exporter_metric")
+        ):
             metric = export.best_exporter_metric
-            if export.HasField("metric_bigger"):
-                direction = direction or ("maximize" if export.metric_bigger else "minimize")
+            direction = direction or ("maximize" if export.metric_bigger else "minimize")
         names = [name.strip() for name in metric.split(",")] if metric else _first_metrics(config)
         if direction is None:
             if len({*map(_is_cost, names)}) > 1:
