@@ -92,7 +92,10 @@ def test_an_items_file_says_what_is_available(tmp_path):
         wals_config(
             tmp_path,
             ROWS,
-            {"data_config.side_tables[0].path": items, "data_config.side_tables[0].key": "item"},
+            {
+                "data_config.side_tables[0].input_path": items,
+                "data_config.side_tables[0].key": "item",
+            },
         )
     )
     assert seen.items.ids.filter(seen.available).to_pylist() == [7, 8]

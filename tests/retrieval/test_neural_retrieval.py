@@ -120,7 +120,7 @@ def test_item_features_come_from_the_items_file(name):
         "movieId,odd\n" + "".join(f"{n},{n % 2}\n" for n in range(101, 142))
     )
     config = example(name)
-    config.data_config.side_tables.add(path="items.csv", key="movieId", fields=["odd"])
+    config.data_config.side_tables.add(input_path="items.csv", key="movieId", fields=["odd"])
     config.data_config.input_fields.add(input_name="odd", input_type="INT32")
     config.feature_config.features.add(input_names=["odd"], num_buckets=2, embedding_dim=2)
     config.model_config.feature_groups[-1].feature_names.append("odd")

@@ -79,8 +79,8 @@ class TwoStages:
         first, item, needed = self._first, self._item, self.ranker.input_names
         if item not in needed:
             raise InputError(
-                f'The ranker does not read "{item}", the retriever\'s item_field, as a feature or as'
-                f" a side table's key. It needs {', '.join(needed)}. Name the column alike in both."
+                f'The ranker does not read "{item}", the retriever\'s item_field, as a feature or'
+                f" as a key. It needs {', '.join(needed)}. Name the column alike in both."
             )
         joins = first.task.layout.joins
         of_items = {n for n in joins.fields if joins.sources([n]) == [item]}

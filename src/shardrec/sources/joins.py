@@ -236,5 +236,5 @@ def declared_joins(data_config: View, layout: Layout) -> Joins:
         if (key_column := config.key_column or key.name) in config.fields:
             raise config.error("It is one of the fields too. Take it out of those.", "key_column")
         fields = key, *(layout.fields[name] for name in config.fields)
-        tables.append(SideTable(config.require("path"), key_column, fields, form))
+        tables.append(SideTable(config.require("input_path"), key_column, fields, form))
     return Joins(tuple(tables), joins)

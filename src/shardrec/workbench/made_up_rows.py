@@ -47,8 +47,8 @@ def make_up_side_tables(config: EasyRecConfig, rows: dict[str, list[str]], scrat
         last = {key: row for row, key in enumerate(rows[table.key]) if key}
         columns = {table.key_column or table.key: rows[table.key]}
         columns |= {name: rows[name] for name in table.fields}
-        table.path = str(scratch / f"side-table-{number}.parquet")
-        pq.write_table(pa.table(columns).take(list(last.values())), table.path)
+        table.input_path = str(scratch / f"side-table-{number}.parquet")
+        pq.write_table(pa.table(columns).take(list(last.values())), table.input_path)
 
 
 def _messages(message: Any) -> Iterator[Any]:

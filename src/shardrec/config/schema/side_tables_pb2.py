@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(shardrec/config/schema/side_tables.proto\x12\x08shardrec\"\xfb\x01\n\tSideTable\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x12\n\nkey_column\x18\x03 \x01(\t\x12\x0e\n\x06\x66ields\x18\x04 \x03(\t\x12\'\n\x05lists\x18\x05 \x03(\x0b\x32\x18.shardrec.SideTable.List\x12\x11\n\tseparator\x18\x06 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x07 \x01(\t\x12\x12\n\nskip_lines\x18\x08 \x01(\r\x1aM\n\x04List\x12\x12\n\ninput_name\x18\x01 \x01(\t\x12\x0c\n\x04keys\x18\x02 \x01(\t\x12\r\n\x05\x66ield\x18\x03 \x01(\t\x12\x14\n\tseparator\x18\x04 \x01(\t:\x01|')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(shardrec/config/schema/side_tables.proto\x12\x08shardrec\"\x81\x02\n\tSideTable\x12\x12\n\ninput_path\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x12\n\nkey_column\x18\x03 \x01(\t\x12\x0e\n\x06\x66ields\x18\x04 \x03(\t\x12\'\n\x05lists\x18\x05 \x03(\x0b\x32\x18.shardrec.SideTable.List\x12\x11\n\tseparator\x18\x06 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x07 \x01(\t\x12\x12\n\nskip_lines\x18\x08 \x01(\r\x1aM\n\x04List\x12\x12\n\ninput_name\x18\x01 \x01(\t\x12\x0c\n\x04keys\x18\x02 \x01(\t\x12\r\n\x05\x66ield\x18\x03 \x01(\t\x12\x14\n\tseparator\x18\x04 \x01(\t:\x01|')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,7 +32,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shardrec.config.schema.side
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SIDETABLE']._serialized_start=55
-  _globals['_SIDETABLE']._serialized_end=306
-  _globals['_SIDETABLE_LIST']._serialized_start=229
-  _globals['_SIDETABLE_LIST']._serialized_end=306
+  _globals['_SIDETABLE']._serialized_end=312
+  _globals['_SIDETABLE_LIST']._serialized_start=235
+  _globals['_SIDETABLE_LIST']._serialized_end=312
 # @@protoc_insertion_point(module_scope)
