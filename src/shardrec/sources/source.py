@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ from shardrec.sources.files import File, find_files
 from shardrec.sources.joins import Joins, Misses
 from shardrec.sources.json_lines import open_json_lines
 from shardrec.sources.layout import Layout
-from shardrec.sources.mindrecord_set import find_shards, open_mindrecord
+from shardrec.sources.mindrecord_set import MindRecordSet, find_shards, open_mindrecord
 from shardrec.sources.parquet_file import open_parquet
 from shardrec.sources.partitions import require_success
 from shardrec.sources.plugins import open_plugin, plugin_for
@@ -92,6 +93,16 @@ class Source:
         """Whether the path names one of the files."""
         files = (file for reader in self._readers for file in reader.files)
         return os.path.realpath(path) in {os.path.realpath(file.path) for file in files}
+
+    def stamps(self) -> list[tuple[str, int]]:
+        """The local files' paths and times, which tell of changes that the fingerprint may miss."""
+        files = (file for reader in self._readers for file in reader.files if not file.is_remote)
+        return [(file.path, Path(file.path).stat().st_mtime_ns) for file in files]
+
+    @property
+    def is_dealt_by_seed(self) -> bool:
+        """Whether the seed decides which rows a piece has."""
+        return any(isinstance(it, MindRecordSet) and it.split_count > 1 for it in self._readers)
 
     def can_resume(self, position: Mapping[str, Any]) -> bool:
         """Whether the position was taken on these same files, read in the same way."""

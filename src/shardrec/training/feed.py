@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 from shardrec.artifacts.inputs import first_rows
+from shardrec.config.inputs import Role
 from shardrec.config.ledger import View
 from shardrec.errors import DataError
 from shardrec.features import Batch
@@ -14,6 +15,7 @@ from shardrec.retrieval.samplers import sampler_of
 from shardrec.sources import Location, Position, Stop, open_source, windows
 from shardrec.sources.stream import LiveSource, Window
 from shardrec.training.ahead import ahead
+from shardrec.training.cache import Cache
 
 
 def batch_size_of(root: View) -> int:
@@ -46,6 +48,7 @@ class Feed:
 
     stop: Stop | None = None
     """Lets a topic be waited for, until it says to give up."""
+    cache: Cache | None = None
 
     def __init__(
         self, model: Model, location: Location, threads: int, order: Order | None = None
@@ -72,8 +75,11 @@ class Feed:
 
     def _windows(self) -> Iterator[tuple[Window, Batch]]:
         size, order, ranks = self.batch_size, self._order, self._model.ranks
-        read = partial(windows, self.source, batch_size=size, threads=self._threads)
-        read = partial(read, screen=self._model.plan.faults, stop=self.stop, ranks=ranks)
+        role: Role = "train" if order else "eval"
+        kept = self.cache and self.cache.transformed(role, self._model, self.source, self._threads)
+        source, screen = (kept.numbers, None) if kept else (self.source, self._model.plan.faults)
+        read = partial(windows, source, batch_size=size, threads=self._threads)
+        read = partial(read, screen=screen, stop=self.stop, ranks=ranks)
         if order:
             read = partial(
                 read,
@@ -83,6 +89,10 @@ class Feed:
                 seed=order.seed,
                 start=self.position,
             )
+        if kept:
+            self.examples = kept.examples
+            yield from ((window, kept.take(window)) for window in read())
+            return
         for window in read():
             rows = self._model.plan.transform(
                 window.table,

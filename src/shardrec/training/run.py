@@ -61,9 +61,10 @@ class Run:
             self._measure = self._retrieval.measure if settings.evaluates else None
         else:
             self._feed = Feed(model, settings.train_path, threads, settings.order)
+            self._feed.cache = settings.cache
             if settings.eval_path:
                 evaluation = Feed(model, settings.eval_path, threads)
-                evaluation.stop = self._must_stop
+                evaluation.stop, evaluation.cache = self._must_stop, settings.cache
                 self._measure = partial(measure, model, evaluation)
         self._online = OnlineMetrics(model.network.head, ranks) if settings.eval_online else None
         self._delivery = Delivery(learner, settings.delivery, folder, self._feed)
@@ -108,10 +109,8 @@ class Run:
     def report_to(self, watcher: Watcher) -> None:
         settings, self._watcher = self._settings, watcher
         if not settings.judged:
-            settings.judged, settings.save_steps = (
-                True,
-                math.ceil((self._expected_steps() or 0) / 10),
-            )
+            settings.save_steps = math.ceil((self._expected_steps() or 0) / 10)
+            settings.judged = True
 
     def to_end(self, bar: bool) -> None:
         learner, settings, fit = self._learner, self._settings, self._fit

@@ -3,6 +3,7 @@
 from shardrec.config.ledger import View
 from shardrec.sources import input_location
 from shardrec.training.best import build_best_keeping
+from shardrec.training.cache import Cache
 from shardrec.training.delivery import DeliverySettings
 from shardrec.training.early_stopping import build_early_stop
 from shardrec.training.feed import Order, batch_size_of
@@ -24,6 +25,7 @@ class Settings:
         self.eval_path = input_location(root, "eval")
         self.task = read_task(root, self.train_path, self.eval_path)
         self.evaluates = bool(self.eval_path or (self.task and self.task.holdout != "NONE"))
+        self.cache = Cache(root)
         self.max_steps: int = train.num_steps
         self.rows_on_host: bool = train.place_embedding_on_cpu
         self.log_steps: int = train.log_step_count_steps

@@ -113,9 +113,10 @@ def _work(connection: Connection, resources: Resources) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("shardrec").addHandler(_Warnings(connection))
     from shardrec.runtime import use_threads
+    from shardrec.training.cache import sharing_data
 
     threads = resources.threads or max(use_threads(None) // resources.jobs, 1)
-    with suppress(EOFError, ConnectionError):
+    with sharing_data(), suppress(EOFError, ConnectionError):
         while True:
             connection.send(_run_trial(connection.recv(), connection, threads, resources.device))
 
