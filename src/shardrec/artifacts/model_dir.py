@@ -20,8 +20,8 @@ from shardrec.artifacts.checkpoint import (
     TrainingState,
     write_checkpoint,
 )
-from shardrec.artifacts.export_dir import remove_version, versions
-from shardrec.artifacts.mirror import fetch, local_folder, publish, publishing
+from shardrec.artifacts.export_dir import TRAINING_EXPORTS, remove_version, versions
+from shardrec.artifacts.mirror import POINTER, fetch, local_folder, publish, publishing
 from shardrec.artifacts.side_table_files import map_side_table, side_file
 from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.config import save
@@ -126,7 +126,8 @@ class ModelDir:
             self._config.unlink(missing_ok=True)
         for path in checkpoints:
             self._remove(path)
-        for kind in ("final", "latest", "best"):
+        for kind in TRAINING_EXPORTS:
+            (self.exports / kind / POINTER).unlink(missing_ok=True)
             for version in versions(self.exports / kind):
                 remove_version(version)
         self.evaluations.unlink(missing_ok=True)

@@ -23,6 +23,7 @@ from shardrec.training.neural_catalogue import add_implied_catalogue
 from shardrec.training.neural_retrieval import NeuralRetrieval
 from shardrec.training.online import OnlineMetrics, describe
 from shardrec.training.progress import Clock, Display
+from shardrec.training.row_meanings import require_same_meanings
 from shardrec.training.settings import Settings
 
 logger = logging.getLogger("shardrec")
@@ -85,6 +86,7 @@ class Run:
         return self._fit is not None and self._fit.start is not None
 
     def resume(self, checkpoint: Checkpoint, state: TrainingState) -> None:
+        require_same_meanings(self._learner.model, checkpoint)
         checkpoint.restore(self._learner.model)
         self._learner.load_optimizer_state(state.arrays)
         self._feed.resume(state.notes.get("position"))
