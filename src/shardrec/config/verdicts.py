@@ -94,6 +94,7 @@ _NO_EFFECT = {
         "EvalConfig.eval_interval_secs max_evals save_graph "
         "TrainConfig.startup_delay_steps protocol tensor_fuse"
     ),
+    "With a retrieval block, the rows are always in memory.": "DatasetConfig.cache_megabytes",
     "An export takes any number of rows.": "ExportConfig.batch_size",
     "An export always takes one input for each field, under the field's name.": (
         "ExportConfig.multi_placeholder placeholder_named_by_input"

@@ -25,7 +25,7 @@ class Settings:
         self.eval_path = input_location(root, "eval")
         self.task = read_task(root, self.train_path, self.eval_path)
         self.evaluates = bool(self.eval_path or (self.task and self.task.holdout != "NONE"))
-        self.cache = Cache(root)
+        self.cache = None if self.task else Cache(root)
         self.max_steps: int = train.num_steps
         self.rows_on_host: bool = train.place_embedding_on_cpu
         self.log_steps: int = train.log_step_count_steps
