@@ -1,17 +1,20 @@
 """The head of a two-tower model: each user against its own item, or against all the batch's."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from shardrec.heads.base import Head, Metrics, Needs, Targets, Text
-from shardrec.heads.losses.contrastive import own_item_softmax, share_weighted_mean
+from shardrec.heads.losses.blocked_softmax import BlockedSoftmax
+from shardrec.heads.losses.contrastive import own_item_softmax, share_weighted_mean, shares_of
 from shardrec.heads.metrics.retrieval import Averages, Samples, recalls, rivals_ahead
 from shardrec.heads.metrics.scoreboard import Scoreboard, Scored
 from shardrec.heads.ranking import RankingHead
 from shardrec.heads.terms import Distillation
+from shardrec.layers.fused import can_fuse
 from shardrec.layers.towers import Encoded
 
 # The names in `Targets.draws`. The batch's own items and the shared negatives are its candidates.
@@ -102,25 +105,38 @@ class ListWise(Head):
         self.needs = Needs(keys={item_key} if item_key else set())
 
     def candidate_logits(self, raw: Match, targets: Targets) -> Tensor:
-        """[batch, items], for the loss and the metrics alike, with -inf where one is left out.
-
-        Whatever adds candidates to a row, or corrects for how they were drawn, belongs here.
-        """
+        """[batch, items], for the loss and the metrics alike, with -inf where one is left out."""
         # A softmax cancels the scale's bias, and its factor costs less on the vectors.
         logits = products(raw.users * self.scale.factor(), raw.item.vectors, targets)
-        with torch.no_grad():  # A shift keeps the gradient, and a share of 0 needs none masked.
-            own, square = logits.diagonal().clone(), logits[:, : len(logits)]
-            if (log_expected := targets.draws.get(LOG_EXPECTED)) is not None:
-                logits[:, : len(log_expected)] -= log_expected
-            if (barred := targets.draws.get(BARRED)) is not None:
-                logits[:, : barred.shape[1]].masked_fill_(barred, -torch.inf)
-            if not self.in_batch:
-                square.fill_(-torch.inf)
-            elif self.item_key:
-                keys = targets.keys[self.item_key]
-                square.masked_fill_(keys.unsqueeze(1) == keys, -torch.inf)
-            logits.diagonal().copy_(own)  # It is not drawn, so it is neither barred nor corrected.
+        self._adjust(targets, len(logits), logits, 0)
         return logits
+
+    @torch.no_grad()  # A shift keeps the gradient, and a share of 0 needs none masked.
+    def _adjust(self, targets: Targets, batch: int, logits: Tensor, first: int) -> None:
+        """In place, for the batch's rows from `first` on.
+
+        Whatever leaves a candidate out, or corrects for how it was drawn, belongs here.
+        """
+        rows = slice(first, first + len(logits))
+        own, square = logits.diagonal(first).clone(), logits[:, :batch]
+        if (log_expected := targets.draws.get(LOG_EXPECTED)) is not None:
+            logits[:, : len(log_expected)] -= log_expected
+        if (barred := targets.draws.get(BARRED)) is not None:
+            logits[:, : barred.shape[1]].masked_fill_(barred[rows], -torch.inf)
+        if not self.in_batch:
+            square.fill_(-torch.inf)
+        elif self.item_key:
+            keys = targets.keys[self.item_key]
+            square.masked_fill_(keys[rows].unsqueeze(1) == keys, -torch.inf)
+        logits.diagonal(first).copy_(own)  # It is not drawn, so is neither barred nor corrected.
+
+    def _softmax_loss(self, raw: Match, targets: Targets) -> Tensor:
+        weights, batch = targets.weights, len(raw.users)
+        if HARD_ROWS in targets.draws or not can_fuse(raw.users):
+            return own_item_softmax(self.candidate_logits(raw, targets), weights)
+        shares = shares_of(torch.ones(batch) if weights is None else weights)
+        users, adjust = raw.users * self.scale.factor(), partial(self._adjust, targets, batch)
+        return BlockedSoftmax.apply(users, raw.item.vectors, shares, adjust)
 
     def outputs(self, raw: Match) -> dict[str, Tensor]:
         logits = self.scale(raw.own_products())
@@ -129,7 +145,7 @@ class ListWise(Head):
     def losses(self, raw: Match, targets: Targets) -> dict[str, Tensor]:
         weights = targets.weights
         return {
-            "cross_entropy_loss": own_item_softmax(self.candidate_logits(raw, targets), weights),
+            "cross_entropy_loss": self._softmax_loss(raw, targets),
             "reg_pos_loss": share_weighted_mean((-raw.own_products()).relu(), weights),
         }
 

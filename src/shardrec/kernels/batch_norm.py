@@ -4,6 +4,9 @@ Sums are taken over fixed blocks of rows and then added up in order, so that res
 neither the tasks nor the threads. `partial` is scratch space, [blocks, 2, width]. `constants` is
 [4, width]: the mean, the inverse deviation, and the scale and offset that give the output. With
 a `floor` of 0 the output passes through ReLU, and with -inf it does not.
+
+`counts` is float32 [rows]: how many like rows each stands for, `total` in all. A row's gradient
+is that of all its copies together.
 """
 
 import numba
@@ -23,15 +26,18 @@ def _add_blocks(partial: np.ndarray) -> None:
 
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
-def _moments(x: np.ndarray, origin: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+def _moments(
+    x: np.ndarray, counts: np.ndarray, origin: np.ndarray, sums: np.ndarray, squares: np.ndarray
+) -> None:
     """About a row of the batch, so that a large mean does not swamp the variance."""
     for c in range(len(sums)):
         sums[c] = squares[c] = 0
     for row in range(len(x)):
+        count = counts[row]
         for c in range(len(sums)):
             value = x[row, c] - origin[c]
-            sums[c] += value
-            squares[c] += value * value
+            sums[c] += count * value
+            squares[c] += count * value * value
 
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
@@ -47,6 +53,8 @@ def _normalise(x: np.ndarray, constants: np.ndarray, floor: float, out: np.ndarr
 def forward(
     tasks: int,
     x: np.ndarray,
+    counts: np.ndarray,
+    total: float,
     gamma: np.ndarray,
     beta: np.ndarray,
     epsilon: float,
@@ -59,11 +67,12 @@ def forward(
     blocks = len(partial)
     for task in numba.prange(tasks):
         for b in range(blocks * np.int64(task) // tasks, blocks * (np.int64(task) + 1) // tasks):
-            _moments(x[b * BLOCK : (b + 1) * BLOCK], x[0], partial[b, 0], partial[b, 1])
+            start, stop = b * BLOCK, (b + 1) * BLOCK
+            _moments(x[start:stop], counts[start:stop], x[0], partial[b, 0], partial[b, 1])
     _add_blocks(partial)
     for c in range(len(gamma)):
-        shift = np.float64(partial[0, 0, c]) / len(x)
-        spread = np.float64(partial[0, 1, c]) / len(x) - shift * shift
+        shift = np.float64(partial[0, 0, c]) / total
+        spread = np.float64(partial[0, 1, c]) / total - shift * shift
         variance[c] = 0.0 if spread < 0 else spread
         constants[MEAN, c] = x[0, c] + shift
         constants[INVERSE_DEVIATION, c] = 1 / np.sqrt(variance[c] + epsilon)
@@ -92,6 +101,7 @@ def _gradient_sums(
 @numba.njit(cache=True, nogil=True, _nrt=False)
 def _input_gradient(
     x: np.ndarray,
+    counts: np.ndarray,
     gradient: np.ndarray,
     constants: np.ndarray,
     floor: float,
@@ -101,15 +111,20 @@ def _input_gradient(
     mean, scale, offset = constants[MEAN], constants[SCALE], constants[OFFSET]
     level, slope = corrections[0], corrections[1]
     for row in range(len(x)):
+        count = counts[row]
         for c in range(len(mean)):
             passed = gradient[row, c] * np.float32(x[row, c] * scale[c] + offset[c] > floor)
-            out[row, c] = (passed - level[c] - slope[c] * (x[row, c] - mean[c])) * scale[c]
+            out[row, c] = (passed - count * (level[c] + slope[c] * (x[row, c] - mean[c]))) * scale[
+                c
+            ]
 
 
 @numba.njit(cache=True, nogil=True, parallel=True, error_model="numpy")
 def backward(
     tasks: int,
     x: np.ndarray,
+    counts: np.ndarray,
+    total: float,
     gradient: np.ndarray,
     constants: np.ndarray,
     floor: float,
@@ -128,10 +143,9 @@ def backward(
     for c in range(len(of_gamma)):
         of_beta[c] = partial[0, 0, c]
         of_gamma[c] = partial[0, 1, c] * constants[INVERSE_DEVIATION, c]
-        partial[0, 0, c] = of_beta[c] / len(x)
-        partial[0, 1, c] = of_gamma[c] * constants[INVERSE_DEVIATION, c] / len(x)
+        partial[0, 0, c] = of_beta[c] / total
+        partial[0, 1, c] = of_gamma[c] * constants[INVERSE_DEVIATION, c] / total
     for task in numba.prange(tasks):
         start, stop = len(x) * np.int64(task) // tasks, len(x) * (np.int64(task) + 1) // tasks
-        _input_gradient(
-            x[start:stop], gradient[start:stop], constants, floor, partial[0], of_x[start:stop]
-        )
+        own = slice(start, stop)
+        _input_gradient(x[own], counts[own], gradient[own], constants, floor, partial[0], of_x[own])

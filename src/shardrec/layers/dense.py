@@ -1,11 +1,11 @@
 """Linear layers, and stacks of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from shardrec.layers.group import Group
+from shardrec.layers.group import Group, Operand, Unformed, formed
 from shardrec.layers.initializers import parameter
 from shardrec.layers.normalization import BatchNorm
 
@@ -21,8 +21,8 @@ class Dense(nn.Module):
         self.kernel = parameter(in_width, width, initializer=initializer)
         self.bias = nn.Parameter(torch.zeros(width)) if bias else None
 
-    def forward(self, x: Tensor | Group) -> Tensor:
-        if isinstance(x, Group):
+    def forward(self, x: Operand) -> Tensor:
+        if not isinstance(x, Tensor):
             return x @ self.kernel if self.bias is None else x @ self.kernel + self.bias
         return nn.functional.linear(x, self.kernel.T, self.bias)
 
@@ -42,7 +42,7 @@ class DenseBlock(nn.Module):
         self.dense, self.norm, self.activation = dense, norm, activation or nn.Identity()
         self.dropout, self.norm_last = dropout, norm_last
 
-    def forward(self, x: Tensor | Group) -> Tensor:
+    def forward(self, x: Operand) -> Tensor:
         if self.norm is None:
             x = self.activation(self.dense(x))
         elif self.norm_last:
@@ -69,8 +69,19 @@ class MLP(nn.Module):
             x = block(x)
             yield x
 
-    def forward(self, x: Tensor | Group) -> Tensor:
+    def forward(self, x: Operand) -> Tensor:
         """Given a whole group, the first layer can spare multiplications."""
         for block in self.blocks:
             x = block(x)
-        return x.joined if isinstance(x, Group) else x
+        return x.joined if isinstance(x, Group) else x  # type: ignore[return-value]
+
+
+def through_each(layers: Sequence[nn.Module], x: Tensor | Group, training: bool) -> list[Tensor]:
+    """What each MLP or linear layer makes of one input. In training they share one product."""
+    firsts = [next((m for m in layer.modules() if isinstance(m, Dense)), None) for layer in layers]
+    kernels = [first.kernel for first in firsts if first is not None]
+    if not training or len(kernels) < max(len(layers), 2):
+        return [layer(formed(x)) for layer in layers]
+    products = (x @ torch.cat(kernels, dim=1)).split([own.shape[1] for own in kernels], dim=-1)
+    pairs = zip(layers, products, strict=True)
+    return [layer(Unformed(lambda _, own=own: own)) for layer, own in pairs]  # type: ignore[misc]

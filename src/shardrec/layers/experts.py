@@ -6,6 +6,9 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from shardrec.layers.dense import through_each
+from shardrec.layers.group import Group
+
 
 def mix(experts: Sequence[Tensor], gates: Sequence[Tensor]) -> list[Tensor]:
     """Weigh experts [batch, width] by each of the gates' logits [batch, experts] in turn."""
@@ -34,5 +37,6 @@ class MixtureOfExperts(nn.Module):
         self.experts.train(mode and not self.always_inferring)
         return self
 
-    def forward(self, x: Tensor) -> list[Tensor]:
-        return mix([expert(x) for expert in self.experts], [gate(x) for gate in self.gates])
+    def forward(self, x: Tensor | Group) -> list[Tensor]:
+        results = through_each([*self.experts, *self.gates], x, self.training)
+        return mix(results[: len(self.experts)], results[len(self.experts) :])

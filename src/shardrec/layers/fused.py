@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shardrec.kernels import batch_norm, pairwise
+from shardrec.kernels import batch_norm, dots, pairwise
+from shardrec.kernels.lanes import LANES
 from shardrec.kernels.threads import current_sharding
 
 
@@ -26,18 +27,27 @@ class FusedBatchNorm(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float, relu: bool
+        context: Any,
+        x: Tensor,
+        gamma: Tensor,
+        beta: Tensor,
+        epsilon: float,
+        relu: bool,
+        counts: Tensor | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         x = x.contiguous()
         rows, width = x.shape
         out, variance = torch.empty_like(x), torch.empty(width)
         context.tasks = current_sharding().tasks("batch_norm", x.numel(), width)
+        copies = np.ones(rows, np.float32) if counts is None else _array(counts)
+        context.counts = copies, copies.sum(dtype=np.float64)
         context.floor = np.float32(0 if relu else -np.inf)
         context.partial = np.empty((math.ceil(rows / batch_norm.BLOCK), 2, width), np.float32)
         context.constants = np.empty((4, width), np.float32)
         batch_norm.forward(
             context.tasks,
             _array(x),
+            *context.counts,
             _array(gamma),
             _array(beta),
             epsilon,
@@ -64,6 +74,7 @@ class FusedBatchNorm(torch.autograd.Function):
         batch_norm.backward(
             context.tasks,
             _array(x),
+            *context.counts,
             _array(gradient),
             context.constants,
             context.floor,
@@ -72,7 +83,7 @@ class FusedBatchNorm(torch.autograd.Function):
             of_beta.numpy(),
             of_x.numpy(),
         )
-        return of_x, of_gamma, of_beta, None, None
+        return of_x, of_gamma, of_beta, None, None, None
 
 
 class FusedPairwiseSum(torch.autograd.Function):
@@ -94,3 +105,26 @@ class FusedPairwiseSum(torch.autograd.Function):
             context.tasks, _array(fields), totals.numpy(), _array(gradient), out.numpy()
         )
         return out
+
+
+class FusedPairwiseDots(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, fields: Tensor, with_self: bool) -> Tensor:
+        fields, context.gap = fields.contiguous(), int(not with_self)
+        rows, count, width = fields.shape
+        tasks = current_sharding().tasks("pairwise", fields.numel(), width)
+        padded = math.ceil(count / LANES) * LANES
+        shapes = (padded, width), (width, padded), (padded, padded), (padded, count)
+        own, turned, square, oblong = (np.zeros((tasks, *shape), np.float32) for shape in shapes)
+        out = torch.empty(rows, math.comb(count + with_self, 2))
+        dots.forward(_array(fields), context.gap, own, turned, square, out.numpy())
+        context.save_for_backward(fields)
+        context.scratch = oblong, own
+        return out
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (fields,) = context.saved_tensors
+        out = torch.empty_like(fields)
+        dots.backward(_array(fields), context.gap, _array(gradient), *context.scratch, out.numpy())
+        return out, None

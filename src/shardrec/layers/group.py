@@ -33,9 +33,47 @@ class Group:
         """[batch, width], joined as listed."""
         return torch.cat(self.features(), dim=-1) if self.listing else self.joined
 
+    def as_listed(self) -> "Group | Tensor":
+        """`listed`, but still a group where the two orders agree."""
+        return self.listed() if self.listing else self
+
     def stacked(self, *, ordered: bool = True) -> Tensor:
         """[batch, features, width] for features of one width; as listed if `ordered`."""
         return (self.listed() if ordered else self.joined).unflatten(-1, (len(self.widths), -1))
+
+
+@dataclass
+class Unformed:
+    """An input that is never formed, since a linear layer needs only its product with a kernel."""
+
+    times: Callable[[Tensor], Tensor]
+
+    def __matmul__(self, kernel: Tensor) -> Tensor:
+        return self.times(kernel)
+
+
+Operand = Tensor | Group | Unformed
+"""What a linear layer takes."""
+
+
+def formed(x: Tensor | Group) -> Tensor:
+    return x.joined if isinstance(x, Group) else x
+
+
+def side_by_side(parts: Sequence[Tensor | Group], training: bool) -> Tensor | Unformed:
+    """The parts, joined. In training each meets its own rows of a kernel, and a group stays one."""
+    if not training:
+        return torch.cat([formed(part) for part in parts], dim=1)
+
+    def times(kernel: Tensor) -> Tensor:
+        kernels = kernel.split([formed(part).shape[1] for part in parts])
+        pairs = sorted(zip(parts, kernels, strict=True), key=lambda own: isinstance(own[0], Tensor))
+        total = pairs[0][0] @ pairs[0][1]
+        for part, own in pairs[1:]:
+            total = total.addmm(part, own) if isinstance(part, Tensor) else total + part @ own
+        return total
+
+    return Unformed(times)
 
 
 class Steps(NamedTuple):

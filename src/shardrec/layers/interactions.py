@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from shardrec.layers.fused import FusedPairwiseSum, can_fuse
+from shardrec.layers.fused import FusedPairwiseDots, FusedPairwiseSum, can_fuse
 from shardrec.layers.initializers import parameter
 from shardrec.layers.naming import named
 
@@ -19,6 +19,8 @@ def factorization_machine(fields: Tensor) -> Tensor:
 def pairwise_dots(fields: Tensor, with_self: bool = False) -> Tensor:
     """Map [batch, fields, width] to the upper triangle of their dot products, row by row."""
     count = fields.shape[1]
+    if fields.requires_grad and can_fuse(fields):  # Scoring need not wait for it to compile.
+        return FusedPairwiseDots.apply(fields, with_self)
     rows, columns = torch.triu_indices(count, count, 0 if with_self else 1, device=fields.device)
     return (fields @ fields.mT).flatten(1).index_select(1, rows * count + columns)
 

@@ -1,5 +1,9 @@
 """Batch and layer normalisation over the last axis, with TensorFlow's constants."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,6 +11,17 @@ from torch.nn import functional
 from shardrec.layers.fused import FusedBatchNorm, can_fuse
 
 MOMENTUM = 0.99
+_counts: ContextVar[Tensor | None] = ContextVar("counts", default=None)
+
+
+@contextmanager
+def counting_rows(counts: Tensor) -> Iterator[None]:
+    """Within it, batch norm takes each row to stand for that many like rows."""
+    token = _counts.set(counts)
+    try:
+        yield
+    finally:
+        _counts.reset(token)
 
 
 class BatchNorm(nn.Module):
@@ -32,11 +47,18 @@ class BatchNorm(nn.Module):
         if not self.uses_batch:
             mean = self.moving_mean if shift is None else self.moving_mean - shift
             return self._plain(x, mean, self.moving_variance, relu)
-        rows = x.reshape(-1, x.shape[-1])
+        rows, counts = x.reshape(-1, x.shape[-1]), _counts.get()
         if can_fuse(rows):
             gamma = torch.ones_like(self.moving_mean) if self.gamma is None else self.gamma
             beta = torch.zeros_like(self.moving_mean) if self.beta is None else self.beta
-            out, mean, variance = FusedBatchNorm.apply(rows, gamma, beta, self.epsilon, relu)
+            out, mean, variance = FusedBatchNorm.apply(
+                rows, gamma, beta, self.epsilon, relu, counts
+            )
+        elif counts is not None:
+            shares = (counts / counts.sum()).unsqueeze(1)
+            mean = (shares * rows).sum(0)
+            variance = (shares * (rows - mean).square()).sum(0)
+            out = self._plain(rows, mean, variance, relu)
         elif rows.is_cuda and len(rows) > 1:  # One kernel each way, where the formula takes twenty.
             out, mean, scale = torch.native_batch_norm(
                 rows, self.gamma, self.beta, None, None, True, 0.0, self.epsilon
@@ -44,7 +66,7 @@ class BatchNorm(nn.Module):
             out, variance = out.relu() if relu else out, scale.pow(-2).sub_(self.epsilon)
         else:
             # TensorFlow averages the biased variance, where PyTorch takes the unbiased one.
-            variance, mean = torch.var_mean(rows.float(), dim=0, correction=0)
+            variance, mean = torch.var_mean(rows.to(self.moving_mean.dtype), dim=0, correction=0)
             out = self._plain(rows, mean, variance, relu)
         with torch.no_grad():
             self.moving_mean.lerp_(mean if shift is None else mean + shift, 1 - MOMENTUM)

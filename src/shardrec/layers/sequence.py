@@ -9,6 +9,7 @@ from torch.nn.functional import conv2d, pad
 from shardrec.layers.dense import MLP, Dense
 from shardrec.layers.group import History, Steps
 from shardrec.layers.initializers import parameter
+from shardrec.layers.target_attention import attend
 
 # TensorFlow's filler. Unlike -inf, it gives an empty sequence even weights and no NaN.
 MASKED_SCORE = -(2.0**32)
@@ -92,12 +93,10 @@ class TargetAttention(nn.Module):
         super().__init__()
         self.score, self.with_key = score, with_key
         self.key_transform = key_transform or nn.Identity()
-        self.step_transform = step_transform or nn.Identity()
+        self.step_transform = step_transform
 
     def forward(self, history: History) -> Tensor:
-        key, steps = self.key_transform(history.key), self.step_transform(history.steps.values)
-        keys = key.unsqueeze(1).expand_as(steps)
-        scores = self.score(torch.cat([keys, steps, keys - steps, keys * steps], dim=-1))
-        weights = masked_softmax(scores.squeeze(-1), history.steps.mask())
-        pooled = [weighted_sum(weights, values) for values in (steps, *history.auxiliary)]
+        key = self.key_transform(history.key)
+        weights, steps = attend(self.score, masked_softmax, key, history.steps, self.step_transform)
+        pooled = [steps, *(weighted_sum(weights, values) for values in history.auxiliary)]
         return torch.cat([*pooled, key] if self.with_key else pooled, dim=-1)

@@ -40,7 +40,7 @@ class Branch(nn.Sequential):
     """A group, joined, through some layers."""
 
     def forward(self, group: Group) -> Tensor:
-        return super().forward(group.joined)
+        return super().forward(group if len(self) and isinstance(self[0], MLP) else group.joined)
 
 
 class Encoder(nn.Module):
@@ -52,4 +52,7 @@ class Encoder(nn.Module):
 
     def forward(self, *inputs: object) -> Encoded:
         parts = [branch(own) for branch, own in zip(self.branches, inputs, strict=True)]
-        return self.end(self.dnn(parts[0] if len(parts) == 1 else torch.cat(parts, 1)), parts[-1])
+        if len(parts) > 1:
+            return self.end(self.dnn(torch.cat(parts, 1)), parts[-1])
+        is_whole = isinstance(inputs[0], Group) and parts[0] is inputs[0].joined
+        return self.end(self.dnn(inputs[0] if is_whole else parts[0]), parts[0])

@@ -8,24 +8,26 @@ from torch.nn import functional
 
 from shardrec.heads.losses.reductions import weighted_mean
 
-_LOG_FLOOR = math.log(1e-12)
+FLOOR = 1e-12
 # Unlike -inf, it gives a row with no partner a loss of 0 and no NaN.
 _LEFT_OUT = -1e12
 
 
 def share_weighted_mean(losses: Tensor, weights: Tensor | None) -> Tensor:
     """The weighted sum over the sum of the weights, as EasyRec's list-wise losses have it."""
-    if weights is None:
-        return losses.mean()
+    return losses.mean() if weights is None else losses.dot(shares_of(weights))
+
+
+def shares_of(weights: Tensor) -> Tensor:
     total = weights.sum()
-    return losses.dot(weights) / torch.where(total == 0, 1, total)
+    return weights / torch.where(total == 0, 1, total)
 
 
 def own_item_softmax(logits: Tensor, weights: Tensor | None) -> Tensor:
     """-log(p + 1e-12), where p is the share of column i in row i of logits [batch, candidates]."""
     own = torch.arange(len(logits), device=logits.device)
     log_share = -functional.cross_entropy(logits, own, reduction="none")
-    return share_weighted_mean(-log_share.logaddexp(logits.new_tensor(_LOG_FLOOR)), weights)
+    return share_weighted_mean(-log_share.logaddexp(logits.new_tensor(math.log(FLOOR))), weights)
 
 
 def mined_softmax(

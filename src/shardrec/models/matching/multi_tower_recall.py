@@ -16,8 +16,8 @@ class MultiTowerRecall(nn.Module):
 
     def forward(self, user: Group, item: Group) -> Tensor:
         """As in EasyRec, only a row's own item is scored, and no sampled one."""
-        users = self.user(user.joined)
-        return self.top(torch.cat([users, self.item(item.joined)[: users.shape[0]]], 1))
+        users = self.user(user)
+        return self.top(torch.cat([users, self.item(item)[: users.shape[0]]], 1))
 
 
 def build(context: Context) -> Network:

@@ -29,7 +29,7 @@ class Triggers(nn.Module):
 
     def forward(self, user: Group, visits: Tensor, visited: Tensor) -> Tensor:
         steps = self.steps(torch.cat([visits, visited], 2))
-        return self.score(steps + self.user(user.joined).unsqueeze(1))
+        return self.score(steps + self.user(user).unsqueeze(1))
 
 
 class Similarities(nn.Module):
@@ -39,7 +39,7 @@ class Similarities(nn.Module):
 
     def forward(self, item: Group, visited: Tensor, links: Tensor) -> Tensor:
         steps = self.steps(visited)
-        target = self.item(item.joined).unsqueeze(1).expand_as(steps)
+        target = self.item(item).unsqueeze(1).expand_as(steps)
         cross = steps * target
         return self.score(torch.cat([cross, cross, links, target], 2))  # Twice, as in EasyRec.
 

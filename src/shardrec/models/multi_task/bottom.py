@@ -7,13 +7,12 @@ from typing import Any
 from torch import Tensor, nn
 
 from shardrec.heads import Head
-from shardrec.layers.group import Group
 from shardrec.models.context import Context, Network
 
 
 @dataclass(frozen=True)
 class Bottom:
-    """`module` takes what the readers give, and returns [batch, width]."""
+    """`module` takes what the readers give, and returns [batch, width] or a whole group."""
 
     readers: Sequence[nn.Module]
     module: nn.Module
@@ -32,11 +31,6 @@ class _Staged(nn.Module):
         return self.rest(self.bottom(*inputs))
 
 
-class _Joined(nn.Module):
-    def forward(self, features: Group) -> Tensor:
-        return features.joined
-
-
 def build_bottom(context: Context) -> Bottom:
     """The backbone if there is one, and otherwise the group "all"."""
     if context.model.has("backbone"):
@@ -47,4 +41,4 @@ def build_bottom(context: Context) -> Bottom:
         backbone = build_backbone(context)
         return Bottom(backbone.readers, backbone.module, width_of(backbone.example, context.model))
     features = context.groups.read("all")
-    return Bottom([features], _Joined(), features.width)
+    return Bottom([features], nn.Identity(), features.width)

@@ -20,7 +20,7 @@ class GroupDnns(nn.Module):
 
     def forward(self, *groups: Group) -> Tensor:
         pairs = zip(self.dnns, groups, strict=True)
-        return torch.cat([dnn(group.joined) for dnn, group in pairs], dim=1)
+        return torch.cat([dnn(group) for dnn, group in pairs], dim=1)
 
 
 def _bottom(context: Context) -> Bottom:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from torch import Tensor, nn
 
 from shardrec.config.ledger import View
-from shardrec.layers.dense import MLP, Dense
+from shardrec.layers.dense import MLP, Dense, through_each
 from shardrec.layers.experts import mix
+from shardrec.layers.group import Group
 from shardrec.models.context import Context, Network
 from shardrec.models.multi_task.bottom import build_bottom
 from shardrec.models.multi_task.mmoe import MAX_EXPERTS
@@ -22,8 +23,11 @@ class Path(nn.Module):
         super().__init__()
         self.experts, self.gate = nn.ModuleList(experts), gate
 
-    def forward(self, x: Tensor) -> tuple[list[Tensor], Tensor | None]:
-        return [expert(x) for expert in self.experts], None if self.gate is None else self.gate(x)
+    def forward(self, x: Tensor | Group) -> tuple[list[Tensor], Tensor | None]:
+        if self.gate is None:
+            return through_each(list(self.experts), x, self.training), None
+        *experts, gate = through_each([*self.experts, self.gate], x, self.training)
+        return experts, gate
 
 
 class Extraction(nn.Module):
@@ -36,8 +40,8 @@ class Extraction(nn.Module):
         super().__init__()
         self.tasks, self.shared = nn.ModuleList(tasks), shared
 
-    def forward(self, inputs: Tensor | Sequence[Tensor]) -> list[Tensor]:
-        *own, common = [inputs] * (len(self.tasks) + 1) if isinstance(inputs, Tensor) else inputs
+    def forward(self, inputs: Tensor | Group | Sequence[Tensor]) -> list[Tensor]:
+        *own, common = inputs if isinstance(inputs, Sequence) else [inputs] * (len(self.tasks) + 1)
         shared, shared_gate = self.shared(common)
         mixed, everyones = [], []
         for path, x in zip(self.tasks, own, strict=True):

@@ -10,6 +10,7 @@ from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.heads import MultiTaskHead
 from shardrec.layers.dense import MLP, Dense
+from shardrec.layers.group import Group
 from shardrec.models.context import Context
 
 
@@ -36,11 +37,11 @@ class Tower(nn.Module):
         self.name, self.related = name, list(related)
         self.dnn, self.relation, self.output = dnn, relation, output
 
-    def forward(self, x: Tensor, earlier: Mapping[str, Tensor]) -> Tensor:
-        x = self.dnn(x)
+    def forward(self, x: Tensor | Group, earlier: Mapping[str, Tensor]) -> Tensor:
+        own = self.dnn(x)
         if self.related:
-            x = torch.cat([x, *(earlier[name] for name in self.related)], dim=-1)
-        return self.relation(x)
+            own = torch.cat([own, *(earlier[name] for name in self.related)], dim=-1)
+        return self.relation(own)
 
 
 class Towers(nn.Module):
@@ -51,10 +52,10 @@ class Towers(nn.Module):
         self.towers = nn.ModuleList(towers)
         self._towers = list(towers)
 
-    def forward(self, inputs: Tensor | Sequence[Tensor]) -> dict[str, Tensor]:
-        inputs = [inputs] * len(self._towers) if isinstance(inputs, Tensor) else inputs
+    def forward(self, inputs: Tensor | Group | Sequence[Tensor]) -> dict[str, Tensor]:
+        each = inputs if isinstance(inputs, Sequence) else [inputs] * len(self._towers)
         hidden: dict[str, Tensor] = {}
-        for tower, x in zip(self._towers, inputs, strict=True):
+        for tower, x in zip(self._towers, each, strict=True):
             hidden[tower.name] = tower(x, hidden)
         return {tower.name: tower.output(hidden[tower.name]) for tower in self._towers}
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from shardrec.layers.dense import MLP
-from shardrec.layers.group import Group
+from shardrec.layers.group import Group, formed, side_by_side
 from shardrec.layers.interactions import pairwise_dots
 from shardrec.models.context import Context, Network
 from shardrec.models.objectives import ranking_head
@@ -16,7 +16,7 @@ class ConcatDLRM(nn.Module):
         self.bottom, self.top = bottom, top
 
     def forward(self, sparse: Group, dense: Group) -> Tensor:
-        return self.top(torch.cat([self.bottom(dense.joined), sparse.listed()], dim=1))
+        return self.top(side_by_side([self.bottom(dense), sparse.as_listed()], self.training))
 
 
 class DotDLRM(nn.Module):
@@ -27,10 +27,10 @@ class DotDLRM(nn.Module):
         self.bottom, self.top, self.with_self, self.with_dense = bottom, top, with_self, with_dense
 
     def forward(self, sparse: Group, dense: Group) -> Tensor:
-        bottom, embeddings = self.bottom(dense.joined), sparse.listed()
-        fields = torch.cat([bottom, embeddings], dim=1).unflatten(1, (-1, bottom.shape[1]))
+        bottom, embeddings = self.bottom(dense), sparse.as_listed()
+        fields = torch.cat([bottom, formed(embeddings)], dim=1).unflatten(1, (-1, bottom.shape[1]))
         parts = [pairwise_dots(fields, self.with_self), embeddings]
-        return self.top(torch.cat([*parts, bottom] if self.with_dense else parts, dim=1))
+        return self.top(side_by_side([*parts, bottom] if self.with_dense else parts, self.training))
 
 
 def build(context: Context) -> Network:

@@ -33,7 +33,7 @@ class RocketLaunching(nn.Module):
         self.shared, self.booster, self.light, self.pairs = shared, booster, light, pairs
 
     def forward(self, features: Group) -> Launch:
-        x = self.shared(features.joined)
+        x = self.shared(features)
         (booster, models), (light, own) = self.booster(x), self.light(x.detach())
         return Launch(light, booster, [(own[i], models[j]) for i, j in self.pairs])
 

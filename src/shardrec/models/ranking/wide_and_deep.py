@@ -18,7 +18,7 @@ class WideAndDeep(nn.Module):
 
     def forward(self, wide: Group, deep: Group) -> Tensor:
         linear = wide.stacked(ordered=False).sum(1)
-        hidden = self.deep(deep.listed() if deep.listing else deep)
+        hidden = self.deep(deep.as_listed())
         if self.adds_wide:
             return self.top(hidden) + linear
         return self.top(torch.cat([linear, hidden], dim=1))

@@ -12,7 +12,8 @@ from shardrec.layers.group import Steps
 from shardrec.layers.initializers import parameter
 from shardrec.layers.naming import named
 from shardrec.layers.recurrent import GRU, LSTM
-from shardrec.layers.sequence import MASKED_SCORE, weighted_sum
+from shardrec.layers.sequence import MASKED_SCORE
+from shardrec.layers.target_attention import attend
 from shardrec.models.backbone.builders.dense import optional_mlp
 from shardrec.models.backbone.builders.keras import keras_activation
 from shardrec.models.backbone.site import REQUIRED, Builder, Site, choice
@@ -37,11 +38,12 @@ class _DIN(nn.Module):
     def forward(self, steps: Tensor, lengths: Tensor, target: Tensor) -> Tensor:
         width, own = steps.shape[2], target.shape[1]
         target = functional.pad(target, (0, width - own)) if own < width else target
-        targets = target.unsqueeze(1).expand_as(steps)
-        scores = self.score(torch.cat([targets, steps, targets - steps, targets * steps], dim=-1))
-        scores = scores.squeeze(-1).masked_fill(~Steps(steps, lengths).mask(), MASKED_SCORE)
-        weights = scores.softmax(-1) if self.by_softmax else (scores * width**-0.5).sigmoid()
-        pooled = weighted_sum(weights, steps)[:, :own]
+
+        def weigh(scores: Tensor, mask: Tensor) -> Tensor:
+            scores = scores.masked_fill(~mask, MASKED_SCORE)
+            return scores.softmax(-1) if self.by_softmax else (scores * width**-0.5).sigmoid()
+
+        pooled = attend(self.score, weigh, target, Steps(steps, lengths))[1][:, :own]
         return torch.cat([pooled, target], dim=-1) if self.with_target else pooled
 
 
