@@ -18,8 +18,8 @@ from shardrec.artifacts.catalogue_file import write_catalogue
 from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.side_table_files import write_side_tables
 from shardrec.artifacts.table_files import NotFiniteError as NotFiniteError
+from shardrec.artifacts.table_files import count_rows, read_tables, write_tables, writer_of
 from shardrec.artifacts.table_files import file_checksum as file_checksum
-from shardrec.artifacts.table_files import read_tables, write_tables, writer_of
 from shardrec.artifacts.table_files import require_finite as require_finite
 from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.config import parse_config, to_text
@@ -217,6 +217,9 @@ class Checkpoint:
         """One that was imported goes by its checksum."""
         noted = self._manifest["training"].get("lineage")
         return Lineage(**noted) if noted else Lineage(f"{self._manifest['checksum']:08x}")
+
+    def table_rows(self) -> dict[str, int]:
+        return count_rows(self.path / name for name in self._manifest["table_files"])
 
     def table_parts(self, writers: Collection[int] = ()) -> Iterator[tuple[str, TableState]]:
         """All rows, or those that some ranks wrote, a few at a time."""

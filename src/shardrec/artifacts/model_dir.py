@@ -1,10 +1,12 @@
 """A `model_dir`: a run's checkpoints, config, events and results."""
 
+import copy
 import fcntl
 import logging
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,6 +31,7 @@ from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.errors import DataError, InputError, RetryableError
+from shardrec.memory import memory_limit
 from shardrec.models.model import Model
 from shardrec.models.one_tower import cut_to
 
@@ -197,6 +200,13 @@ def _give_side_tables(stored: Checkpoint | Bundle, model: Model) -> None:
         model.layout = replace(model.layout, joins=joins.under(indexed.schema.names[0], indexed))
 
 
+def _outgrows_memory(checkpoint: Checkpoint, ranks: Ranks) -> bool:
+    """As one may that many machines wrote. A row takes 4 bytes a number, and up to 80 in a map."""
+    shapes = checkpoint.table_shapes
+    size = sum(rows * (4 * shapes[name][1] + 80) for name, rows in checkpoint.table_rows().items())
+    return ranks.any(size / ranks.size > memory_limit() / 2)
+
+
 def load_model(
     checkpoint: Checkpoint | Bundle,
     config: EasyRecConfig | None = None,
@@ -204,8 +214,12 @@ def load_model(
     ranks: Ranks = ALONE,
 ) -> Model:
     """The model to score with, from the checkpoint's own config unless one is given."""
+    config = config or checkpoint.config()
+    if isinstance(checkpoint, Checkpoint) and _outgrows_memory(checkpoint, ranks):
+        config = copy.deepcopy(config)
+        config.model_config.table_dir = config.model_config.table_dir or tempfile.gettempdir()
     model = Model(
-        Ledger(config or checkpoint.config()).root,
+        Ledger(config).root,
         checkpoint.origin(),
         hardware=hardware,
         ranks=ranks,

@@ -6,6 +6,7 @@ describes itself, and a reader needs only the names, in any order.
 
 import json
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -62,6 +63,16 @@ def write_tables(folder: Path, chunks: Iterable[Chunk], rank: int = 0) -> dict[s
 
 def writer_of(file_name: str) -> int:
     return int(file_name.split("-")[1])
+
+
+def count_rows(files: Iterable[Path]) -> Counter[str]:
+    """By table. It reads only the files' headers."""
+    counts = Counter[str]()
+    for path in files:
+        with safe_open(path, "numpy") as file:
+            for name in json.loads(file.metadata()["tables"]):
+                counts[name] += file.get_slice(f"{name}/ids").get_shape()[0]
+    return counts
 
 
 def read_tables(files: Iterable[Path]) -> Iterator[tuple[str, TableState]]:

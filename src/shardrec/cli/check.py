@@ -37,6 +37,8 @@ def check(
     edit_config_json: flags.Edits = None,
     selected_cols: flags.SelectedCols = None,
     fg_json_path: flags.FgJsonPath = None,
+    nproc: Annotated[int, option("nproc", "Plan memory for this many ranks a machine.")] = 1,
+    nnodes: Annotated[int, option("nnodes", "Plan memory for this many machines.")] = 1,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -56,7 +58,15 @@ def check(
     }
     given = {name: value for name, value in named.items() if value is not None}
     limits = DataLimits(**given) if given else None
-    report = check(loaded, dry_run=dry_run, against=against, limits=limits, threads=threads)
+    report = check(
+        loaded,
+        dry_run=dry_run,
+        against=against,
+        limits=limits,
+        threads=threads,
+        nproc=nproc,
+        nnodes=nnodes,
+    )
     print(json.dumps({"ok": report.ok, **asdict(report)}) if as_json else f"{report}")
     if not report.ok:
         raise typer.Exit(1)

@@ -11,6 +11,7 @@ from torch import Tensor
 from shardrec.embedding.array_file import ArrayFile
 from shardrec.embedding.optimizers import Adam, Optimizer
 from shardrec.embedding.spec import Table
+from shardrec.embedding.state import rows_at_once
 from shardrec.kernels import rows as row_kernels
 from shardrec.kernels.threads import Sharding
 
@@ -71,7 +72,10 @@ class Records:
         """Make room for `size` records, keeping the first `used`."""
         if size > len(self.values):
             values = np.empty((max(2 * size, self._reserved), self.length), np.float32)
-            values[:used] = self.values[:used]
+            # The old array shrinks as the new one fills, or this would double the memory needed.
+            for start in reversed(range(0, used, at_once := rows_at_once(self.length))):
+                values[start : min(start + at_once, used)] = self.values[start:used]
+                self.values.resize((start, self.length), refcheck=False)
             self.values = values
 
     def read_ahead(self, first: int, count: int) -> None:

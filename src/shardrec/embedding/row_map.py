@@ -9,6 +9,14 @@ from shardrec.kernels.slots import add_slots, find_slots, move_slots, remove_slo
 _FIRST_CELLS = 4096
 
 
+def _cells_for(rows: int) -> int:
+    return max(2 << (rows - 1).bit_length(), _FIRST_CELLS)
+
+
+def map_bytes(rows: int, added_columns: int) -> int:
+    return 16 * _cells_for(rows) + rows * (12 + 8 * added_columns)
+
+
 class RowMap:
     """`map["table"]` and `map["id"]` are arrays by slot. Large ones go to files in `folder`."""
 
@@ -37,7 +45,7 @@ class RowMap:
         """Give the next slots to distinct new rows."""
         first, last = self.size, self.size + len(ids)
         if 2 * last > len(self.cells):
-            self._grow(2 << (last - 1).bit_length())
+            self._grow(_cells_for(last))
         slots = np.arange(first, last)
         add_slots(self.cells, tables, ids, slots)
         self._columns["table"][first:last], self._columns["id"][first:last] = tables, ids

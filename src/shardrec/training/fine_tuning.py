@@ -1,6 +1,7 @@
 """`fine_tune_checkpoint`: a new run that starts from another model's variables."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +13,13 @@ from shardrec.artifacts.checkpoint import Checkpoint
 from shardrec.artifacts.model_dir import MissingCheckpointError
 from shardrec.artifacts.stored import checkpoint_behind
 from shardrec.config.ledger import Ledger, View
-from shardrec.embedding.hardware import Hardware
+from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.embedding.spec import Table
 from shardrec.embedding.state import TableState, rows_at_once
 from shardrec.embedding.tables import Tables
 from shardrec.errors import DataError, suggest
 from shardrec.models.model import Model, Origin
+from shardrec.training.initial_vectors import load_initial_vectors
 from shardrec.training.learner import Learner
 from shardrec.training.row_meanings import meanings
 
@@ -78,8 +80,17 @@ class FineTuning:
             logger.warning("%s holds no checkpoint, so training starts afresh.", self._path)
             return None
 
-    def learner(self, root: View, source: Checkpoint, hardware: Hardware) -> Learner:
-        """A learner at step 0 with the source's variables and their optimizer state."""
+    def learner(
+        self,
+        root: View,
+        source: Checkpoint,
+        hardware: Hardware = HOST,
+        vet: Callable[[Model], None] = lambda _: None,
+    ) -> Learner:
+        """A learner at step 0 with the source's variables and their optimizer state.
+
+        `vet` sees the model before its tables are filled.
+        """
         theirs, training = source.origin(), source.training()
         has_moments = any(name.endswith("/adam/v") for name in training.arrays)
         has_moments = has_moments or any(it.optimizer == "adam" for _, it in source.table_parts())
@@ -88,6 +99,7 @@ class FineTuning:
         origin = Origin(theirs.seed, theirs.sort_columns, {})
         age = age if has_moments and self._wanted("/Adam") else 0
         learner = Learner(root, origin, age, hardware)
+        vet(learner.model)
         blank = Model(Ledger(source.config()).root, theirs)
         model, dense, arrays = learner.model, source.dense(), {}
         matches, moves = self._match(model, blank, source)
@@ -96,6 +108,7 @@ class FineTuning:
                 value = model.variables[name].detach()
                 value.copy_(torch.tensor(_fitted(dense[other], value.shape)))
         self._load_tables(learner, source, blank.tables, matches, moves)
+        load_initial_vectors(model, restored=matches)
         for key, view in learner.optimizer_state().items():
             name, optimizer, part = key.rsplit("/", 2)
             stored = training.arrays.get(f"{matches.get(name)}/{optimizer}/{part}")

@@ -4,6 +4,7 @@ import copy
 import os
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import hardware_for, keep_freed_memory, use_device, use_threads
 from shardrec.sources import as_path
 from shardrec.training.fit_on_eval import FitOnEval
+from shardrec.training.initial_vectors import load_initial_vectors
 from shardrec.training.learner import Learner
+from shardrec.training.memory_plan import require_room
 from shardrec.training.run import Run, Watcher
 from shardrec.training.settings import Settings
 from shardrec.training.tenancy import Tenancy, require_one_run
@@ -111,14 +114,18 @@ def train(
         ledger = Ledger(config)
         root, settings = ledger.root, Settings(ledger.root)
         source, hardware = None, hardware_for(chosen, settings.rows_on_host)
+        vet = partial(require_room, settings=settings)
         if checkpoint:
             learner = Learner(root, checkpoint.origin(), state.notes.get("adam_age", 0), hardware)
+            vet(learner.model, start=checkpoint)
         elif (tuning := settings.fine_tuning) and (
             source := tuning.find(ignore_finetune_ckpt_error)
         ):
-            learner = tuning.learner(root, source, hardware)
+            learner = tuning.learner(root, source, hardware, partial(vet, start=source))
         else:
             learner = Learner(root, hardware=hardware)
+            vet(learner.model, start=None)
+            load_initial_vectors(learner.model)
         ledger.enforce()
         if not settings.train_path:
             raise ConfigError("train_input_path\n  Set it to the files to train on.")

@@ -21,7 +21,9 @@ from shardrec.retrieval.samplers import sampler_of
 from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import use_threads
 from shardrec.sources import Location
+from shardrec.training.initial_vectors import load_initial_vectors
 from shardrec.training.learner import Learner
+from shardrec.training.memory_plan import MemoryPlan, plan_memory
 from shardrec.training.settings import Settings
 from shardrec.training.wals_run import WalsSettings
 from shardrec.workbench.data_check import DataCheck, check_data
@@ -43,6 +45,7 @@ class Report:
     dry_run: DryRun | None = None
     changes: list[Change] = field(default_factory=list)
     """Each figure of the training data that was compared with a model's."""
+    memory: MemoryPlan | None = None
 
     @property
     def ok(self) -> bool:
@@ -60,6 +63,7 @@ class Report:
         ]
         lines += [f"Read {count:,} {role} rows." for role, count in self.rows.items()]
         lines += [f"Compared {len(self.changes)} figures with the model's."] * bool(self.changes)
+        lines += [str(self.memory)] if self.memory else []
         lines += [str(self.dry_run)] if self.dry_run else []
         count = len(self.faults) + len(sections[UNSUPPORTED])
         return "\n".join([*lines, f"{count} to fix before a run." if count else "No faults."])
@@ -72,11 +76,16 @@ def check(
     against: str | os.PathLike[str] | None = None,
     limits: DataLimits | None = None,
     threads: int | None = None,
+    nproc: int = 1,
+    nnodes: int = 1,
 ) -> Report:
     """Build the model and read all its data, or with `dry_run`, try it on made-up rows.
 
     The training data is compared, within `limits`, with the data that the model `against` saw.
+    Memory is planned for `nproc` ranks on each of `nnodes` machines like this one.
     """
+    if min(nproc, nnodes) < 1:
+        raise InputError("--nproc and --nnodes take a number above 0.")
     if against is not None and dry_run:
         raise InputError("--dry_run reads no data, and --against compares it. Give one of them.")
     if against is None and limits:
@@ -95,10 +104,12 @@ def check(
                     report.rows = check_interactions(built, threads)
                 elif report.ok:
                     report.dry_run = rehearse_wals(built, Path(scratch), threads)
-        elif dry_run and report.ok:
+        elif built and dry_run and report.ok:
+            report.memory = plan_memory(*built, nproc * nnodes, nproc, sample=False)
             with _as_fault(report):
                 report.dry_run = rehearse(config, Path(scratch), threads)
         elif built and not dry_run:
+            _check_start(*built, nproc, nnodes, report)
             _check_inputs(*built, threads, report)
         if against is not None and built and "train" in report.rows:
             model = built.model if isinstance(built, WalsSettings) else built[0]
@@ -154,14 +165,24 @@ def _build(config: EasyRecConfig, report: Report) -> tuple[Model, Settings] | Wa
     return built
 
 
+def _check_start(model: Model, settings: Settings, nproc: int, nnodes: int, report: Report) -> None:
+    """The tables are filled as a run would fill them, if they fit."""
+    with _as_fault(report):
+        tuning = settings.fine_tuning
+        source = tuning.find(may_be_missing=False) if tuning else None
+        report.memory = plan_memory(model, settings, nproc * nnodes, nproc, start=source)
+        report.memory.judge()
+        if nnodes > 1 and source:  # This machine alone may not hold them.
+            return
+        if tuning and source:
+            tuning.learner(Ledger(model.root.raw).root, source)
+        else:
+            load_initial_vectors(model)
+
+
 def _check_inputs(model: Model, settings: Settings, threads: int, report: Report) -> None:
     if not model.root.raw.WhichOneof("train_path"):
         report.faults.append("train_input_path\n  Set it to the files to train on.")
-    if tuning := settings.fine_tuning:
-        with _as_fault(report):
-            source = tuning.find(may_be_missing=False)
-            assert source is not None
-            tuning.learner(Ledger(model.root.raw).root, source)
     if settings.task:
         with _as_fault(report):
             report.rows = check_retrieval(model, settings, threads) if settings.train_path else {}

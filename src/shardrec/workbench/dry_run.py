@@ -55,6 +55,16 @@ def _skip_missing_checkpoint(training: TrainConfig) -> None:
             logger.warning("The %s %s is not here, so the dry run starts afresh.", field, path)
 
 
+def _keep_tables_apart(config: EasyRecConfig, scratch: Path) -> None:
+    """Vectors are data, which a dry run leaves alone."""
+    features = config.feature_configs or config.feature_config.features
+    for owner in (config.model_config, *features):
+        if owner.table_dir:
+            owner.table_dir = str(scratch)
+    for feature in features:
+        feature.ClearField("initial_vectors_path")
+
+
 def _skip_missing_assets(export: ExportConfig) -> None:
     for path in list(export.asset_files):
         if not Path(path.removeprefix("!")).is_file():
@@ -79,6 +89,7 @@ def rehearse(config: EasyRecConfig, scratch: Path, threads: int) -> DryRun:
     if training.HasField("incr_save_config"):  # Its updates must reach no real server.
         training.incr_save_config.ClearField("incr_update")
     _skip_missing_assets(config.export_config)
+    _keep_tables_apart(config, scratch)
     config.model_dir = str(scratch / "model")
     config.train_input_path = config.eval_input_path = str(rows)
     layout = Layout.from_config(Ledger(config).root.data_config)
