@@ -1,7 +1,7 @@
 """What every head offers, and what it asks of the data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -76,6 +76,8 @@ class Head(nn.Module, ABC):
     needs: Needs
     echoes: Mapping[str, str] = {}
     """Outputs that repeat an input column, with that column."""
+    summed: Collection[str] = ()
+    """The loss terms that are sums over a batch's rows. The others are means."""
 
     @abstractmethod
     def outputs(self, raw: Any) -> dict[str, Tensor]:

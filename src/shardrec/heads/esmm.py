@@ -24,6 +24,7 @@ class EsmmHead(MultiTaskHead):
         self.ctr, self.cvr = ctr, cvr
         self.task_weights = weights
         self.regression = "value" in towers[cvr].scores
+        self.summed = [f"weighted_cross_entropy_loss_{name}" for name in (ctr, cvr)]
         self.needs |= Needs({towers[ctr].label: 2})
         self.needs |= Needs({towers[cvr].label: None if self.regression else 2})
 

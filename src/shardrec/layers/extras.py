@@ -11,6 +11,9 @@ from torch import Tensor, nn
 Module = TypeVar("Module", bound=nn.Module)
 
 REGULARIZATION = "regularization_loss"
+"""A sum over the batch's rows."""
+DROPOUT_PENALTY = "variational_dropout_loss"
+"""It is divided by the batch's size."""
 
 
 def penalised(module: Module, strength: float) -> Module:

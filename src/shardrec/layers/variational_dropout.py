@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from shardrec.layers.extras import add_loss
+from shardrec.layers.extras import DROPOUT_PENALTY, add_loss
 from shardrec.layers.initializers import parameter
 
 _TEMPERATURE = 0.1
@@ -26,7 +26,7 @@ class VariationalDropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         keep = (-self.logit_p).sigmoid()
         if self.training:
-            add_loss("variational_dropout_loss", self.strength / len(x) * keep.sum())
+            add_loss(DROPOUT_PENALTY, self.strength / len(x) * keep.sum())
             noise = torch.rand(len(x), len(keep), device=x.device).logit(eps=1e-7)
             keep = (-(self.logit_p + noise) / _TEMPERATURE).sigmoid()
         return x * keep.index_select(-1, self.rate_of)

@@ -12,6 +12,7 @@ from shardrec.embedding.shared_stores import ShardedStore
 from shardrec.embedding.tables import Lookup, RowGradients
 from shardrec.features import Batch
 from shardrec.heads import Targets
+from shardrec.layers.extras import DROPOUT_PENALTY, REGULARIZATION
 from shardrec.models.model import Model
 
 
@@ -47,17 +48,28 @@ class Solo:
         return {name: value.item() for name, value in losses.items()}
 
 
+class _Tied(torch.autograd.Function):
+    """Gives every parameter a gradient, if only an empty one, since DDP waits for them all."""
+
+    @staticmethod
+    def forward(context: Any, loss: Tensor, *parameters: Tensor) -> Tensor:
+        context.count = len(parameters)
+        return loss.clone()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return gradient, *[None] * context.count
+
+
 class _Objective(nn.Module):
     """Shows DDP the trained parameters, and the forward pass and the loss as one call."""
 
     def __init__(self, trained: Sequence[Tensor]) -> None:
         super().__init__()
         self.trained = nn.ParameterList(trained)
-        self._least = min(range(len(trained)), key=lambda index: trained[index].numel())
 
     def forward(self, loss: Callable[[], Tensor]) -> Tensor:
-        # DDP joins in only once some parameter has a gradient, and a rank may have no rows.
-        return loss() + 0 * self.trained[self._least].sum()
+        return _Tied.apply(loss(), *self.trained)
 
 
 class Team(Solo):
@@ -69,24 +81,35 @@ class Team(Solo):
         self._statistics = [value for value in variables if not isinstance(value, nn.Parameter)]
         self._through: Callable[[Callable[[], Tensor]], Tensor] = lambda loss: loss()
         if self._trained:
-            objective = _Objective(self._trained)
-            self._through = DistributedDataParallel(objective, find_unused_parameters=True)
+            self._through = DistributedDataParallel(_Objective(self._trained))
 
     def backward(self, batch: Batch, forward: Callable[[Batch], Attempt]) -> Attempt:
-        # A loss is a mean over the rows whose weight is not zero.
+        # A mean is over the rows whose weight is not zero.
         counted = batch.size if batch.weights is None else int(np.count_nonzero(batch.weights))
         self.samples, all_counted = self._ranks.sum([batch.size, counted]).tolist()
-        self._share = counted / all_counted if all_counted else batch.size / self.samples
+        self._share = batch.size / self.samples
+        self._loss_share = counted / all_counted if all_counted else self._share
         self._before, attempts = [value.clone() for value in self._statistics], []
 
         def loss() -> Tensor:
-            attempts.append(forward(batch) if batch.size else self._idle(batch))
-            return attempts[0].total * self._share
+            attempts.append(self._weighted(forward(batch)) if batch.size else self._idle(batch))
+            return attempts[0].total
 
         self._through(loss).backward()
-        if found := [value.grad for value in self._trained if value.grad is not None]:
-            torch._foreach_mul_(found, self._ranks.size)  # DDP gives the mean.
+        if gradients := [value.grad for value in self._trained if value.grad is not None]:
+            torch._foreach_mul_(gradients, self._ranks.size)  # DDP gives the mean.
         return attempts[0]
+
+    def _weighted(self, attempt: Attempt) -> Attempt:
+        """With terms whose sums over the ranks are those of one process with all the rows."""
+        factors = dict.fromkeys([REGULARIZATION, *self._model.network.head.summed], 1.0)
+        factors[DROPOUT_PENALTY] = self._share**2
+        losses = {
+            name: value * factors.get(name, self._loss_share)
+            for name, value in attempt.losses.items()
+        }
+        first, *others = losses.values()
+        return attempt._replace(losses=losses, total=sum(others, first))
 
     def _idle(self, batch: Batch) -> Attempt:
         """With no rows of its own, a rank still answers the others' lookups."""
@@ -99,7 +122,7 @@ class Team(Solo):
         """The same message averages how the ranks moved the statistics of batch norm."""
         if not self._ranks.leads:  # What all the ranks hold is counted once.
             rows, dense = [own for own in rows if isinstance(own.rows.store, ShardedStore)], []
-        loss_here, *squares = super().measure(loss * self._share, rows, dense)
+        loss_here, *squares = super().measure(loss, rows, dense)
         pairs = list(zip(self._statistics, self._before, strict=True))
         parts = [(now - before).view(-1) * self._share for now, before in pairs]
         parts.append(torch.tensor([loss_here, sum(squares)], device=loss.device))
@@ -109,5 +132,4 @@ class Team(Solo):
         return totals.tolist()
 
     def terms(self, losses: dict[str, Tensor]) -> dict[str, float]:
-        own = {name: value * self._share for name, value in super().terms(losses).items()}
-        return self._ranks.sum_by_name(own)
+        return self._ranks.sum_by_name(super().terms(losses))
