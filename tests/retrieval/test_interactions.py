@@ -88,16 +88,9 @@ def test_side_columns_come_from_the_last_training_rows(tmp_path):
 
 def test_an_items_file_says_what_is_available(tmp_path):
     items = write_rows(tmp_path / "items.csv", [("x", 8), ("y", 7)], "title,item")
-    seen = interactions_of(
-        wals_config(
-            tmp_path,
-            ROWS,
-            {
-                "data_config.side_tables[0].input_path": items,
-                "data_config.side_tables[0].key": "item",
-            },
-        )
-    )
+    config = wals_config(tmp_path, ROWS)
+    config.data_config.side_tables.add(input_path=items, key="item")
+    seen = interactions_of(config)
     assert seen.items.ids.filter(seen.available).to_pylist() == [7, 8]
     assert to_find(seen)[0] == ("a", [8])
 

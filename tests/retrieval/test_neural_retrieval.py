@@ -233,7 +233,7 @@ def test_a_block_added_to_a_finished_run_gives_a_catalogue(name, ending):
     [
         ("sasrec", {"model_config.sasrec.num_heads": 5}, "cannot be cut into 5 heads"),
         ("sasrec", {"data_config.sample_weight": "timestamp"}, "makes its own batches"),
-        ("two_tower", {"data_config.history.input_name": "past"}, "No feature of the user's"),
+        ("two_tower", {"data_config.history.input_name": "timestamp"}, "No feature of the user"),
         ("two_tower", {"feature_config.features[1].feature_type": "IdFeature"}, "as a TagFeature"),
     ],
 )
