@@ -20,6 +20,7 @@ from shardrec.features.labels import Label
 from shardrec.features.plan import FeaturePlan
 from shardrec.features.screening import faulty_rows
 from shardrec.features.statistics import IdStatistics, LabelStatistics, Statistics
+from shardrec.features.text import DerivedIds, DerivedNumbers
 from shardrec.sources import Field, Layout, Location, open_source
 from shardrec.sources.cells import list_offsets
 from shardrec.sources.sample import Reservoir, Spread, without
@@ -27,6 +28,7 @@ from shardrec.sources.source import no_rows
 from shardrec.sources.stream import LiveSource
 
 SAMPLE_ROWS = 8192
+_DERIVED = DerivedIds, DerivedNumbers
 _MOST_VALUES, _COMMON_VALUES, _QUANTILES = 2 * SAMPLE_ROWS, 32, 50
 
 
@@ -50,11 +52,12 @@ class Survey:
 
 
 def used_features(plan: FeaturePlan) -> dict[str, Feature]:
-    """Those that the model reads, in the config's order."""
+    """Those that the model reads, in the config's order, and then any that a block derives."""
     ids, runs = plan.requests()
-    used = {feature.name: feature for feature, _ in ids}
-    used |= {feature.name: feature for run in runs for feature in run}
-    return {name: used[name] for name in plan.configs if name in used}
+    asked = [*(feature for feature, _ in ids), *(feature for run in runs for feature in run)]
+    names = {feature.name for feature in asked if not isinstance(feature, _DERIVED)}
+    declared = {name: plan.feature(name) for name in plan.configs if name in names}
+    return declared | {it.name: it for it in asked if it.name not in declared}
 
 
 def survey(
@@ -183,7 +186,7 @@ def _computed(
 def _with_endless_tables(root: View, layout: Layout, features: list[Feature]) -> dict[str, Feature]:
     """Copies of the features that have ids, in which each value gets an id of its own."""
     plan, twins = FeaturePlan(Ledger(copy.deepcopy(root.raw)).root, layout), {}
-    for feature in features:
+    for feature in (it for it in features if not isinstance(it, _DERIVED)):
         config = plan.configs[feature.name].raw
         has_buckets = feature.is_sequence and config.sub_feature_type == config.RawFeature
         if not (isinstance(feature, NumberFeature) or has_buckets):

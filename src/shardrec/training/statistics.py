@@ -17,6 +17,8 @@ def survey_of(model: Model, location: Location, *, whole: bool = False) -> Surve
 
 def training_statistics(model: Model) -> dict[str, Any] | None:
     """Plain JSON. It follows from the files alone, so a resume or more processes change nothing."""
+    if not model.ranks.leads:
+        return None
     try:
         found = survey_of(model, input_location(model.root, "train"))
     except DataError:  # The run reports it, if it reads that far.

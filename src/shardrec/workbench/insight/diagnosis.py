@@ -104,8 +104,7 @@ def _cause(subject: Subject, task: str, is_constant: bool) -> str:
         if not any(varying):
             return "no feature varies in the training data. Check its columns and the separator."
         for name in sorted(spans, key=lambda name: -spans[name]):
-            config = subject.features[name].config.raw
-            if spans[name] > _LARGE_NUMBER and not (config.boundaries or config.num_buckets):
+            if spans[name] > _LARGE_NUMBER and "bucketized" not in subject.features[name].column:
                 return (
                     f'"{name}" goes in unscaled, with values as large as {spans[name]:.3g}.'
                     " Set its min_val and max_val, or boundaries."

@@ -113,10 +113,11 @@ class _Tables:
 
     def __init__(self, subject: Subject) -> None:
         self._tables = tables = subject.model.tables
-        names = {at: feature.name for (feature, _), at in subject.model.plan.requests()[0].items()}
-        self._of = {
-            names[it.entries]: it.table.name for own in tables.outputs for it in own.columns
-        }
+        asked = subject.model.plan.requests()[0].items()
+        # A backbone's embedding_layer shifts a feature's ids, and that is another feature.
+        names = {at: it.name for (it, _), at in asked if it is subject.features[it.name]}
+        columns = [column for output in tables.outputs for column in output.columns]
+        self._of = {names[it.entries]: it.table.name for it in columns if it.entries in names}
         self._homes = {t.name: (it, at) for it in tables.stores for at, t in enumerate(it.tables)}
         self._used = Counter[str]()
         for store in tables.stores:
@@ -124,9 +125,11 @@ class _Tables:
                 self._used[table.name] = int(count)
 
     def rows_in_use(self, feature: str) -> int:
-        return self._used[self._of[feature]]
+        return self._used[self._of.get(feature, "")]
 
     def lacks(self, feature: str, ids: np.ndarray) -> np.ndarray:
+        if feature not in self._of:
+            return np.ones(len(ids), bool)
         store, index = self._homes[self._of[feature]]
         return store.read(np.full(len(ids), index, np.int32), ids, self._tables.step)[0] < 0
 

@@ -28,6 +28,7 @@ def prune(subject: Subject, importance: Importance, keep: int | None) -> Pruned:
     config.model_config.ClearField("variational_dropout")  # It has done its job.
     config.train_config.ClearField("fine_tune_checkpoint")  # Its shapes no longer fit.
     doomed = ranked[keep:] if keep else [it for it in ranked[1:] if not it.matters]
+    doomed = [it for it in doomed if it.features[0] in subject.model.plan.configs]
     removed = [name for it in doomed for name in it.features]
     if _fault(subject, _without(config, removed)):
         removed = []
