@@ -111,12 +111,14 @@ def _number(sample: Sample, name: str, numbers: Numbers) -> Column:
     if np.isnan(values).any():  # An empty cell gets a bucket of its own, below all the others.
         is_signed = not len(rows) or distinct[0] < 0
         declared["default_val"] = "-1e30" if is_signed else "-1"
+        if sample.layout.input_type != "CSVInput":  # Where it is how pandas marks a gap.
+            declared["empty_values"] = sorted({"NaN", *declared.get("empty_values", ())})
         edges.insert(0, -1e29 if is_signed else 0.0)
     features = [{"feature_type": Word("RawFeature"), "boundaries": edges or [0.0]}]
     column = Column(name, "number", declared, features, values, doubt=numbers.doubt)
     if not _AMOUNT_WORDS & {*words_of(name)} and _may_be_ids(distinct, counts):
         words = pa.array(values[rows].astype(np.int64))
-        size = table_size(sample.distinct(words, rows))
+        size, column.words = table_size(sample.distinct(words, rows)), pc.unique(words)
         # Decimal places of a float, so that a fraction in a later row is no error.
         declared["input_type"], column.kind = Word("DOUBLE"), "number or id"
         as_id = {"feature_type": Word("IdFeature"), "hash_bucket_size": size, "precision": 0}
@@ -179,8 +181,9 @@ def _time(name: str, text: pa.Array, time_format: str) -> Column:
 
 def _several(sample: Sample, name: str, found: lists.Several) -> Column:
     feature, words = dict(found.feature), pc.unique(found.tokens)
-    if found.kind != "vector":
-        feature["hash_bucket_size"] = table_size(sample.distinct(found.tokens, found.rows))
+    if found.kind == "vector":
+        return Column(name, found.kind, {}, [feature])
+    feature["hash_bucket_size"] = table_size(sample.distinct(found.tokens, found.rows))
     column = Column(name, found.kind, {}, [feature], words=words)
     if not len(words):
         column.left_out = "it is empty"

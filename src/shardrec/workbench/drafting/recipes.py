@@ -15,6 +15,7 @@ SINGLE_TASK = ("deepfm", "wide_and_deep", "fm", "dcn", "autoint", "multi_tower")
 MULTI_TASK = ("mmoe", "ple", "simple_multi_task", "dbmtl", "esmm")
 WIDTH = 16
 _STEPS = 800  # About what the dense layers need to settle, at the rate below.
+_LEAST_STEPS = 200
 _RATE = 0.003
 
 
@@ -30,7 +31,7 @@ class Schedule:
         """`ids` is the number of table rows. Each pass memorises those that few rows share."""
         batch_size = int(np.clip(2 ** round(math.log2(2.5 * math.sqrt(rows))), 16, 4096))
         per_epoch = rows / batch_size
-        most = np.clip(rows / max(ids, 1) / 2, 2, 20)
+        most = max(np.clip(rows / max(ids, 1) / 2, 2, 20), min(_LEAST_STEPS / per_epoch, 50))
         epochs = int(min(math.ceil(_STEPS / per_epoch), most))
         return cls(rows, batch_size, epochs, math.ceil(epochs * per_epoch))
 

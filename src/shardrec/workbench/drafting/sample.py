@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardrec.errors import DataError, suggest
 from shardrec.sources import Field, Layout, Source, open_source
@@ -56,7 +55,7 @@ class Sample:
         """An estimate for the whole of the files, given values and the rows that they are from.
 
         It is Chao2 (Chao, 1987), which counts the stretches that hold a value and not the rows,
-        and so is not misled by a file that is sorted by that value.
+        so that a file that is sorted by that value makes it too high, and not far too low.
         """
         encoded = values.dictionary_encode()
         seen = len(encoded.dictionary)
@@ -134,7 +133,5 @@ def _as_text(column: pa.Array) -> pa.Array | None:
     with suppress(ValueError, pa.ArrowNotImplementedError):
         typed_as(column.type, field)
         text = coerce(column, field, faults)
-        if pa.types.is_floating(column.type):  # So that NaN is seen, and given a default.
-            text = pc.if_else(pc.is_nan(column).fill_null(False), "NaN", text)
         return None if faults else text
     return None

@@ -160,7 +160,7 @@ def _side_table(
         elif column.kind == "sequence":
             column.features[0] |= {"feature_type": Word("TagFeature"), "combiner": "mean"}
     taken |= {column.name for column in columns}
-    table = {"path": path, "key": key, "key_column": None if has_key else own_key}
+    table = {"input_path": path, "key": key, "key_column": None if has_key else own_key}
     if layout.input_type == "CSVInput":
         table |= {"separator": layout.separator, "skip_lines": layout.skip_lines or None}
         table["encoding"] = form_settings(layout)["encoding"]
