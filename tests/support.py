@@ -1,6 +1,7 @@
 """Where test data lives."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,12 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="needs the reference material in ../shared"
 )
+
+
+def require(found, reason):
+    if not found:
+        (pytest.fail if os.environ.get("SHARDREC_REQUIRE_SERVICES") == "1" else pytest.skip)(reason)
+    return found
 
 
 def golden(name):

@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from support import require
 
 HOST = "127.0.0.1"
 REAL_KAFKA = "SHARDREC_TEST_KAFKA"
@@ -27,12 +28,6 @@ producer = Producer({"test.mock.num.brokers": 1, "log_level": 3})
 print(f"{broker.host}:{broker.port}", flush=True)
 sys.stdin.read()
 """
-
-
-def require(found, reason):
-    if not found:
-        (pytest.fail if os.environ.get("SHARDREC_REQUIRE_SERVICES") == "1" else pytest.skip)(reason)
-    return found
 
 
 def program(name):
