@@ -160,6 +160,11 @@ def write_checkpoint(
             shutil.rmtree(partial, ignore_errors=True)
 
 
+def unverified_notes(path: Path) -> dict[str, Any]:
+    """Those of a checkpoint that was just written, without the cost of checking its files."""
+    return json.loads((path / MANIFEST).read_bytes())["training"]
+
+
 class Checkpoint:
     """An open checkpoint, its checksums verified. Many `ranks` divide that work."""
 
