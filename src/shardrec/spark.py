@@ -1,8 +1,9 @@
 """Score a Spark DataFrame with a trained model, in the executors' Python workers."""
 
 import os
-from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -48,10 +49,10 @@ def score(
     for name in kept:
         schema.add(f"input_{name}" if name in outputs.names else name, frame.schema[name].dataType)
     needed = [name for name in frame.columns if name in kept or name in predictor.input_names]
-    task = partial(_scored, path, predictor.version, outputs, kept, schema.names, batch_size)
-    return frame.select(*(f"`{name.replace('`', '``')}`" for name in needed)).mapInArrow(
-        task, schema
-    )
+    job = _Job(path, predictor.version, needed, outputs, kept, schema.names, batch_size)
+    # mapInArrow takes a dot in a name for a struct's, so the columns travel under numbers.
+    chosen = frame.select(*(f"`{name.replace('`', '``')}`" for name in needed))
+    return chosen.toDF(*(f"c{n}" for n in range(len(needed)))).mapInArrow(job.run, schema)
 
 
 def _pinned(path: str) -> str:
@@ -78,16 +79,19 @@ def _loaded(path: str, version: str) -> Predictor:
     return predictor
 
 
-def _scored(
-    path: str,
-    version: str,
-    outputs: pa.Schema,
-    kept: list[str],
-    names: list[str],
-    batch_size: int,
-    batches: Iterator[pa.RecordBatch],
-) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        scores = _loaded(path, version).predict(batch, batch_size, output_cols=outputs.names)
-        columns = [column.combine_chunks() for column in scores.cast(outputs).columns]
-        yield pa.record_batch([*columns, *(batch[name] for name in kept)], names=names)
+@dataclass(frozen=True)
+class _Job:
+    path: str
+    version: str
+    inputs: list[str]
+    outputs: pa.Schema
+    kept: list[str]
+    names: list[str]
+    batch_size: int
+
+    def run(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for numbered in batches:
+            rows, predictor = numbered.rename_columns(self.inputs), _loaded(self.path, self.version)
+            scores = predictor.predict(rows, self.batch_size, output_cols=self.outputs.names)
+            columns = [column.combine_chunks() for column in scores.cast(self.outputs).columns]
+            yield pa.record_batch([*columns, *(rows[name] for name in self.kept)], self.names)
