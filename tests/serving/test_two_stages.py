@@ -43,19 +43,20 @@ def test_it_equals_predicting_for_the_candidates(user, given):
 
 
 def test_the_ranker_sees_indexed_columns_that_the_retriever_does_not_read():
-    Path("new.csv").write_text(market.items_file(more="1,folk,-1\n3,folk,2\n"))
+    Path("new.csv").write_text(market.items_file(more="1,folk,-1\n3,folk,2\n").replace("pr", "PR"))
     shardrec.index("retriever", "new.csv")
     found = stages(score="logits").recommend("u1", 99)
     assert (found.items[0], found.items[-1]) == (1, 3)
 
 
-def test_the_ranker_sees_items_that_only_a_newer_retriever_has():
+def test_the_ranker_sees_items_that_only_a_newer_retriever_has(caplog):
     Path("items.csv").write_text(market.items_file(more="1,folk,0\n"))
     market.train(RETRIEVER, "newer", {"data_config.num_epochs": 1})
     both = stages(retriever="newer")
     row = {"user": "u48", "item": 1, "recent": [], "genre": "folk"}
     expected = both.ranker.predict([row])["probs"].to_pylist()
     assert both.recommend("u48", allow=[1]).scores == pytest.approx(expected, rel=1e-4)
+    assert "no price for 1 items, such as 1," in caplog.text
 
 
 def test_several_tasks_multiply_and_context_comes_from_the_request():

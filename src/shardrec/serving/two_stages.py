@@ -1,5 +1,6 @@
 """`shardrec.TwoStages`: a retrieval model's best items, in the order that a ranker gives them."""
 
+import logging
 import os
 import re
 from collections import Counter
@@ -22,7 +23,10 @@ from shardrec.serving.recommend_files import read_users
 from shardrec.serving.recommender import Ids, Recommendation, listed_ids
 from shardrec.serving.scorer import Scorer
 from shardrec.sources import open_writer
-from shardrec.sources.joins import Joins
+from shardrec.sources.joins import Joins, shown_keys
+from shardrec.sources.keyed_rows import found_in
+
+logger = logging.getLogger("shardrec")
 
 DEFAULT_CANDIDATES = 100
 RETRIEVAL_SCORE = "retrieval_score"
@@ -47,6 +51,8 @@ class TwoStages:
         self.candidates = DEFAULT_CANDIDATES if candidates is None else candidates
         if not 1 <= self.candidates <= MAX_K:
             raise InputError(f"candidates is {candidates}. Give a number from 1 to {MAX_K:,}.")
+        if ranker.can_recommend and not retriever.can_recommend:
+            raise InputError("The ranker has a catalogue, and the retriever has none. Swap them.")
         self._first = first = retriever.recommender
         self._user, self._item = first.task.user, first.task.item
         model, needed = ranker._model, ranker.input_names
@@ -99,11 +105,24 @@ class TwoStages:
     def _joins(self) -> Joins:
         """The ranker's tables, with the items that only the retriever has, or has refreshed."""
         joins, catalogue = self.ranker._model.layout.joins, self._first.catalogue
-        if (own := joins.table_of(self._item)) and (theirs := self._first.task.item_table):
+        if (own := joins.table_of(self._item)) is None:
+            return joins
+        newer = [] if catalogue.indexed is None else [catalogue.indexed]
+        if theirs := self._first.task.item_table:
             rows = theirs.keyed.rows
-            if len(rows := rows.filter(own.find(rows[0]) == len(own.keyed))):
-                joins = joins.under(self._item, rows)
-        return joins if catalogue.indexed is None else joins.under(self._item, catalogue.indexed)
+            newer.insert(0, rows.filter(own.find(rows[0]) == len(own.keyed)))
+        lacking = [field.name for field in own.fields[1:]]
+        for rows in filter(len, newer):
+            joins = joins.under(self._item, rows)
+            lacking = [name for name in lacking if name not in found_in(rows, own.fields)]
+        offered = catalogue.items.ids.filter(catalogue.available)
+        if lacking and len(strays := offered.filter(own.find(offered) == len(own.keyed))):
+            logger.warning(
+                "The ranker has no %s for %s items, such as %s, and takes defaults. Give those"
+                " columns to `shardrec index`.",
+                *(", ".join(lacking), f"{len(strays):,}", shown_keys(strays)),
+            )
+        return joins
 
     def recommend(
         self,

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from shardrec.errors import DataError
 from shardrec.sources.cells import Field, coerce, fingerprints, is_list
+from shardrec.sources.names import match_names
 
 _CODES = ""  # No field can have this name.
 
@@ -38,6 +39,13 @@ def _require_alike(name: str, given: pa.Array, held: pa.Array) -> None:
     if given.type != held.type:
         form = "lists" if is_list(held.type) else "single values"
         raise DataError(f"field {name}: its side table holds {form}. Give it in that form.")
+
+
+def found_in(rows: pa.RecordBatch, fields: Sequence[Field]) -> dict[str, int]:
+    try:
+        return match_names([field.name for field in fields], rows.schema.names)
+    except ValueError as error:
+        raise DataError(f"the items: {error}") from None
 
 
 class KeyedRows:
@@ -78,11 +86,11 @@ class KeyedRows:
         """With newer rows in any types, the key first. An absent or null cell changes nothing."""
         faults = dict[int, str]()
         columns = [keys := coerce(newer[0], fields[0], faults)]
-        places = self.find(keys)
+        places, found = self.find(keys), found_in(newer, fields)
         for field in fields[1:]:
             column = held = self.batch[field.name].take(places)
-            if field.name in newer.schema.names:
-                given = newer[field.name]
+            if field.name in found:
+                given = newer[found[field.name]]
                 column = merged(field.name, coerce(given, field, faults), held, given.is_null())
                 _require_alike(field.name, column, held)
             columns.append(column)

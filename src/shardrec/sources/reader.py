@@ -11,6 +11,7 @@ from shardrec.errors import DataError, suggest
 from shardrec.sources.cells import Faults, coerce, typed_as
 from shardrec.sources.files import File
 from shardrec.sources.layout import Layout
+from shardrec.sources.names import match_names as match_names
 
 PIECE_BYTES = 1 << 20
 _OR_DEFAULT = "\n  If some files rightly lack it, set allow_missing: true on its input field."
@@ -68,26 +69,6 @@ def batch_of(columns: Sequence[pa.Array], names: Sequence[str], rows: int) -> pa
     if columns:
         return pa.RecordBatch.from_arrays(columns, names=names)
     return pa.RecordBatch.from_arrays([pa.nulls(rows)], names=[""]).select([])
-
-
-def match_names(wanted: Sequence[str], found: Sequence[str]) -> dict[str, int]:
-    """The place of each wanted name that is there, exactly or else but for case and spaces."""
-    exact: dict[str, list[int]] = {}
-    folded: dict[str, list[int]] = {}
-    claimed = set(wanted)
-    for place, name in enumerate(found):
-        exact.setdefault(name, []).append(place)
-        if name not in claimed:
-            folded.setdefault(name.strip().casefold(), []).append(place)
-    places = {}
-    for name in wanted:
-        candidates = exact.get(name) or folded.get(name.strip().casefold(), [])
-        if len(candidates) > 1:
-            numbers = " and ".join(str(place + 1) for place in candidates[:5])
-            raise ValueError(f"columns {numbers} are all named {name}. Rename all but one.")
-        if candidates:
-            places[name] = candidates[0]
-    return places
 
 
 @dataclass(frozen=True)
