@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import uuid
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,6 +20,7 @@ from shardrec.artifacts import mirror
 from shardrec.artifacts.stored import resolve
 from shardrec.config import read_edits, to_text
 from shardrec.errors import DataError, InputError, RetryableError
+from shardrec.sources import Field, Layout, open_source, windows
 from shardrec.sources.conversion import convert
 from shardrec.sources.files import find_files
 
@@ -237,6 +239,20 @@ def test_exports_are_written_replaced_and_followed_there(bucket, from_file):
     assert shardrec.rollback(many).replaced == newest.version
     on_another_machine()
     assert resolve(many).path.name == bucket.names("many")[1]
+
+
+def test_days_their_markers_and_their_columns_are_read_there(bucket):
+    for name in "20260131/a", "20260131/_SUCCESS", "20260131/a.crc", "20260201/a":
+        with bucket.system.open_output_stream(f"{bucket.name}/t/dt={name}") as stream:
+            stream.write(b"7\n")
+    layout = Layout({name: Field(name, pa.int32(), 0) for name in ("y", "dt")})
+    days = f"{bucket.url}/t/dt={{20260131..20260201}}"
+    [window] = windows(open_source(layout, days, ["y", "dt"]), batch_size=2)
+    assert window.table.to_pydict() == {"y": [7, 7], "dt": [20260131, 20260201]}
+    with pytest.raises(DataError, match="dt=20260201: has no _SUCCESS"):
+        open_source(replace(layout, requires_success=True), days, ["y"])
+    with pytest.raises(DataError, match="no data for 20260202"):
+        find_files(days.replace("0201", "0202"))
 
 
 def test_what_is_missing_is_named(bucket, from_file):

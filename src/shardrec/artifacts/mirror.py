@@ -37,10 +37,10 @@ def local_folder(path: str | os.PathLike[str]) -> Path:
 
 
 def refresh(folder: Path) -> None:
-    """If the folder is in a mirror, bring that up to date."""
+    """If the folder is in a mirror, bring it up to date, and leave the rest of that alone."""
     with _lock:
         if mirror := _mirror_of(folder):
-            mirror.pull()
+            mirror.pull("".join(f"{name}/" for name in folder.relative_to(mirror.path).parts))
 
 
 def address_of(path: Path) -> str:
@@ -115,10 +115,11 @@ class _Mirror:
 
         return {name: entry for name, entry in found.items() if counts(name)}
 
-    def pull(self) -> None:
-        remote = self._list()
+    def pull(self, within: str = "") -> None:
+        remote = {name: it for name, it in self._list().items() if name.startswith(within)}
         for name in self._stamps.keys() - remote.keys():
-            self._drop(name)
+            if name.startswith(within):
+                self._drop(name)
         for name in sorted(remote, key=_is_manifest):
             # A store's times are whole seconds, in which a pointer may move twice.
             if self._remote.get(name) == remote[name] and not name.endswith(POINTER):

@@ -54,7 +54,7 @@ _NO_EFFECT = {
     "It matters only with use_moving_average.": "Optimizer.moving_average_decay",
     "It matters only with fine_tune_checkpoint.": (
         "TrainConfig.fine_tune_ckpt_var_map force_restore_shape_compatible "
-        "EasyRecModel.restore_filters"
+        "fine_tune_allow_changes EasyRecModel.restore_filters"
     ),
     "The tables are in host memory already.": "FeatureConfigV2.embedding_on_cpu",
     "This feature, as it is set up and used, has no use for it.": (
