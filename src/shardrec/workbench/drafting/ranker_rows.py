@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from shardrec.retrieval.draws import AliasTable
 from shardrec.retrieval.histories import Spans, id_lists
 from shardrec.retrieval.ids import Lists, Vocabulary
 
 NEGATIVES = 4
 _EVENTS_AT_ONCE = 20_000
-_REDRAWS = 3
+_CANDIDATES = 200
+_HALF_LIFE = 0.25  # As a share of the events.
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Names:
     time: str
     recent: str
     chosen: str
+    weight: str
 
 
 @dataclass(frozen=True)
@@ -61,20 +64,24 @@ def ranker_rows(events: Events, wanted: np.ndarray, max_len: int) -> Iterator[pa
     names, random = events.names, np.random.default_rng(0)
     history, earlier = _histories(events, max_len)
     negatives = None if events.labels else _Negatives(events, events.times[wanted].max())
-    wanted = random.permutation(wanted)
+    wanted, times = random.permutation(wanted), np.sort(events.times[wanted])
     for start in range(0, len(wanted), _EVENTS_AT_ONCE):
         some = wanted[start : start + _EVENTS_AT_ONCE]
         items = events.item_numbers[some]
         labels = {name: values[some] for name, values in events.labels.items()}
+        weights = np.ones(len(some))
         if negatives:
-            owners, drawn = negatives.draw(random, some.repeat(NEGATIVES))
+            owners, drawn, own_weights = negatives.draw(random, some)
+            weights = np.concatenate([weights, own_weights])
             labels = {names.chosen: np.repeat([1.0, 0.0], [len(some), len(owners)])}
             some, items = np.concatenate([some, owners]), np.concatenate([items, drawn])
+        ages = 1 - times.searchsorted(events.times[some], side="right") / len(times)
         columns = {
             names.user: events.users.take(some),
             names.item: events.catalogue.ids.take(items),
             names.time: events.times[some],
             names.recent: id_lists(events.catalogue, history, earlier.take(some)),
+            names.weight: weights * 0.5 ** (ages / _HALF_LIFE),
         }
         yield pa.record_batch(columns | labels).take(random.permutation(len(some)))
 
@@ -95,25 +102,27 @@ def _histories(events: Events, max_len: int) -> tuple[Lists, Spans]:
 
 
 class _Negatives:
-    """Items that had appeared by an event's time, and that its user has not chosen `until` then."""
+    """Items that had appeared by an event's time, and that its user has not chosen `until` then.
+
+    A retriever's candidates are mostly popular, so those are drawn more often, and weigh less.
+    """
 
     def __init__(self, events: Events, until: float) -> None:
         self._events, known = events, np.flatnonzero(events.times <= until)
-        self._chosen = np.unique(events.pairs(known, events.item_numbers[known]))
-        debuts = np.full(len(events.catalogue), np.inf)
-        np.minimum.at(debuts, events.item_numbers, events.times)
-        self._by_debut, self._debuts = np.argsort(debuts, kind="stable"), np.sort(debuts)
+        items = events.item_numbers[known]
+        self._chosen = np.unique(events.pairs(known, items))
+        self._debuts = np.full(len(events.catalogue), np.inf)
+        np.minimum.at(self._debuts, items, events.times[known])
+        self._table = AliasTable(np.bincount(items) ** 0.75)
 
-    def draw(
-        self, random: np.random.Generator, owners: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """An item for each of these events, but for those whose user has chosen nearly all."""
-        events, items = self._events, np.zeros(len(owners), np.int64)
-        counts = self._debuts.searchsorted(events.times[owners], side="right")
-        waiting = np.arange(len(owners))
-        for _ in range(_REDRAWS):
-            items[waiting] = self._by_debut[random.integers(counts[waiting])]
-            pairs = events.pairs(owners[waiting], items[waiting])
-            places = self._chosen.searchsorted(pairs).clip(max=len(self._chosen) - 1)
-            waiting = waiting[self._chosen[places] == pairs]
-        return np.delete(owners, waiting), np.delete(items, waiting)
+    def draw(self, random: np.random.Generator, some: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each negative's event, item and weight."""
+        events, owners = self._events, some.repeat(NEGATIVES)
+        items = self._table.draw(random, len(owners))
+        pairs = events.pairs(owners, items)
+        places = self._chosen.searchsorted(pairs).clip(max=len(self._chosen) - 1)
+        fits = (self._chosen[places] != pairs) & (self._debuts[items] <= events.times[owners])
+        # Together they weigh as if each item stood against one event in _CANDIDATES. A likely
+        # candidate is then about as often positive as negative, where the loss is most telling.
+        weights = 1 / (_CANDIDATES * NEGATIVES * self._table.shares[items[fits]])
+        return owners[fits], items[fits], weights

@@ -33,6 +33,7 @@ _CONFIGS = "retriever.config", "ranker.config"
 _RANKER_ROWS = "ranker_train.parquet", "ranker_eval.parquet"
 _POSITIVES = "positives.parquet"
 FILES = (*_CONFIGS, *_RANKER_ROWS, _POSITIVES)
+_MADE = "recent", "chosen", "row_weight"
 _HELD_OUT = 0.1
 _RECENT = 10
 _RETRIEVER_WIDTH, _RANKER_WIDTH = 64, 32
@@ -99,10 +100,10 @@ def draft(
     if not (time := event_time(sample, describe_all(sample, others, options), options)):
         raise InputError(f"{path}: no column seems to say when an event was. Name it with --time.")
     taken = {*layout.fields, *sample.columns}
-    names = Names(user, item, time.name, _unused("recent", taken), _unused("chosen", taken))
+    names = Names(user, item, time.name, *(_unused(n, taken) for n in _MADE))
     time_format = time.declared.get("time_format") or ""
     events, labels = read_events(sample, names, time_format, given_labels)
-    taken |= {names.recent, names.chosen}
+    taken |= {names.recent, names.chosen, names.weight}
     found = [
         _side_table(side.path, key, taken, options) if side.path else ([], [])
         for side, key in ((users, user), (items, item))
@@ -220,6 +221,8 @@ def _ranker(parts: _Parts, labels: list[Label], model: str | None, rows: int) ->
         Column(label.name, "", {"input_type": Word("FLOAT"), **scaling})
         for label, scaling in zip(labels, scalings, strict=True)
     ]
+    numbers.append(Column(events.names.weight, "", {"input_type": Word("FLOAT")}))
+    data["sample_weight"] = events.names.weight
     data["label_fields"] = [label.name for label in labels]
     data["input_fields"] = input_fields(Layout({}), [*parts.fields(), *numbers])
     names = names_of(columns)
