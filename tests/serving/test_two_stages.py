@@ -131,3 +131,17 @@ def test_the_command_ranks_for_a_user_and_for_a_file(capsys):
     assert top["rank"].tolist() == [1, 2, 3] * 2
     assert top.item[:3].tolist() == both.recommend("u1", 3, features={"likes": "soul"}).items
     assert "48 users" in run("--output_path=all.parquet")
+
+
+def test_a_request_with_no_user_takes_nobodys_attributes():
+    for file in map(Path, ("users.csv", "clicks.csv", "events.csv")):
+        file.write_text(file.read_text().replace("\nu", "\n") + ",\n" * (file.stem == "users"))
+    edits = {"data_config.num_epochs": 1, "data_config.input_fields[0].input_type": "INT64"}
+    market.train(RETRIEVER, "first", edits)
+    market.train(RANKER, "second", edits)
+    both = stages("second", "first", score="probs + retrieval_score")
+    assert (
+        both.recommend(recent=[2])
+        == both.recommend(999, recent=[2])
+        == both.recommend("x", recent=[2])
+    )

@@ -74,8 +74,7 @@ def index(
 
 def check_attributes(model: Model, joins: Joins, key: str, ids: pa.Array) -> None:
     """Refuse now what the features of these keys' attributes would refuse in a request."""
-    own = [name for name in joins.fields if joins.sources([name]) == [key]]
-    rows = joins.filled(pa.record_batch({key: ids}), own)
+    rows = joins.filled(pa.record_batch({key: ids}), joins.defaults(key))
     plan = model.plan.restricted((), (), rows.schema.names)
     plan.transform(rows, labelled=False, locate=lambda row: f"{key} {ids[row]}")
 

@@ -163,6 +163,9 @@ class Recommender:
         row = dict(features or dict.fromkeys(columns))
         # A text id can be no row of a table of whole numbers.
         fits = known or not self.catalogue.users.is_numeric or str(user).isdecimal()
+        if user is None or not fits:  # The default id may be that of someone in a side table.
+            given = {name: value for name, value in row.items() if value is not None}
+            row |= self.task.layout.joins.defaults(self.task.user) | given
         return conform(self.task.layout, [row | {self.task.user: user if fits else None}], columns)
 
     def _mask(self, ids: Ids, name: str) -> np.ndarray:

@@ -70,7 +70,8 @@ class TwoStages:
                 scorer.typed({self._user: first.catalogue.users.ids}, _in_retriever)
         except DataError as error:
             raise InputError(f"The ranker cannot read the retriever's data. {error}") from None
-        self._optional = [n for n in scorer.optional_names if joins.sources([n]) != [self._item]]
+        self._optional = [n for n in scorer.optional_names if n not in joins.defaults(self._item)]
+        self._nobody = joins.defaults(self._user)
 
         kinds = scorer.output_types.items()
         names = [name for name, (kind, shape) in kinds if kind != "object" and not shape]
@@ -88,9 +89,7 @@ class TwoStages:
                 f'The ranker does not read "{item}", the retriever\'s item_field, as a feature or'
                 f" as a key. It needs {', '.join(needed)}. Name the column alike in both."
             )
-        joins = first.task.layout.joins
-        of_items = {n for n in joins.fields if joins.sources([n]) == [item]}
-        of_items |= {*first.encoder.item_columns}
+        of_items = {*first.task.layout.joins.defaults(item), *first.encoder.item_columns}
         if lacking := [name for name in self.features if name in of_items]:
             raise InputError(
                 f"The ranker reads the items' {', '.join(lacking)}, and has no side table to find"
@@ -166,6 +165,8 @@ class TwoStages:
         if self._user in self._scorer.input_names:
             known = users[0] != UNKNOWN
             common[self._user] = catalogue.users.ids[users[0]].as_py() if known else self._fit(user)
+            if common[self._user] is None:  # The default id may be that of someone in a table.
+                common = self._nobody | common
         if history := self._history:
             items = np.append(catalogue.history.take(users).values, catalogue.items.find(recent))
             latest = catalogue.items.ids.take(items[items != UNKNOWN][-history.most :])
@@ -175,7 +176,7 @@ class TwoStages:
     def _fit(self, user: Any) -> Any:
         """A text id can be no row of a table of whole numbers, so it stands for no user."""
         try:
-            return self._scorer.typed({self._user: [user]}, str)[0][0].as_py()
+            return user and self._scorer.typed({self._user: [user]}, str)[0][0].as_py()
         except DataError:
             return None
 

@@ -6,7 +6,7 @@ import dataclasses
 import logging
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -91,6 +91,11 @@ class Joins:
     def sources(self, columns: Iterable[str]) -> list[str]:
         """What rows must bring, to be given these columns."""
         return [name for name in self.with_keys(columns) if name not in self.fields]
+
+    def defaults(self, key: str) -> dict[str, Any]:
+        """Of the fields that follow from this key alone."""
+        own = (name for name in self.fields if self.sources([name]) == [key])
+        return {name: self.fields[name].target.default for name in own}
 
     def without(self, names: Collection[str]) -> Joins:
         """For rows that bring these fields themselves."""
@@ -226,14 +231,15 @@ def declared_joins(data_config: View, layout: Layout) -> Joins:
         form = dataclasses.replace(
             layout.listing,
             fields={},
-            labels=(),
+            labels=(key_column := config.key_column or key.name,),  # No row is without it.
+            may_be_missing=(),
             separator=config.separator or layout.separator,
             encoding=config.encoding or layout.encoding,
             skip_lines=config.skip_lines,
         )
         if fault := form.fault():
             raise config.error(fault[1], fault[0])
-        if (key_column := config.key_column or key.name) in config.fields:
+        if key_column in config.fields:
             raise config.error("It is one of the fields too. Take it out of those.", "key_column")
         fields = key, *(layout.fields[name] for name in config.fields)
         tables.append(SideTable(config.require("input_path"), key_column, fields, form))

@@ -12,6 +12,7 @@ from shardrec.errors import DataError
 from shardrec.sources.cells import Faults, Field, coerce
 from shardrec.sources.joins import SideTable, shown_keys
 from shardrec.sources.keyed_rows import last_rows
+from shardrec.sources.skipping import HOW_TO_SKIP
 from shardrec.sources.source import no_rows, open_source
 from shardrec.sources.stream import Window, windows
 
@@ -70,6 +71,7 @@ def _keys(window: Window, side: SideTable) -> pa.Array:
 def _in_own_terms(message: str) -> str:
     """A reader names the settings of the rows' files, and a side table has its own."""
     message = message.replace("data_config.with_header, ", "that it has one, and side_tables.")
+    message = message.replace(HOW_TO_SKIP, "")
     for setting in ("separator", "encoding", "skip_lines"):
         message = message.replace(f"data_config.{setting}", f"data_config.side_tables.{setting}")
     return message
