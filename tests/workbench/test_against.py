@@ -168,3 +168,12 @@ def test_a_side_table_that_lacks_keys_shows_as_empty_cells(tmp_path):
     found = surveyed("train.csv").statistics
     assert found.empty["city"] == pytest.approx(np.mean(shop.columns(4000, 1)["item"] >= 5))
     assert found.ids["city"].distinct == 1
+
+
+@pytest.mark.parametrize("ending", ["parquet", "jsonl", "mindrecord", "tfrecord"])
+def test_every_format_gives_the_same_statistics(shardrec, ending):
+    assert shardrec("records", "convert", "train.csv", "all.mindrecord").status == 0
+    assert shardrec("records", "convert", "all.mindrecord", f"day.{ending}").status == 0
+    found, wanted = (surveyed(path).statistics for path in (f"day.{ending}", "train.csv"))
+    assert (found.rows, found.empty, found.quantiles) == (4000, wanted.empty, wanted.quantiles)
+    assert found.ids == wanted.ids

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shardrec.errors import DataError
+from shardrec.errors import InputError
 from shardrec.features.survey import Survey, survey
 from shardrec.models.model import Model
 from shardrec.sources import Location, input_location
@@ -21,6 +21,6 @@ def training_statistics(model: Model) -> dict[str, Any] | None:
         return None
     try:
         found = survey_of(model, input_location(model.root, "train"))
-    except DataError:  # The run reports it, if it reads that far.
+    except InputError:  # The run reports it, if it reads that far.
         return None
     return found.statistics.to_json() if found else None

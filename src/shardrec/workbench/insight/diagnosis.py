@@ -6,9 +6,11 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
+from shardrec.artifacts.checkpoint import unverified_notes
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import InputError
+from shardrec.features.statistics import Statistics
 from shardrec.workbench.insight.health import Finding, Health, health_of
 from shardrec.workbench.insight.subject import SKILLS, Scores, Subject
 
@@ -23,19 +25,20 @@ def warn_of_no_learning(
     config: EasyRecConfig, metrics: Mapping[str, float], threads: int | None
 ) -> None:
     """After a run. Its model is loaded again only if the metrics leave a doubt."""
-    if not logger.isEnabledFor(logging.WARNING):  # Of many processes, only one is heard.
-        return
-    own = {name: value for name, value in metrics.items() if not name.startswith("loss")}
-    weak = [name for name, value in own.items() if "auc" in name and value < 0.5 + _SURELY_LEARNED]
-    aucs = sum(name.startswith("auc_exact") for name in own)
-    if config.HasField("retrieval") or (
-        not weak and aucs >= max(len(config.data_config.label_fields), 1)
-    ):
+    # Of many processes, only one is heard.
+    if config.HasField("retrieval") or not logger.isEnabledFor(logging.WARNING):
         return
     last = ModelDir(config.model_dir).checkpoints()[-1]
-    if sum(file.stat().st_size for file in last.iterdir()) > _MOST_BYTES:
-        for name in weak[:1]:
-            logger.warning("%s is near 0.5. `shardrec health` looks for the cause.", name)
+    noted = unverified_notes(last).get("statistics")
+    labels = Statistics.from_json(noted, last).labels if noted else {}
+    doubts = [f'The label "{name}" never varies' for name, it in labels.items() if it.is_constant]
+    aucs = {name: value for name, value in metrics.items() if name.startswith("auc_exact")}
+    doubts += [f"{name} is near 0.5" for name, auc in aucs.items() if auc < 0.5 + _SURELY_LEARNED]
+    if not doubts and len(aucs) >= max(len(labels), 1):
+        return
+    if sum(file.stat().st_size for file in last.rglob("*")) > _MOST_BYTES:
+        if doubts:
+            logger.warning("%s. `shardrec health` looks for the cause.", doubts[0])
         return
     with suppress(InputError):  # The run itself is sound, and its rows may be a topic's.
         for finding in diagnose(Subject(last, threads=threads)):
@@ -74,14 +77,15 @@ def diagnose(subject: Subject) -> Iterator[Finding]:
             text = f'"{task}" cannot be judged: its label is the same in every row sampled.'
             yield Finding("one class", task, text, "Check the evaluation data's labels.")
             continue
-        elif np.ptp(scores.values, axis=0).max() < 1e-6:
-            symptom, cause = "every row gets the same score", _cause(subject, task, True)
-        elif not _has_learned(scores):
+        elif _has_learned(scores):
+            continue
+        elif (alike := np.isclose(scores.values, np.median(scores.values, 0)).mean()) > 0.9:
+            symptom = f"{'nearly ' * int(alike < 1)}every row gets the same score"
+            cause = _cause(subject, task, is_constant=True)
+        else:
             guess = "a guess" if scores.kind == "probability" else "the average"
             symptom = f"its {SKILLS[scores.kind]} is {skill:.3f}, which is no better than {guess}"
-            cause = _cause(subject, task, False)
-        else:
-            continue
+            cause = _cause(subject, task, is_constant=False)
         text = f'The model learned nothing about "{task}": {symptom}.'
         yield Finding("no learning", task, text, f"Likely cause: {cause}")
 

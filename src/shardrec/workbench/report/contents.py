@@ -24,7 +24,7 @@ from shardrec.workbench.insight.importance import (
 from shardrec.workbench.insight.subject import Sample, Scores, Subject
 from shardrec.workbench.tuning.study import Study, read_study
 
-_ROWS, _REPEATS = 20_000, 2
+_ROWS, _REPEATS = 20_000, 3
 _LEAST_ROWS, _SHUFFLED_ROWS = 2000, 400_000
 _SLICED_COLUMNS, _MOST_VALUES = 2, 8
 

@@ -145,10 +145,10 @@ def study_charts(study: Study) -> Iterator[Chart]:
         yield chart("Each trial's curve", "A pruned one ends early.", "step", metric, curves)
     complete = [it for it in study.trials if it.number in numbers]
     for path, title in zip(best.parameters, short_names(list(best.parameters)), strict=True):
-        tried = [it.parameters.get(path) for it in complete]
-        if all(type(it) in (int, float) for it in tried) and len(set(tried)) > 1:
-            x, name = np.array(tried), title
+        tried = [it for it in complete if type(it.parameters.get(path)) in (int, float)]
+        x, name = np.array([it.parameters[path] for it in tried]), title
+        if len(set(x)) > 1:
             if x.min() > 0 and x.max() > 30 * x.min():
-                x, name = np.log10(x), f"log₁₀ of {name}"
-            dots = Series("", x, values, "a", "dots")
-            yield chart(title, path, name, metric, [dots])
+                x, name = np.log10(x), f"log₁₀ of {title}"
+            dots = Series("", x, np.array([it.value for it in tried]), "a", "dots")
+            yield chart(title, "A dot for each complete trial.", name, metric, [dots])
