@@ -3,13 +3,20 @@
 import copy
 from itertools import pairwise
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
+from shardrec.embedding.optimizers import Momentum
+from shardrec.embedding.spec import Column, Initializer, Output, Table
+from shardrec.embedding.tables import Tables
+from shardrec.features import Batch, Entries
+from shardrec.features.batch import Bags
 from shardrec.heads.base import Targets
 from shardrec.heads.losses import blocked_softmax
 from shardrec.heads.matching import BARRED, LOG_EXPECTED, ListWise, Match, Scale
+from shardrec.kernels.threads import Sharding
 from shardrec.layers.activations import Dice
 from shardrec.layers.dense import MLP, Dense, DenseBlock, through_each
 from shardrec.layers.group import Group, History, Steps, side_by_side
@@ -17,6 +24,7 @@ from shardrec.layers.interactions import pairwise_dots
 from shardrec.layers.normalization import BatchNorm, counting_rows
 from shardrec.layers.sequence import TargetAttention
 from shardrec.layers.towers import Encoded
+from shardrec.sharding import RuleTable
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +61,9 @@ def mlp(widths, activation=lambda _: nn.ReLU(), last=()):
 
 
 @pytest.mark.parametrize("with_self", [False, True])
-@pytest.mark.parametrize("shape", [(3, 2, 1), (5, 8, 4), (9, 9, 11), (90, 27, 16)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3, 2, 1), (5, 8, 4), (9, 9, 11), (90, 27, 16), (4, 35, 40)], ids=str
+)
 def test_pairwise_dots(shape, with_self):
     assert_same(nn.Module(), lambda _, x: pairwise_dots(x, with_self), [torch.randn(shape)])
 
@@ -124,3 +134,30 @@ def test_the_softmax_over_items_in_blocks(in_batch, temperature, monkeypatch):
 
     head = ListWise(Scale(temperature, learned=True), [], "item", in_batch)
     assert_same(head, loss, [torch.randn(150, 4), torch.randn(170, 4)])
+
+
+@pytest.mark.parametrize("fraction", [1.0, 0.3])
+@pytest.mark.parametrize("width", [5, 19])
+def test_projecting_several_groups_of_columns(width, fraction, monkeypatch):
+    monkeypatch.setattr("shardrec.embedding.projection.MIN_SPARED", 0)
+    random, first = np.random.default_rng(0), Initializer("normal", 0.0, 1.0)
+    sizes = [
+        1,
+        *range(2, 21),
+        500,
+    ]  # A lone row, three groups of picks, and one that is not picked.
+    columns = [
+        Column(Table(f"{n}", n, width, first), i, i * width, 0.0) for i, n in enumerate(sizes)
+    ]
+    batch = Batch(120, Entries.pack([Bags(random.integers(-1, n, 120)) for n in sizes]), {}, {})
+    kernel, found = torch.randn(len(sizes) * width, 70, requires_grad=True), []
+    for is_projected in (True, False):
+        outputs, descent = [Output(width=len(kernel), columns=columns)], Momentum(np.ones_like, 0.0)
+        tables = Tables(outputs, lambda _, own=descent: own, 0, Sharding())
+        lookup, kernel.grad = tables.lookup(batch), None
+        with Sharding({"project": RuleTable(fraction)}).in_force():
+            product = lookup.times(0, kernel) if is_projected else lookup.values[0] @ kernel
+        assert len(lookup.projections) == is_projected
+        product.backward(torch.arange(120 * 70.0).sin().view(120, 70))
+        found.append([product, kernel.grad, *(rows.values for rows in tables.gradients(lookup))])
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)

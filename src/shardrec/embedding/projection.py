@@ -15,11 +15,13 @@ from torch import Tensor
 
 from shardrec.embedding.gather import Gathered
 from shardrec.kernels import pooling, projection
-from shardrec.kernels.threads import current_sharding
+from shardrec.kernels.lanes import TILE
+from shardrec.kernels.projection import COUNT, FIRST, GROUP, PLACE
+from shardrec.kernels.threads import current_sharding, cut_by_cost
 
 # A column is picked if a batch has this many rows for each distinct one, and the picks are used
 # if they spare this many multiplications, which take about as long as the extra calls do.
-MIN_REPEATS = 8
+MIN_REPEATS = 5
 MIN_SPARED = 2**26
 
 
@@ -28,6 +30,7 @@ def _picks(values: Tensor, gathered: Gathered) -> np.ndarray:
     counts = np.diff(gathered.bounds)[gathered.column_tables]
     chosen = (columns[:, pooling.VALUES] == values.data_ptr()) & (columns[:, pooling.OFFSETS] < 0)
     chosen &= counts * MIN_REPEATS <= len(values)
+    chosen &= (counts == 1) | (columns[:, pooling.WEIGHTS] < 0)
     chosen = np.flatnonzero(chosen & (counts > 0))
     chosen = chosen[np.argsort(counts[chosen], kind="stable")]  # Lone rows come first.
     own, counts = columns[chosen], counts[chosen]
@@ -44,16 +47,29 @@ class Projection:
     ) -> None:
         self.values, self.gathered = values, gathered
         self._picks, self._entries = picks, (gathered.inverse, weights)
-        self._lone = int((picks[:, projection.COUNT] == 1).sum())
-        self._distinct = int(picks[:, projection.COUNT].sum())
+        self._lone, self._many = np.split(picks, [(picks[:, COUNT] == 1).sum()])
+        batch, width = len(values), gathered.store.width
+        places = picks[:, PLACE, None] + np.arange(width)
         is_rest = np.ones(values.shape[1], bool)
-        is_rest[picks[:, projection.PLACE, None] + np.arange(gathered.store.width)] = False
+        is_rest[places] = False
         self._rest_places = torch.from_numpy(np.flatnonzero(is_rest))
+        self._lone_places = torch.from_numpy(places[: len(self._lone)])
+        self._lone_rows = gathered.rows[self._lone[:, FIRST]]
         self._runs = np.flatnonzero(np.diff(is_rest, prepend=False, append=False)).reshape(-1, 2)
-        self._tasks = current_sharding().tasks("project", len(values), len(picks))
-        self._rest = torch.empty(len(values), len(self._rest_places) + self._lone)
+        self._tasks = current_sharding().tasks("project", batch, len(picks))
+        self._rest = torch.empty(batch, len(self._rest_places) + len(self._lone))
         self._of_rest: Tensor | None = None
-        self._of_rows = torch.zeros(self._distinct, gathered.store.width)
+        self._of_rows = torch.zeros(int(picks[:, COUNT].sum()), width)
+
+        sizes = np.add.reduceat(self._many[:, COUNT], np.arange(0, len(self._many), GROUP))
+        links = np.empty((len(sizes), batch, GROUP), np.int32)
+        projection.link(self._many, gathered.inverse, links)
+        self._linked = self._many, links, gathered.rows.numpy().reshape(-1), width
+        tasks = min(self._tasks, numba.get_num_threads())
+        # A distinct row's products cost about half its width in samples' sums.
+        self._cuts = cut_by_cost(np.r_[0, (batch * GROUP + sizes * width // 2).cumsum()], tasks)
+        self._sums = torch.empty(tasks, batch * TILE).numpy()  # Torch aligns to the cache's lines.
+        self._products = torch.zeros(tasks, (1 + sizes.max(initial=0)) * TILE).numpy()
 
     @classmethod
     def plan(
@@ -72,30 +88,32 @@ class Projection:
         return _Product.apply(self.values, kernel, self)
 
     def forward(self, kernel: Tensor) -> Tensor:
-        tasks, picks, lone, rest = self._tasks, self._picks, self._lone, self._rest.numpy()
-        projection.copy_runs(tasks, self._runs, self.values.detach().numpy(), rest, False)
-        projection.fill_scales(picks[:lone], *self._entries, rest, len(self._rest_places))
-        products = torch.zeros(self._distinct, kernel.shape[1])
-        rows = self.gathered.rows.numpy()
-        projection.multiply(tasks, picks, rows, kernel.numpy(), products.numpy())
-        out = self._rest @ torch.cat([kernel[self._rest_places], products[:lone]])
-        projection.spread(tasks, picks[lone:], *self._entries, products.numpy(), out.numpy())
+        rest = self._rest.numpy()
+        projection.copy_runs(self._tasks, self._runs, self.values.detach().numpy(), rest, False)
+        projection.fill_scales(self._lone, *self._entries, rest, len(self._rest_places))
+        lone = (self._lone_rows.unsqueeze(2) * kernel[self._lone_places]).sum(1)
+        out = self._rest @ torch.cat([kernel[self._rest_places], lone])
+        if len(self._many):
+            scratch = self._sums, self._products
+            projection.forward(*self._linked, kernel.numpy(), *scratch, out.numpy())
         return out
 
     def backward(self, kernel: Tensor, gradient: Tensor) -> Tensor:
-        of_kernel = torch.zeros_like(kernel)
-        of_products = torch.zeros(self._distinct, kernel.shape[1])
-        parts = (self._rest.T @ gradient).split([len(self._rest_places), self._lone])
-        of_kernel[self._rest_places], of_products[: self._lone] = parts
+        of_kernel, lone = torch.empty_like(kernel), len(self._lone)
+        of_rest, of_lone = (self._rest.T @ gradient).split([len(self._rest_places), lone])
+        of_kernel[self._rest_places] = of_rest
+        of_kernel[self._lone_places] = self._lone_rows.unsqueeze(2) * of_lone.unsqueeze(1)
+        self._of_rows[:lone] = (kernel[self._lone_places] * of_lone.unsqueeze(1)).sum(2)
         self._of_rest = gradient @ kernel[self._rest_places].T
-        tensors = kernel, gradient, of_products, self._of_rows, of_kernel
         projection.backward(
-            min(self._tasks, numba.get_num_threads()),
-            self._lone,
-            self._picks,
-            *self._entries,
-            self.gathered.rows.numpy(),
-            *(tensor.numpy() for tensor in tensors),
+            self._cuts,
+            *self._linked,
+            kernel.T.contiguous().numpy(),
+            gradient.numpy(),
+            self._sums,
+            self._products,
+            self._of_rows.numpy(),
+            of_kernel.numpy(),
         )
         return of_kernel
 
@@ -107,11 +125,7 @@ class Projection:
 
     def add_to_rows(self, merged: Tensor) -> None:
         """After the backward pass: add the picks' share to the distinct rows' gradients."""
-        picks = self._picks
-        shifts = (picks[:, projection.FIRST] - picks[:, projection.AT]).repeat(
-            picks[:, projection.COUNT]
-        )
-        merged.index_add_(0, torch.from_numpy(np.arange(self._distinct) + shifts), self._of_rows)
+        projection.add_rows(self._picks, self._of_rows.numpy(), merged.numpy())
 
 
 class _Product(torch.autograd.Function):

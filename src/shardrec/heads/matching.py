@@ -14,6 +14,7 @@ from shardrec.heads.metrics.retrieval import Averages, Samples, recalls, rivals_
 from shardrec.heads.metrics.scoreboard import Scoreboard, Scored
 from shardrec.heads.ranking import RankingHead
 from shardrec.heads.terms import Distillation
+from shardrec.kernels.sampling import bar_same_keys
 from shardrec.layers.fused import can_fuse
 from shardrec.layers.towers import Encoded
 
@@ -127,7 +128,10 @@ class ListWise(Head):
             square.fill_(-torch.inf)
         elif self.item_key:
             keys = targets.keys[self.item_key]
-            square.masked_fill_(keys[rows].unsqueeze(1) == keys, -torch.inf)
+            if logits.is_cpu and logits.dtype == torch.float32:
+                bar_same_keys(keys[rows].numpy(), keys.numpy(), logits.detach().numpy())
+            else:
+                square.masked_fill_(keys[rows].unsqueeze(1) == keys, -torch.inf)
         logits.diagonal(first).copy_(own)  # It is not drawn, so is neither barred nor corrected.
 
     def _softmax_loss(self, raw: Match, targets: Targets) -> Tensor:

@@ -1,4 +1,4 @@
-"""Eight float32 lanes as one Numba value.
+"""Eight float32 lanes, or a tile of 32, as one Numba value.
 
 Table rows are a few floats long, too short for LLVM to vectorise a loop of unknown length, and
 compiling a kernel per width is slow. A kernel walks a row with `for at in range(0, width, LANES)`
@@ -15,48 +15,48 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 8
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+LANES, TILE = 8, 32
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, count: int) -> None:
+        super().__init__(name=f"Lanes{count}")
+        self.count, self.vector = count, ir.VectorType(ir.FloatType(), count)
 
 
-_lanes = _LanesType()
+_lanes, _tile = _LanesType(LANES), _LanesType(TILE)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-def _repeat(builder: Any, value: Any) -> Any:
-    vector = ir.VectorType(value.type, LANES)(ir.Undefined)
+def _repeat(builder: Any, value: Any, kind: Any) -> Any:
+    vector = ir.VectorType(value.type, kind.count)(ir.Undefined)
     first = builder.insert_element(vector, value, _INT32(0))
-    return builder.shuffle_vector(first, vector, ir.VectorType(_INT32, LANES)(None))
+    return builder.shuffle_vector(first, vector, ir.VectorType(_INT32, kind.count)(None))
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
-    if numba_type == _lanes:
+def _as_lanes(context: Any, builder: Any, value: Any, numba_type: Any, kind: Any) -> Any:
+    if numba_type == kind:
         return value
-    return _repeat(builder, context.cast(builder, value, numba_type, types.float32))
+    return _repeat(builder, context.cast(builder, value, numba_type, types.float32), kind)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Any) -> Any:
     if isinstance(array_type, types.Integer):
         data = builder.inttoptr(array, ir.FloatType().as_pointer())
     else:
         data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [at]), kind.vector.as_pointer())
 
 
-def _mask(builder: Any, count: Any) -> Any:
-    positions = ir.VectorType(_INT32, LANES)(list(range(LANES)))
-    return builder.icmp_signed("<", positions, _repeat(builder, builder.trunc(count, _INT32)))
+def _mask(builder: Any, count: Any, kind: Any) -> Any:
+    positions = ir.VectorType(_INT32, kind.count)(list(range(kind.count)))
+    return builder.icmp_signed("<", positions, _repeat(builder, builder.trunc(count, _INT32), kind))
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -64,32 +64,40 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-@intrinsic
-def load(_: Any, array: Any, at: Any, count: Any) -> Any:
-    """The first min(count, LANES) values from position `at`."""
+def _loader(kind: Any) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, at: Any, count: Any) -> Any:
+        """The first `count` values from position `at`, or as many as fit."""
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[0], values[1])
-        mask, zeros = _mask(builder, values[2]), _VECTOR(None)
-        return _call(builder, "llvm.masked.load.v8f32.p0", _VECTOR, address, _INT32(4), mask, zeros)
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            address = _address(context, builder, array, values[0], values[1], kind)
+            masked = address, _INT32(4), _mask(builder, values[2], kind), kind.vector(None)
+            return _call(builder, f"llvm.masked.load.v{kind.count}f32.p0", kind.vector, *masked)
 
-    return _lanes(array, types.int64, types.int64), generate
+        return kind(array, types.int64, types.int64), generate
+
+    return load
+
+
+load, load_tile = _loader(_lanes), _loader(_tile)
 
 
 @intrinsic
 def store(_: Any, array: Any, at: Any, count: Any, value: Any) -> Any:
-    """Write the first min(count, LANES) lanes of `value`, or a number as often, from `at`."""
+    """Write up to `count` lanes of `value`, or a number up to LANES times, from `at`."""
+    kind = _tile if value == _tile else _lanes
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[0], values[1])
-        vector = _as_lanes(context, builder, values[3], value)
+        address = _address(context, builder, array, values[0], values[1], kind)
+        vector = _as_lanes(context, builder, values[3], value, kind)
         # Masked stores are slow on some processors, so whole vectors avoid them.
-        with builder.if_else(builder.icmp_signed(">=", values[2], _INT64(LANES))) as (whole, part):
+        is_whole = builder.icmp_signed(">=", values[2], _INT64(kind.count))
+        with builder.if_else(is_whole) as (whole, part):
             with whole:
                 builder.store(vector, address, align=4)
             with part:
-                masked = (vector, address, _INT32(4), _mask(builder, values[2]))
-                _call(builder, "llvm.masked.store.v8f32.p0", ir.VoidType(), *masked)
+                masked = (vector, address, _INT32(4), _mask(builder, values[2], kind))
+                _call(builder, f"llvm.masked.store.v{kind.count}f32.p0", ir.VoidType(), *masked)
         return context.get_dummy_value()
 
     return types.void(array, types.int64, types.int64, value), generate
@@ -100,7 +108,7 @@ def sqrt(_: Any, value: Any) -> Any:
     """The square root of each lane."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _call(builder, "llvm.sqrt.v8f32", _VECTOR, values[0])
+        return _call(builder, "llvm.sqrt.v8f32", _lanes.vector, values[0])
 
     return _lanes(_lanes), generate
 
@@ -110,7 +118,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start bringing a position, which may be out of bounds, into the cache."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[0], values[1])
+        address = _address(context, builder, array, values[0], values[1], _lanes)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
         return context.get_dummy_value()
 
@@ -122,13 +130,15 @@ def _define(symbol: Callable[..., Any], instruction: str) -> None:
 
     @type_callable(symbol)
     def infer(_: Any) -> Any:
-        return lambda left, right: _lanes if _lanes in (left, right) else None
+        return lambda left, right: next((it for it in (_lanes, _tile) if it in (left, right)), None)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, signature.args, strict=True)
-        return getattr(builder, instruction)(*(_as_lanes(context, builder, *p) for p in pairs))
+        pairs, kind = zip(values, signature.args, strict=True), signature.return_type
+        operands = (_as_lanes(context, builder, *pair, kind) for pair in pairs)
+        return getattr(builder, instruction)(*operands)
 
-    for operands in ((_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes)):
+    lanes, number = _LanesType, types.Number
+    for operands in ((lanes, lanes), (lanes, number), (number, lanes)):
         lower_builtin(symbol, *operands)(generate)
 
 

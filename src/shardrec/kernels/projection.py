@@ -1,76 +1,177 @@
 """A product of embeddings with a kernel that multiplies each distinct row once.
 
 A *pick* is a column with one id per row of the batch: a row of an int64 matrix with the fields
-below. Its COUNT distinct rows start at FIRST in `rows`, and their products with its part of the
-kernel start at AT in `products`, which is [all picks' distinct rows, the kernel's width].
+below. Its COUNT distinct rows start at FIRST in `rows`, and their gradients at AT in `of_rows`.
+Work goes by one TILE of the kernel's columns and one GROUP of picks at a time, so that a group's
+products never leave the cache. `links` is int32 [groups, batch, GROUP]: where each sample finds its
+product among them. The first is zeros, for no id. `sums` and `products` are each task's scratch.
 """
 
 import numba
 import numpy as np
 
+from shardrec.kernels.lanes import LANES, TILE, load, load_tile, prefetch, store
+from shardrec.kernels.small_products import lanes_product, tile_product
+
 INVERSE, WEIGHTS, PLACE, FIRST, COUNT, AT = range(6)
+GROUP = 8
 
-# Sums may be regrouped for vectors, while NaN and infinity keep their meaning.
-_serial = numba.njit(cache=True, nogil=True, _nrt=False, fastmath={"contract", "reassoc"})
-
-
-@_serial
-def _add_scaled(target: np.ndarray, row: int, source: np.ndarray, of: int, scale: float) -> None:
-    for n in range(target.shape[1]):
-        target[row, n] += source[of, n] * scale
+_serial = numba.njit(cache=True, nogil=True, _nrt=False, fastmath={"contract"})
+_threaded = numba.njit(cache=True, nogil=True, parallel=True)
 
 
 @_serial
-def _multiply(pick: np.ndarray, rows: np.ndarray, kernel: np.ndarray, products: np.ndarray) -> None:
-    for u in range(pick[COUNT]):
-        for d in range(rows.shape[1]):
-            _add_scaled(products, pick[AT] + u, kernel, pick[PLACE] + d, rows[pick[FIRST] + u, d])
+def link(picks: np.ndarray, inverse: np.ndarray, links: np.ndarray) -> None:
+    for p in range(len(picks)):
+        start = 1 + picks[p, AT] - picks[p - p % GROUP, AT]
+        own = inverse[picks[p, INVERSE] :]
+        for row in range(links.shape[1]):
+            links[p // GROUP, row, p % GROUP] = (start + own[row]) * TILE if own[row] >= 0 else 0
 
 
 @_serial
 def _spread(
-    first: int,
-    last: int,
+    column: int,
     picks: np.ndarray,
-    inverse: np.ndarray,
-    weights: np.ndarray,
+    links: np.ndarray,
+    rows: np.ndarray,
+    width: int,
+    kernel: np.ndarray,
+    sums: np.ndarray,
     products: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    for row in range(first, last):
-        for p in range(len(picks)):
-            found, base = inverse[picks[p, INVERSE] + row], picks[p, WEIGHTS]
-            if found >= 0:
-                scale = np.float32(1) if base < 0 else weights[base + row]
-                _add_scaled(out, row, products, picks[p, AT] + found, scale)
+    batch, outputs = out.shape
+    count = outputs - column
+    for row in range(batch):
+        prefetch(out, (row + 16) * outputs + column)
+        store(sums, row * TILE, TILE, load_tile(out, row * outputs + column, count))
+    for group in range(len(links)):
+        own, at = picks[group * GROUP : (group + 1) * GROUP], TILE
+        for pick in own:
+            left = rows, pick[FIRST] * width, width, 1
+            right = kernel, pick[PLACE] * outputs + column, outputs
+            tile_product(
+                left, right, (products, at, TILE), pick[COUNT], width, min(count, TILE), False
+            )
+            at += pick[COUNT] * TILE
+        for row in range(batch):
+            total = load_tile(sums, row * TILE, TILE)
+            for p in range(len(own)):
+                total = total + load_tile(products, links[group, row, p], TILE)
+            store(sums, row * TILE, TILE, total)
+    for row in range(batch):
+        store(out, row * outputs + column, count, load_tile(sums, row * TILE, TILE))
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
-def multiply(
-    tasks: int, picks: np.ndarray, rows: np.ndarray, kernel: np.ndarray, products: np.ndarray
-) -> None:
-    """Fill `products`, which starts as zeros."""
-    for task in numba.prange(tasks):
-        for p in range(np.int64(task), len(picks), tasks):
-            _multiply(picks[p], rows, kernel, products)
-
-
-@numba.njit(cache=True, nogil=True, parallel=True)
-def spread(
-    tasks: int,
+@_threaded
+def forward(
     picks: np.ndarray,
-    inverse: np.ndarray,
-    weights: np.ndarray,
+    links: np.ndarray,
+    rows: np.ndarray,
+    width: int,
+    kernel: np.ndarray,
+    sums: np.ndarray,
     products: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add each sample's products to `out`."""
+    """Add the picks' share to `out`. `rows` is flat, each `width` long."""
+    tasks = len(sums)
     for task in numba.prange(tasks):
-        first, last = len(out) * np.int64(task) // tasks, len(out) * (np.int64(task) + 1) // tasks
-        _spread(first, last, picks, inverse, weights, products, out)
+        for at in range(np.int64(task) * TILE, out.shape[1], tasks * TILE):
+            _spread(at, picks, links, rows, width, kernel, sums[task], products[task], out)
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@_serial
+def _collect(
+    picks: np.ndarray,
+    links: np.ndarray,
+    rows: np.ndarray,
+    width: int,
+    turned: np.ndarray,
+    gradient: np.ndarray,
+    sums: np.ndarray,
+    products: np.ndarray,
+    of_rows: np.ndarray,
+    of_kernel: np.ndarray,
+) -> None:
+    (batch, outputs), inputs = gradient.shape, turned.shape[1]
+    for column in range(0, outputs, TILE):
+        count = min(outputs - column, TILE)
+        for row in range(batch):
+            prefetch(gradient, (row + 16) * outputs + column)
+            store(sums, row * TILE, TILE, load_tile(gradient, row * outputs + column, count))
+        for group in range(len(links)):
+            own = picks[group * GROUP : (group + 1) * GROUP]
+            for at in range(1 + own[-1, AT] + own[-1, COUNT] - own[0, AT]):
+                store(products, at * TILE, TILE, load_tile(products, 0, 0))
+            for row in range(batch):
+                part = load_tile(sums, row * TILE, TILE)
+                for p in range(len(own)):
+                    at = links[group, row, p]
+                    store(products, at, TILE, load_tile(products, at, TILE) + part)
+            at = TILE
+            for pick in own:
+                distinct, place = pick[COUNT], pick[PLACE]
+                left = rows, pick[FIRST] * width, 1, width
+                into = of_kernel, place * outputs + column, outputs
+                tile_product(left, (products, at, TILE), into, width, distinct, count, False)
+                for d in range(0, width, LANES):
+                    right = turned, column * inputs + place + d, inputs
+                    onto = of_rows, pick[AT] * width + d, width
+                    lanes_product(
+                        (products, at, TILE, 1), right, onto, distinct, count, width - d, True
+                    )
+                at += distinct * TILE
+
+
+@_threaded
+def backward(
+    cuts: np.ndarray,
+    picks: np.ndarray,
+    links: np.ndarray,
+    rows: np.ndarray,
+    width: int,
+    turned: np.ndarray,
+    gradient: np.ndarray,
+    sums: np.ndarray,
+    products: np.ndarray,
+    of_rows: np.ndarray,
+    of_kernel: np.ndarray,
+) -> None:
+    """Add to `of_rows`, and set the picks' part of `of_kernel`. `turned` is the kernel's transpose.
+
+    Each task takes the groups between two `cuts`, and reads the whole of `gradient`.
+    """
+    for task in numba.prange(len(sums)):
+        first, last = cuts[task], cuts[task + 1]
+        if first < last:
+            own, linked, spare = picks[first * GROUP : last * GROUP], links[first:last], sums[task]
+            _collect(
+                own,
+                linked,
+                rows,
+                width,
+                turned,
+                gradient,
+                spare,
+                products[task],
+                of_rows,
+                of_kernel,
+            )
+
+
+@_serial
+def add_rows(picks: np.ndarray, of_rows: np.ndarray, merged: np.ndarray) -> None:
+    width = merged.shape[1]
+    for pick in picks:
+        source, target, size = pick[AT] * width, pick[FIRST] * width, pick[COUNT] * width
+        for at in range(0, size, LANES):
+            total = load(merged, target + at, size - at) + load(of_rows, source + at, size - at)
+            store(merged, target + at, size - at, total)
+
+
+@_serial
 def fill_scales(
     picks: np.ndarray, inverse: np.ndarray, weights: np.ndarray, out: np.ndarray, start: int
 ) -> None:
@@ -80,68 +181,6 @@ def fill_scales(
             base = picks[p, WEIGHTS]
             scale = np.float32(1) if base < 0 else weights[base + row]
             out[row, start + p] = scale if inverse[picks[p, INVERSE] + row] >= 0 else 0
-
-
-@_serial
-def _collect(
-    picks: np.ndarray,
-    inverse: np.ndarray,
-    weights: np.ndarray,
-    gradient: np.ndarray,
-    of_products: np.ndarray,
-) -> None:
-    for row in range(len(gradient)):
-        for p in range(len(picks)):
-            found, base = inverse[picks[p, INVERSE] + row], picks[p, WEIGHTS]
-            if found >= 0:
-                scale = np.float32(1) if base < 0 else weights[base + row]
-                _add_scaled(of_products, picks[p, AT] + found, gradient, row, scale)
-
-
-@_serial
-def _split(
-    pick: np.ndarray,
-    rows: np.ndarray,
-    kernel: np.ndarray,
-    of_products: np.ndarray,
-    of_rows: np.ndarray,
-    of_kernel: np.ndarray,
-) -> None:
-    for u in range(pick[COUNT]):
-        at = pick[AT] + u
-        for d in range(rows.shape[1]):
-            place, total = pick[PLACE] + d, np.float32(0)
-            _add_scaled(of_kernel, place, of_products, at, rows[pick[FIRST] + u, d])
-            for n in range(kernel.shape[1]):
-                total += of_products[at, n] * kernel[place, n]
-            of_rows[at, d] = total
-
-
-@numba.njit(cache=True, nogil=True, parallel=True)
-def backward(
-    tasks: int,
-    lone: int,
-    picks: np.ndarray,
-    inverse: np.ndarray,
-    weights: np.ndarray,
-    rows: np.ndarray,
-    kernel: np.ndarray,
-    gradient: np.ndarray,
-    of_products: np.ndarray,
-    of_rows: np.ndarray,
-    of_kernel: np.ndarray,
-) -> None:
-    """The gradients of the picks' rows, laid out like `products`, and of their part of the kernel.
-
-    That part starts as zeros, and so does `of_products`, but for the first `lone` picks, whose
-    rows of it are given. Each task reads the whole of `gradient`.
-    """
-    for task in numba.prange(tasks):
-        first = np.int64(task)
-        waiting = lone + (first - lone) % tasks  # This task's first pick past the lone ones.
-        _collect(picks[waiting::tasks], inverse, weights, gradient, of_products)
-        for p in range(first, len(picks), tasks):
-            _split(picks[p], rows, kernel, of_products, of_rows, of_kernel)
 
 
 @_serial
@@ -159,7 +198,7 @@ def _copy_runs(runs: np.ndarray, wide: np.ndarray, narrow: np.ndarray, back: boo
                     target[n] = source[n]
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@_threaded
 def copy_runs(
     tasks: int, runs: np.ndarray, wide: np.ndarray, narrow: np.ndarray, back: bool
 ) -> None:

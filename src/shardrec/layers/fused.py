@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from shardrec.kernels import batch_norm, dots, pairwise
-from shardrec.kernels.lanes import LANES
+from shardrec.kernels.lanes import TILE
 from shardrec.kernels.threads import current_sharding
 
 
@@ -113,18 +113,18 @@ class FusedPairwiseDots(torch.autograd.Function):
         fields, context.gap = fields.contiguous(), int(not with_self)
         rows, count, width = fields.shape
         tasks = current_sharding().tasks("pairwise", fields.numel(), width)
-        padded = math.ceil(count / LANES) * LANES
-        shapes = (padded, width), (width, padded), (padded, padded), (padded, count)
-        own, turned, square, oblong = (np.zeros((tasks, *shape), np.float32) for shape in shapes)
-        out = torch.empty(rows, math.comb(count + with_self, 2))
-        dots.forward(_array(fields), context.gap, own, turned, square, out.numpy())
+        context.space = tasks, (count + width) * math.ceil(count / TILE) * TILE
+        out, scratch = (
+            torch.empty(rows, math.comb(count + with_self, 2)),
+            torch.zeros(context.space),
+        )
+        dots.forward(_array(fields), context.gap, scratch.numpy(), out.numpy())
         context.save_for_backward(fields)
-        context.scratch = oblong, own
         return out
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         (fields,) = context.saved_tensors
-        out = torch.empty_like(fields)
-        dots.backward(_array(fields), context.gap, _array(gradient), *context.scratch, out.numpy())
+        out, scratch = torch.empty_like(fields), torch.zeros(context.space)
+        dots.backward(_array(fields), context.gap, _array(gradient), scratch.numpy(), out.numpy())
         return out, None

@@ -23,8 +23,20 @@ class _Split(NamedTuple):
     size: int
 
 
+class _Columns(NamedTuple):
+    """What files of one schema share."""
+
+    found: pa.Schema
+    selection: Selection
+    names: list[str]
+    schemas: tuple[pa.Schema, pa.Schema]
+
+
 def open_parquet(files: Sequence[File], request: Request) -> list["ParquetFile"]:
-    return [ParquetFile(file, request) for file in files]
+    opened: list[ParquetFile] = []
+    for file in files:
+        opened.append(ParquetFile(file, request, opened[-1] if opened else None))
+    return opened
 
 
 def read_footer(file: File) -> pq.FileMetaData:
@@ -34,7 +46,9 @@ def read_footer(file: File) -> pq.FileMetaData:
             "If it is text, name it .csv or set data_config.input_type: CSVInput."
         )
     with file.reading(), file.open() as stream:
-        return pq.read_metadata(stream)
+        reader = pq.ParquetReader()  # `read_metadata` would also index the columns, in Python.
+        reader.open(stream, arrow_extensions_enabled=True)
+        return reader.metadata
 
 
 @lru_cache(maxsize=16)
@@ -44,15 +58,20 @@ def _recent_footer(reader: "ParquetFile") -> pq.FileMetaData:
 
 
 class ParquetFile:
-    def __init__(self, file: File, request: Request) -> None:
+    def __init__(self, file: File, request: Request, previous: "ParquetFile | None" = None) -> None:
         self.name, self.file, self._layout = file.path, file, request.layout
         self.files: Sequence[File] = [file]
         footer = _recent_footer(self)
         with file.reading():
             found = footer.schema.to_arrow_schema()
-        self._selection = Selection.by_name(request, found.names, file.path)
-        self._names = [found.field(place).name for place in self._selection.places]
-        self.schema, self.kept_schema = self._selection.schemas(found, request.layout, file.path)
+        if previous and previous._columns.found.equals(found):
+            self._columns: _Columns = previous._columns
+        else:
+            selection = Selection.by_name(request, found.names, file.path)
+            names = [found.field(place).name for place in selection.places]
+            schemas = selection.schemas(found, request.layout, file.path)
+            self._columns = _Columns(found, selection, names, schemas)
+        self.schema, self.kept_schema = self._columns.schemas
         self._splits = list(_splits(footer))
         self.split_count = len(self._splits)
         self.estimated_rows = footer.num_rows
@@ -78,8 +97,11 @@ class ParquetFile:
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-            for batch in parquet.iter_batches(rows, part.groups, self._names, use_threads=False):
-                yield batch.select(self._names)
+            names = self._columns.names
+            is_all = len(names) == len(self._columns.found)
+            wanted = None if is_all else names
+            for batch in parquet.iter_batches(rows, part.groups, wanted, use_threads=False):
+                yield batch if is_all else batch.select(names)
 
     def _load_whole(self, part: _Split) -> Rows:
         first, *more = self._batches(part, part.rows)
@@ -87,7 +109,7 @@ class ParquetFile:
 
     def _convert(self, batch: pa.RecordBatch, first_row: int) -> Rows:
         name = self.name
-        return self._selection.rows(
+        return self._columns.selection.rows(
             batch, self._layout, lambda row: f"{name}, row {first_row + row + 1}"
         )
 
