@@ -109,7 +109,7 @@ def test_a_bundle_stands_alone_with_its_assets_schema_and_real_rows(project):
 
     predictor = shardrec.load("moved")
     assert scores(predictor) == expected
-    assert [path.read_text() for path in Path("moved").glob("*/*/assets/notes.txt")] == ["hello"]
+    assert [path.read_text() for path in Path("moved").glob("*/assets/notes.txt")] == ["hello"]
     assert predictor.input_schema == [
         {"name": "user", "type": "STRING", "default": "", "required": True},
         {"name": "item", "type": "INT32", "default": 0, "required": True},
