@@ -176,7 +176,11 @@ class TwoStages:
     def _fit(self, user: Any) -> Any:
         """A text id can be no row of a table of whole numbers, so it stands for no user."""
         try:
-            return user and self._scorer.typed({self._user: [user]}, str)[0][0].as_py()
+            return (
+                None
+                if user is None
+                else self._scorer.typed({self._user: [user]}, str)[0][0].as_py()
+            )
         except DataError:
             return None
 

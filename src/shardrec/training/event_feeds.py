@@ -113,8 +113,8 @@ class PairFeed(EventFeed):
         self._made = towers.from_history
         columns = [name for name in model.plan.columns(labelled=True) if name not in self._made]
         columns += filter(None, [task.user, task.item, task.time, task.weight])
-        self._windows = list(read_filled(task.layout, path, [], columns, threads))
-        rows = pa.concat_batches([window.table for window in self._windows])
+        self._read = list(read_filled(task.layout, path, [], columns, threads))
+        rows = pa.concat_batches([window.table for window in self._read])
         if task.layout.ignore_error:
             seen.user_rows(columns)  # It refuses if these columns cause more rows to be skipped.
         self._rows = rows.take(seen.rows)
@@ -129,7 +129,7 @@ class PairFeed(EventFeed):
 
     def _locate(self, unit: int) -> str:
         row = int(self._seen.rows[unit])
-        for window in self._windows:
+        for window in self._read:
             if row < len(window.table):
                 break
             row -= len(window.table)

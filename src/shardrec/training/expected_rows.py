@@ -92,7 +92,7 @@ def expected_rows(model: Model, settings: Settings, ranks: int) -> dict[Table, E
         source = open_source(model.layout, settings.train_path, model.plan.columns(labelled=False))
         for rows in (spread := Spread(source)):
             if sum(len(ids) for own in parts.values() for ids in own) < _MAX_SAMPLED_IDS:
-                batch = model.plan.transform(rows, labelled=False)
+                batch = model.plan.transform(source.joined(rows), labelled=False)
                 sampled += batch.size
                 for number, own in parts.items():
                     own.append(batch.entries.bags(number).ids.copy())
