@@ -75,7 +75,8 @@ class TwoStages:
 
         kinds = scorer.output_types.items()
         names = [name for name, (kind, shape) in kinds if kind != "object" and not shape]
-        self.score = _default_score(names) if score is None else score
+        own = ranker.config.export_config.ranking_score
+        self.score = (own or _default_score(names)) if score is None else score
         try:
             self._formula = compile_formula(self.score, [*names, RETRIEVAL_SCORE])
         except ValueError as error:

@@ -35,6 +35,7 @@ class DeliverySettings:
         self.keep, self.assets = 0, list[str]()
         if self.kind != "none":
             export.filter_inputs  # noqa: B018  The bundle's schema follows it.
+            export.ranking_score  # noqa: B018  A server of two stages reads it.
             self.assets = list(export.asset_files)
             # As in EasyRec, the default of 1 does not delete the final exports of earlier commands.
             if self.kind != "final" or export.has("exports_to_keep"):

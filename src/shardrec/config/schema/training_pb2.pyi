@@ -99,7 +99,7 @@ class TrainConfig(_message.Message):
     def __init__(self, optimizer_config: _Optional[_Iterable[_Union[Optimizer, _Mapping]]] = ..., gradient_clipping_by_norm: _Optional[float] = ..., num_steps: _Optional[int] = ..., fine_tune_checkpoint: _Optional[str] = ..., fine_tune_ckpt_var_map: _Optional[str] = ..., sync_replicas: _Optional[bool] = ..., sparse_accumulator_type: _Optional[str] = ..., startup_delay_steps: _Optional[float] = ..., save_checkpoints_steps: _Optional[int] = ..., save_checkpoints_secs: _Optional[int] = ..., keep_checkpoint_max: _Optional[int] = ..., save_summary_steps: _Optional[int] = ..., log_step_count_steps: _Optional[int] = ..., is_profiling: _Optional[bool] = ..., force_restore_shape_compatible: _Optional[bool] = ..., train_distribute: _Optional[_Union[DistributionStrategy, str]] = ..., num_gpus_per_worker: _Optional[int] = ..., summary_model_vars: _Optional[bool] = ..., protocol: _Optional[str] = ..., inter_op_parallelism_threads: _Optional[int] = ..., intra_op_parallelism_threads: _Optional[int] = ..., tensor_fuse: _Optional[bool] = ..., write_graph: _Optional[bool] = ..., freeze_gradient: _Optional[_Iterable[str]] = ..., incr_save_config: _Optional[_Union[IncrementSaveConfig, _Mapping]] = ..., enable_oss_stop_signal: _Optional[bool] = ..., dead_line: _Optional[str] = ..., seed: _Optional[int] = ..., precision: _Optional[str] = ..., sharding: _Optional[_Iterable[_Union[ShardingRules, _Mapping]]] = ..., place_embedding_on_cpu: _Optional[bool] = ..., replicated_rows: _Optional[int] = ..., fine_tune_allow_changes: _Optional[bool] = ...) -> None: ...
 
 class ExportConfig(_message.Message):
-    __slots__ = ("batch_size", "exporter_type", "best_exporter_metric", "metric_bigger", "enable_early_stop", "early_stop_func", "early_stop_params", "max_check_steps", "multi_placeholder", "exports_to_keep", "multi_value_fields", "auto_multi_value", "placeholder_named_by_input", "filter_inputs", "export_features", "export_rtp_outputs", "asset_files")
+    __slots__ = ("batch_size", "exporter_type", "best_exporter_metric", "metric_bigger", "enable_early_stop", "early_stop_func", "early_stop_params", "max_check_steps", "multi_placeholder", "exports_to_keep", "multi_value_fields", "auto_multi_value", "placeholder_named_by_input", "filter_inputs", "export_features", "export_rtp_outputs", "asset_files", "ranking_score")
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     EXPORTER_TYPE_FIELD_NUMBER: _ClassVar[int]
     BEST_EXPORTER_METRIC_FIELD_NUMBER: _ClassVar[int]
@@ -117,6 +117,7 @@ class ExportConfig(_message.Message):
     EXPORT_FEATURES_FIELD_NUMBER: _ClassVar[int]
     EXPORT_RTP_OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     ASSET_FILES_FIELD_NUMBER: _ClassVar[int]
+    RANKING_SCORE_FIELD_NUMBER: _ClassVar[int]
     batch_size: int
     exporter_type: str
     best_exporter_metric: str
@@ -134,7 +135,8 @@ class ExportConfig(_message.Message):
     export_features: bool
     export_rtp_outputs: bool
     asset_files: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, batch_size: _Optional[int] = ..., exporter_type: _Optional[str] = ..., best_exporter_metric: _Optional[str] = ..., metric_bigger: _Optional[bool] = ..., enable_early_stop: _Optional[bool] = ..., early_stop_func: _Optional[str] = ..., early_stop_params: _Optional[str] = ..., max_check_steps: _Optional[int] = ..., multi_placeholder: _Optional[bool] = ..., exports_to_keep: _Optional[int] = ..., multi_value_fields: _Optional[_Union[MultiValueFields, _Mapping]] = ..., auto_multi_value: _Optional[bool] = ..., placeholder_named_by_input: _Optional[bool] = ..., filter_inputs: _Optional[bool] = ..., export_features: _Optional[bool] = ..., export_rtp_outputs: _Optional[bool] = ..., asset_files: _Optional[_Iterable[str]] = ...) -> None: ...
+    ranking_score: str
+    def __init__(self, batch_size: _Optional[int] = ..., exporter_type: _Optional[str] = ..., best_exporter_metric: _Optional[str] = ..., metric_bigger: _Optional[bool] = ..., enable_early_stop: _Optional[bool] = ..., early_stop_func: _Optional[str] = ..., early_stop_params: _Optional[str] = ..., max_check_steps: _Optional[int] = ..., multi_placeholder: _Optional[bool] = ..., exports_to_keep: _Optional[int] = ..., multi_value_fields: _Optional[_Union[MultiValueFields, _Mapping]] = ..., auto_multi_value: _Optional[bool] = ..., placeholder_named_by_input: _Optional[bool] = ..., filter_inputs: _Optional[bool] = ..., export_features: _Optional[bool] = ..., export_rtp_outputs: _Optional[bool] = ..., asset_files: _Optional[_Iterable[str]] = ..., ranking_score: _Optional[str] = ...) -> None: ...
 
 class Optimizer(_message.Message):
     __slots__ = ("rms_prop_optimizer", "momentum_optimizer", "adam_optimizer", "momentumw_optimizer", "adamw_optimizer", "adam_async_optimizer", "adagrad_optimizer", "ftrl_optimizer", "adam_asyncw_optimizer", "lazy_adam_optimizer", "use_moving_average", "moving_average_decay", "embedding_learning_rate_multiplier")

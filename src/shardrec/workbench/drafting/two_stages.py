@@ -36,6 +36,7 @@ FILES = (*_CONFIGS, *_RANKER_ROWS, _POSITIVES)
 _MADE = "recent", "chosen", "row_weight"
 _HELD_OUT = 0.1
 _RECENT = 10
+_TEMPERATURE = 0.1
 _RETRIEVER_WIDTH, _RANKER_WIDTH = 64, 32
 
 
@@ -179,7 +180,7 @@ def _retriever(parts: _Parts, path: str, layout: Layout, time: Column) -> Settin
     data["negative_sampler_from_data"] = {"num_sample": 256, "exclude_seen": not comes_back}
     data["input_fields"] = input_fields(layout, [*parts.fields(), time])
     tower = {"dnn": {"hidden_units": _RETRIEVER_WIDTH}}
-    towers = {"user_tower": tower, "item_tower": tower, "temperature": 0.1, "scale_simi": False}
+    towers = {"user_tower": tower, "item_tower": tower, "temperature": _TEMPERATURE, "scale_simi": False}
     return {
         "#": "Drafted by `shardrec init`: the first stage, which finds a user's candidates.",
         "train_input_path": path,
@@ -227,6 +228,14 @@ def _ranker(parts: _Parts, labels: list[Label], model: str | None, rows: int) ->
     data["input_fields"] = input_fields(Layout({}), [*parts.fields(), *numbers])
     names = names_of(columns)
     family = recipes.family_of(model, labels)
+    learning = recipes.learning(family, labels, {"feature_names": names}, names, schedule)
+    if not events.labels:
+        export = learning["export_config"]
+        export["ranking_score"] = f"logits + {1 / _TEMPERATURE:g} * minimum(retrieval_score, 1)"
+        export["#"] += (
+            "\nBoth stages learn from the same events, so their logits are added up. For a user"
+            " with no history, retrieval_score is a count, and the ranker decides alone."
+        )
     return {
         "#": about,
         "train_input_path": str(parts.folder / _RANKER_ROWS[0]),
@@ -234,5 +243,5 @@ def _ranker(parts: _Parts, labels: list[Label], model: str | None, rows: int) ->
         "model_dir": str(parts.folder / "ranker"),
         "data_config": data,
         "feature_config": {"features": listed(columns, _RANKER_WIDTH)},
-        **recipes.learning(family, labels, {"feature_names": names}, names, schedule),
+        **learning,
     }
