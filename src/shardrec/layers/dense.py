@@ -79,7 +79,7 @@ class MLP(nn.Module):
 def through_each(layers: Sequence[nn.Module], x: Tensor | Group, training: bool) -> list[Tensor]:
     """What each MLP or linear layer makes of one input. In training they share one product."""
     firsts = [next((m for m in layer.modules() if isinstance(m, Dense)), None) for layer in layers]
-    kernels = [first.kernel for first in firsts if first is not None]
+    kernels: list[Tensor] = [first.kernel for first in firsts if first is not None]
     if not training or len(kernels) < max(len(layers), 2):
         return [layer(formed(x)) for layer in layers]
     products = (x @ torch.cat(kernels, dim=1)).split([own.shape[1] for own in kernels], dim=-1)
