@@ -10,46 +10,64 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import pytest
 from support import ROOT
 
 import shardrec
 from shardrec.artifacts.stored import resolve
+from shardrec.cli.app import main
 
 EXAMPLE = ROOT / "examples" / "daily"
 ROWS = [{"item": f"i{item}", "country": "fr"} for item in range(5)]
+# Stands for the command: it hands its arguments to the test, and exits with the status it is told.
+RELAY = """#!/bin/sh
+printf '%s\\t' "$@"; echo
+read -r status; exit "$status"
+"""
 
 
 def script(argument):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    variables = os.environ | {"PATH": path, "OMP_NUM_THREADS": "1"}
-    command = [EXAMPLE / "daily.sh", argument]
-    done = subprocess.run(command, capture_output=True, text=True, env=variables, check=False)
-    return done.returncode, done.stdout + done.stderr
+    """Its commands run in this process, since thirty imports of torch would take two minutes."""
+    Path("shardrec").write_text(RELAY)
+    Path("shardrec").chmod(0o755)
+    variables = os.environ | {"PATH": f"{Path.cwd()}{os.pathsep}{os.environ['PATH']}"}
+    command, pipe = [EXAMPLE / "daily.sh", argument], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables) as shell:
+        for line in shell.stdout:
+            with pytest.raises(SystemExit) as ending:
+                main(line.split("\t")[:-1])
+            print(ending.value.code, file=shell.stdin, flush=True)
+    return shell.returncode
 
 
-def replies_until(url, stopping):
-    replies = []
+def keep_asking(url, replies, stopping):
     with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-        while not stopping.wait(0.25):
+        while not stopping.wait(0.05):
             replies.append(client.post("/predict", json={"rows": ROWS}))
-    return replies
 
 
-def test_seven_days_with_a_bad_day_a_worse_model_and_a_rollback(serving, tmp_path, monkeypatch):
+def test_seven_days_with_a_bad_day_a_worse_model_and_a_rollback(
+    serving, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     subprocess.run([sys.executable, EXAMPLE / "make_days.py"], check=True)
-    live, scores, stopping = {}, {}, threading.Event()
+    live, scores, replies, stopping = {}, {}, [], threading.Event()
 
     def run(argument, status=0, saying=""):
-        found, output = script(argument)
+        found, output = script(argument), "".join(capsys.readouterr())
         assert found == status and saying in output, output
         live[argument] = resolve("models").path.name
         scores[live[argument]] = shardrec.load("models").predict(ROWS)["probs"].to_pylist()
 
+    def client_is_on_the_live_version():
+        version = [*live.values()][-1]
+        return client.done() or (replies and replies[-1].headers["shardrec-version"] == version)
+
     run("start")
     with serving("models", "--poll-seconds=0.2") as server, ThreadPoolExecutor() as pool:
-        client = pool.submit(replies_until, server.url, stopping)
+        client = pool.submit(keep_asking, server.url, replies, stopping)
         try:
+            server.until(client_is_on_the_live_version)
             for argument, *outcome in [
                 ("20260129", 0, "runs/start/"),
                 ("20260130", 0, "runs/20260129/"),
@@ -61,7 +79,7 @@ def test_seven_days_with_a_bad_day_a_worse_model_and_a_rollback(serving, tmp_pat
                 ("20260204", 0, "runs/20260201/"),
             ]:
                 run(argument, *outcome)
-                server.until_health(version=live[argument])
+                server.until(client_is_on_the_live_version)
             refusal = server.post("/predict", json={})
             assert (refusal.status_code, refusal.headers["shardrec-version"]) == (
                 400,
@@ -69,7 +87,7 @@ def test_seven_days_with_a_bad_day_a_worse_model_and_a_rollback(serving, tmp_pat
             )
         finally:
             stopping.set()
-        replies = client.result()
+        client.result()
 
     assert live["20260131"] == live["20260130"] and not Path("runs/20260131").exists()
     assert live["20260202"] == live["rollback"] == live["20260201"]
@@ -80,7 +98,7 @@ def test_seven_days_with_a_bad_day_a_worse_model_and_a_rollback(serving, tmp_pat
     }
     assert {reply.status_code for reply in replies} == {200}
     seen = [version for version, _ in groupby(reply.json()["version"] for reply in replies)]
-    assert seen[:6] == [version for version, _ in groupby(live.values())][:6]
+    assert seen == [version for version, _ in groupby(live.values())]
     for reply in replies:
         expected = scores[reply.headers["shardrec-version"]]
         np.testing.assert_allclose(reply.json()["outputs"]["probs"], expected, atol=1e-5)
