@@ -10,6 +10,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from unittest import mock
@@ -17,11 +18,27 @@ from unittest import mock
 HERE = Path(__file__).parent
 CONFIG = HERE / "workloads" / "deepfm_criteo.config"
 PURPOSES = ("ids", "rows", "gradients", "input")
+WIRE = "all, on the wire"
 
 
 def loopback_bytes() -> int:
     counter = Path("/sys/class/net/lo/statistics/tx_bytes")
     return int(counter.read_text()) if counter.exists() else 0
+
+
+def planned(data: Path, nproc: int, dense_weights: int) -> dict[str, float]:
+    """What docs/scaling.md says that a rank sends in a step, from the file's first batch."""
+    with (data / "train.tsv").open() as lines:
+        rows = [line.rstrip("\n").split("\t")[14:] for line in islice(lines, 4096)]
+    distinct, away = (
+        sum(len(set(column) - {""}) for column in zip(*rows, strict=True)),
+        1 - 1 / nproc,
+    )
+    parsed = sum(14 * 4 + 8 + sum(4 + len(cell) for cell in row) for row in rows)
+    vectors = 4 * (16 + 1) * distinct  # A deep table and a wide one.
+    parts = dict(zip(PURPOSES, (2 * 16 * distinct, vectors, vectors, parsed), strict=True))
+    parts[WIRE] = sum(parts.values()) + 2 * 4 * dense_weights
+    return {name: away * size / 1e6 for name, size in parts.items()}
 
 
 def one_run(nproc: int, data: Path, model_dir: str, steps: int) -> None:
@@ -39,8 +56,9 @@ def one_run(nproc: int, data: Path, model_dir: str, steps: int) -> None:
         model, before = run._learner.model, loopback_bytes()
         loop(run, *arguments)
         count, stores = model.tables.step * 1e6, model.tables.stores
-        own.update({f"{name} (MB)": model.ranks.sent[name] / count for name in PURPOSES})
-        own["all, on the wire (MB)"] = (loopback_bytes() - before) / count / nproc
+        own.update({name: model.ranks.sent[name] / count for name in PURPOSES})
+        own[WIRE] = (loopback_bytes() - before) / count / nproc
+        own["dense weights"] = sum(v.numel() for v in model.variables.values() if v.requires_grad)
         own["rows held"] = sum(store.size for store in stores)
         held = sum(s.size * s.records.length * 4 + s.map.cells.nbytes for s in stores)
         own["tables (MB)"] = held / 1e6
@@ -80,11 +98,12 @@ def main() -> None:
         measure(arguments.nproc, steps=2)
     rounds = [[measure(1), measure(arguments.nproc)] for _ in range(arguments.rounds)]
     one, many = zip(*rounds, strict=True)
-    print(f"| | one process | each of {arguments.nproc} ranks |\n|---|---|---|")
+    print(f"| | one process | each of {arguments.nproc} ranks | planned |\n|---|---|---|---|")
+    plan = planned(data, arguments.nproc, one[0]["ranks"][0]["dense weights"])
     rates = (median(run["rate"] for run in runs) for runs in (one, many))
-    print("| samples/s, of all | {:,.0f} | {:,.0f} |".format(*rates))
+    print("| samples/s, of all | {:,.0f} | {:,.0f} | |".format(*rates))
     for name in one[0]["ranks"][0]:
-        how = ",.0f" if name.startswith(("rows held", "tables", "peak")) else ".2f"
+        how = ".2f" if name in plan else ",.0f"
         cells = [
             " and ".join(
                 format(median(run["ranks"][rank][name] for run in runs), how)
@@ -92,7 +111,10 @@ def main() -> None:
             )
             for runs in (one, many)
         ]
-        print(f"| {name} | {cells[0]} | {cells[1]} |")
+        if name in plan:
+            print(f"| MB sent a step: {name} | | {cells[1]} | {plan[name]:.2f} |")
+        else:
+            print(f"| {name} | {cells[0]} | {cells[1]} | |")
     ratios = [b["rate"] / a["rate"] for a, b in rounds]
     by_round = ", ".join(f"{ratio:.2f}" for ratio in ratios)
     print(f"\n{arguments.nproc} ranks / one process: {median(ratios):.2f} (by round: {by_round})")

@@ -18,6 +18,8 @@ from shardrec.artifacts.model_dir import ModelDir
 
 ADDRESSES = "10.77.0.1", "10.77.0.2"
 STEPS = 200
+# Without the second, torchrun waits in vain when a host that is new to it joins.
+ENVIRONMENT = {"GLOO_SOCKET_IFNAME": "wire", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
 
 
 @pytest.fixture
@@ -56,7 +58,7 @@ def start(hosts, host):
     with Path("printed").open("a") as printed, Path("log").open("a") as log:
         return subprocess.Popen(
             [*hosts[host], sys.executable, *torchrun.split()],
-            env=os.environ | {"GLOO_SOCKET_IFNAME": "wire"},
+            env=os.environ | ENVIRONMENT,
             stdout=printed,
             stderr=log,
         )

@@ -103,11 +103,8 @@ def meet(store: dist.Store, rank: int, size: int, watch: Callable[[], None]) -> 
 @contextmanager
 def grouped(store: dist.Store, rank: int, size: int) -> Iterator[Group]:
     """Tensors in host memory go by gloo. Those on a GPU go by NCCL, if each rank has its own."""
-    backend, gpus = "gloo", torch.cuda.device_count()
-    if gpus:
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", rank)) % gpus)
-        if dist.is_nccl_available() and gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", size)):
-            backend = "cpu:gloo,cuda:nccl"
+    has_own = torch.cuda.device_count() >= int(os.environ.get("LOCAL_WORLD_SIZE", size))
+    backend = "cpu:gloo,cuda:nccl" if has_own and dist.is_nccl_available() else "gloo"
     dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=PATIENCE)
     try:
         yield Group()

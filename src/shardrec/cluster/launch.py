@@ -114,7 +114,7 @@ def _started(size: int, command: Sequence[str], file: str) -> Iterator[list[subp
     others = []
     try:
         for rank in range(1, size):
-            place = {_PLACE: json.dumps([rank, file, os.getpid()])}
+            place = {_PLACE: json.dumps([rank, file, os.getpid()]), "LOCAL_RANK": str(rank)}
             others.append(
                 subprocess.Popen(
                     command, env=os.environ | place, stdin=subprocess.DEVNULL, process_group=0
@@ -141,7 +141,7 @@ def _failing_together(store: Store, speaks: Callable[[], bool]) -> Iterator[None
         is_lost = is_lost_contact(error)
         text = str(error) if isinstance(error, ShardrecError) else f"A rank failed: {error!r}"
         first = _LOST if is_lost else text, getattr(error, "exit_status", 3)
-        is_speaker = True
+        is_speaker = os.environ.get("LOCAL_RANK", "0") == "0"
         with suppress(RuntimeError):  # The store may have gone with the rank that was lost.
             first = json.loads(store.compare_set("failure", "", json.dumps(first)))
             is_speaker = speaks()
