@@ -111,7 +111,7 @@ def _is_heading(line: str, width: int) -> bool:
     """A title, a header, or the counts with which word2vec starts a file."""
     name, _, rest = line.strip().partition(_separator(line))
     cells = re.split(_BETWEEN, rest.strip(_AROUND))
-    if not any(re.match(_NUMBER, cell) for cell in cells):
+    if not any(re.match(_NUMBER, cell) or cell.lower() == "nan" for cell in cells):
         return True
     if width > 1 and name.isdecimal() and cells == [str(width)]:
         return True

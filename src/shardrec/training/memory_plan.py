@@ -26,7 +26,7 @@ from shardrec.training.settings import Settings
 
 logger = logging.getLogger("shardrec")
 
-# Measured: Python with its libraries, a window of parsed rows, and the allocator's spare pages.
+# Python with its libraries, a window of parsed rows, and the allocator's spare pages.
 _PROGRAM_BYTES = 700_000_000
 _COPIES_OF_DENSE, _COPIES_OF_LOOKUPS = 5, 8
 _MEMORY, _DEVICE = "memory", "device memory"
