@@ -40,7 +40,7 @@ def main(folder, seeds):
     train, test, draft = folder / "train.csv", folder / "test.csv", folder / "draft.config"
     print(f"gradient boosting: {boosting_auc(train, test):.4f}", flush=True)
     draft.unlink(missing_ok=True)
-    command("init", train, "--label", "Y", "--output", draft, "--model_dir", folder / "draft")
+    command("init", train, "--label", "Y", "--output", draft)
     for seed in seeds:
         run = folder / f"seed{seed}"
         flags = ["--trials", 30, "--refit", "--seed", seed, "--threads", 1, "--model_dir", run]

@@ -13,6 +13,7 @@ from shardrec.config.ledger import Ledger
 from shardrec.errors import DataError
 from shardrec.features.plan import FeaturePlan
 from shardrec.models.model import Model
+from shardrec.records import dataset
 from shardrec.sources import blocks, csv_text, input_location
 from shardrec.sources.conversion import convert
 from shardrec.training.cache import Cache, sharing_data
@@ -114,7 +115,8 @@ def test_batches_and_positions_are_those_of_the_files(edits, transformed):
 
 
 @pytest.mark.parametrize("name", ["rows.parquet", "rows.mindrecord"])
-def test_other_formats_give_their_own_batches(name):
+def test_other_formats_give_their_own_batches(name, monkeypatch):
+    monkeypatch.setattr(dataset, "_BATCH_ROWS", 100)  # A set deals rows to its splits by the seed.
     convert("rows.csv", name)
     edits = {"train_input_path": name}
     np.testing.assert_equal(contents(feed_of(edits)), contents(feed_of(edits, cached=False)))

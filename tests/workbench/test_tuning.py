@@ -12,10 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from optuna.trial import TrialState
 
 import shardrec
 from shardrec.cli import main
-from shardrec.workbench.tuning.study import read_study
+from shardrec.workbench.tuning.goal import Goal
+from shardrec.workbench.tuning.search import Search
+from shardrec.workbench.tuning.study import opened, read_study
+from shardrec.workbench.tuning.terms import Terms
 from shardrec.workbench.tuning.worker import Evaluated, Worker
 
 CONFIG = """
@@ -169,3 +173,15 @@ def test_parallel_trials_of_a_derived_space_outlive_a_crash(result, monkeypatch)
     best, trained = found["best"], shardrec.train(found["best_config"], threads=1)
     assert best["value"] == max(best["intermediate_values"].values())
     assert (trained.steps, trained.metrics["auc"]) == (best["step"], best["value"])
+
+
+def test_the_sampler_learns_to_shun_a_value_that_fails(result):
+    config, failures = shardrec.load_config("job.config", expand=False), 0
+    terms = Terms.of(config, "space.json", Goal("auc", "maximize"))
+    with opened(Path("search")) as storage:
+        for trial in Search(terms, storage, Path("search"), False)._trials(TRIALS + 24):
+            rate, pair, _ = (dimension.draw(trial) for dimension in terms.space)
+            failures += pair == "0;2"
+            outcome = (None, TrialState.FAIL) if pair == "0;2" else (0.7 + rate, None)
+            trial.study.tell(trial, *outcome)
+    assert failures < 10  # Left to itself, TPE spends most of the 24 there.

@@ -77,6 +77,8 @@ def tune(
     print(
         f"Trial {best.number} is the best of {len(study.trials)}: {study.metric} {best.value:.4f}"
     )
+    if not best.parameters:
+        print("  It is the config as it was.")
     for key, value in best.parameters.items():
         print(f"  {key}: {value}")
     print(f"To train it: shardrec train {file}")

@@ -35,7 +35,7 @@ def default_space(config: EasyRecConfig) -> Space:
     paths = [*_dropouts(stacks), *["model_config.sasrec.dropout_ratio"] * model.HasField("sasrec")]
     if paths:
         space.append(Range(";".join(paths), 0, 0.5))
-    return [*space, *_widths(stacks), *_embedding_dims(config)]
+    return [*space, *_batch_norm(stacks), *_widths(stacks), *_embedding_dims(config)]
 
 
 def _around(key: str, value: float) -> Range:
@@ -65,6 +65,14 @@ def _dropouts(stacks: list[tuple[str, Any]]) -> Iterator[str]:
         stack.dropout_ratio.extend([0] * (len(stack.hidden_units) - 1 - len(stack.dropout_ratio)))
         if stack.dropout_ratio:
             yield f"{path}.dropout_ratio[:]"
+
+
+def _batch_norm(stacks: list[tuple[str, Any]]) -> Iterator[Choice]:
+    if stacks:
+        own = [stack.use_bn for _, stack in stacks]
+        options = [not own[0]] * len(own), own
+        key = ";".join(f"{path}.use_bn" for path, _ in stacks)
+        yield Choice(key, [";".join(map(str, option)).lower() for option in options])
 
 
 def _widths(stacks: list[tuple[str, Any]]) -> Iterator[Choice]:

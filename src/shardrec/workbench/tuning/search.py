@@ -89,22 +89,37 @@ class Search:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _trials(self, total: int) -> Iterator[optuna.Trial]:
-        study, terms = self._study, self._terms
-        if terms.is_derived and not study.trials:
-            # The config itself goes first. To the sampler it stands for the space's middle.
-            study.enqueue_trial({dimension.key: dimension.middle() for dimension in terms.space})
-        states = [trial.state for trial in study.trials if trial.state != TrialState.WAITING]
+        study = self._study
+        states = [trial.state for trial in study.trials]
         if states:
             logger.info("Resuming a search of %d trials", len(states))
         for number in range(total):
-            # A seed for each trial makes a resumed search propose what an unbroken one would.
-            study.sampler = optuna.samplers.TPESampler(seed=(terms.seed * 100_003 + number) % 2**32)
             if number >= len(states):
+                study.enqueue_trial(self._proposal(number))
+            if number >= len(states) or states[number] == TrialState.WAITING:
                 yield study.ask()
             elif states[number] == TrialState.RUNNING:
                 study_id = self._storage.get_study_id_from_name(STUDY_NAME)
                 found = self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
                 yield optuna.Trial(study, found)
+
+    def _proposal(self, number: int) -> dict[str, Any]:
+        terms = self._terms
+        if terms.is_derived and number == 0:  # The config itself stands for the space's middle.
+            return {dimension.key: dimension.middle() for dimension in terms.space}
+        # A seed for each trial makes a resumed search propose what an unbroken one would.
+        sampler = optuna.samplers.TPESampler(seed=(terms.seed * 100_003 + number) % 2**32)
+        seen = optuna.create_study(direction=terms.goal.direction, sampler=sampler)
+        for trial in self._study.trials:
+            # TPE is blind to failures, and would propose them again as unexplored. It ranks a
+            # pruned trial that has no values last.
+            if trial.state == TrialState.FAIL:
+                trial.state, trial.intermediate_values = TrialState.PRUNED, {}
+            seen.add_trial(trial)
+        proposal = seen.ask()
+        for dimension in terms.space:
+            dimension.draw(proposal)
+        return proposal.params
 
     def _start(self, trial: optuna.Trial, worker: Worker) -> _Attempt:
         terms = self._terms

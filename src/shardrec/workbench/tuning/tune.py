@@ -38,7 +38,7 @@ def tune(
     config, folder = terms.config, Path(terms.config.model_dir)
     if not config.model_dir or stores.is_remote(config.model_dir):
         raise ConfigError("model_dir\n  Set it to a local folder to keep the search in.")
-    if refit:
+    if refit := refit or (folder / REFIT).exists():  # It must not fall behind best.config.
         _on_all_rows(config)  # Any refusal comes before the search.
     with _locked(folder):
         with opened(folder) as storage:
