@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import shop
+from support import ROOT
 
 import shardrec as library
 from shardrec.artifacts.stored import open_stored
@@ -163,7 +164,7 @@ def test_wrong_flags_are_refused(shardrec, flags, said):
 
 def test_a_side_table_that_lacks_keys_shows_as_empty_cells(tmp_path):
     (tmp_path / "items.csv").write_text("item,city\n" + "".join(f"{n},Oslo\n" for n in range(5)))
-    side = 'side_tables { path: "items.csv" key: "item" fields: "city" }'
+    side = 'side_tables { input_path: "items.csv" key: "item" fields: "city" }'
     (tmp_path / "shop.config").write_text(shop.CONFIG.replace("num_epochs: 2", side))
     found = surveyed("train.csv").statistics
     assert found.empty["city"] == pytest.approx(np.mean(shop.columns(4000, 1)["item"] >= 5))
@@ -177,3 +178,25 @@ def test_every_format_gives_the_same_statistics(shardrec, ending):
     found, wanted = (surveyed(path).statistics for path in (f"day.{ending}", "train.csv"))
     assert (found.rows, found.empty, found.quantiles) == (4000, wanted.empty, wanted.quantiles)
     assert found.ids == wanted.ids
+
+
+def test_two_processes_keep_the_same_statistics_and_warn_once(trained, shardrec):
+    shop.write("eval.csv", click=lambda made: made["click"] * 0)
+    outcome = shardrec("train", "shop.config", "--nproc", 2, "--train_config.num_steps=2")
+    assert (outcome.status, outcome.err.count("cannot be judged")) == (0, 1)
+    for path in ("run", "run/export/final"):
+        assert statistics_of(open_stored(path)) == statistics_of(open_stored(trained))
+
+
+def test_matrix_factorisation_notices_new_items(shardrec, tmp_path):
+    for name, first in (("old.csv", 0), ("new.csv", 1000)):
+        lines = (f"{at % 20},{first + at % 37},4,{at}\n" for at in range(500))
+        (tmp_path / name).write_text("userId,movieId,rating,timestamp\n" + "".join(lines))
+    config = ROOT / "examples" / "retrieval" / "wals.config"
+    flags = "--train_config.num_steps=1", "--threads", 1, "--train_input_path"
+    assert shardrec("train", config, "--model_dir", "run", *flags, "old.csv").status == 0
+    assert shardrec("check", config, "--against", "run", *flags, "old.csv").status == 0
+    (fault,) = shardrec("check", config, "--against", "run", "--json", *flags, "new.csv").json[
+        "faults"
+    ]
+    assert '"movieId" has 100.0% unseen ids' in fault

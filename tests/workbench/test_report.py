@@ -28,7 +28,7 @@ SPACE = {
 }
 # Run in a page that holds each report in a frame of a given width and colour scheme.
 PROBE = """
-const channel = value => (value /= 255) <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4;
+const channel = it => (it /= 255) <= 0.04045 ? it / 12.92 : ((it + 0.055) / 1.055) ** 2.4;
 const light = colour => {
   const [r, g, b] = colour.match(/[\\d.]+/g).map(channel);
   return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
@@ -53,8 +53,8 @@ onload = () => document.body.textContent = JSON.stringify([...Array.from(frames)
     dark: behind(page.body) < 0.2,
     contrast: Math.min(...all("h1, p, th, td, text, figcaption, .letter").map(contrast)),
     clipped: all(".chart text").filter(sticksOut).map(node => node.textContent),
-    smallest: Math.min(...all(".chart text").map(node => 12 * node.ownerSVGElement.getScreenCTM().a)),
-    axes: all(".chart").map(chart => [...chart.querySelectorAll(".title")].map(it => it.textContent)),
+    smallest: Math.min(...all(".chart text").map(it => 12 * it.ownerSVGElement.getScreenCTM().a)),
+    axes: all(".chart").map(svg => [...svg.querySelectorAll(".title")].map(it => it.textContent)),
     sections: all("h2").map(node => node.textContent),
     text: page.body.innerText,
   };

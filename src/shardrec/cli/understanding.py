@@ -163,8 +163,9 @@ def health(
     if as_json:
         print(json.dumps(asdict(found)))
     else:
-        _print_table([["feature", *TITLES], *([it.name, *it.shown()] for it in found.features)])
-        print("", *found.notes, *(found.findings or ["No findings."]), sep="\n")
+        if rows := [[it.name, *it.shown()] for it in found.features]:
+            _print_table([["feature", *TITLES], *rows])
+        print(*found.notes, *(found.findings or ["No findings."]), sep="\n")
     if found.findings:
         raise typer.Exit(1)
 

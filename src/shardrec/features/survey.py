@@ -118,6 +118,11 @@ def survey(
             numbers = np.sort(done["numbers", name][filled], axis=None)
             places = (np.arange(_QUANTILES) + 0.5) * len(numbers) / _QUANTILES
             quantiles[name] = numbers[places.astype(int)].tolist()
+    if root.raw.HasField("retrieval"):  # Its users and items are ids, though no feature reads them.
+        for name in (it for it in columns if all(it not in f.input_names for f in features)):
+            prints = cells.fingerprints(cells.to_text(rows[name])) >> 1
+            if summary := _of_ids(bags := Bags(prints.view(np.int64)), bags, groups):
+                ids[name], values[name] = summary
     rates = {
         name: _of_label(np.array(parts), spread.is_whole)
         for name in labels
