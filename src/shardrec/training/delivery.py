@@ -32,10 +32,10 @@ class DeliverySettings:
         self.kind: str = export.raw.exporter_type
         if self.kind != "best" or keeps_best:
             export.exporter_type  # noqa: B018
+        export.ranking_score  # noqa: B018  A server of two stages reads it.
         self.keep, self.assets = 0, list[str]()
         if self.kind != "none":
             export.filter_inputs  # noqa: B018  The bundle's schema follows it.
-            export.ranking_score  # noqa: B018  A server of two stages reads it.
             self.assets = list(export.asset_files)
             # As in EasyRec, the default of 1 does not delete the final exports of earlier commands.
             if self.kind != "final" or export.has("exports_to_keep"):
