@@ -11,9 +11,10 @@ from support import DATA
 import shardrec
 from shardrec.artifacts import bundle_tables, export_dir
 from shardrec.artifacts.bundle import DamagedBundleError
-from shardrec.artifacts.checkpoint import TrainingState, file_checksum, manifest_checksum
+from shardrec.artifacts.checkpoint import TrainingState, manifest_checksum
 from shardrec.artifacts.model_dir import ModelDir, load_model
 from shardrec.artifacts.stored import open_stored, resolve
+from shardrec.artifacts.table_files import file_checksum
 from shardrec.config.ledger import Ledger
 from shardrec.embedding.state import TableState
 from shardrec.errors import DataError, InputError, RetryableError

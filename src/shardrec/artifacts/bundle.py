@@ -18,8 +18,9 @@ from safetensors.numpy import load_file
 
 from shardrec.artifacts.catalogue_bounds import is_in_bounds
 from shardrec.artifacts.catalogue_file import CATALOGUE
-from shardrec.artifacts.checkpoint import CONFIG, file_checksum, manifest_checksum, restore_dense
+from shardrec.artifacts.checkpoint import CONFIG, manifest_checksum, restore_dense
 from shardrec.artifacts.lineage import Lineage
+from shardrec.artifacts.table_files import file_checksum
 from shardrec.config import parse_config
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.frozen import PRECISIONS, FrozenRows, FrozenStore

@@ -14,18 +14,14 @@ from safetensors.numpy import save_file
 
 from shardrec.artifacts import bundle
 from shardrec.artifacts.bundle_tables import write_tables
-from shardrec.artifacts.checkpoint import (
-    CONFIG,
-    dense_arrays,
-    file_checksum,
-    manifest_checksum,
-)
+from shardrec.artifacts.checkpoint import CONFIG, dense_arrays, manifest_checksum
 from shardrec.artifacts.inputs import input_schema
 from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.onnx_graph import write_graph
 from shardrec.artifacts.replay import replay
 from shardrec.artifacts.side_table_files import write_side_tables
+from shardrec.artifacts.table_files import file_checksum
 from shardrec.config import to_text
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import InputError

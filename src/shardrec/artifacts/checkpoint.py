@@ -17,10 +17,14 @@ from safetensors.numpy import load_file, save_file
 from shardrec.artifacts.catalogue_file import write_catalogue
 from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.side_table_files import write_side_tables
-from shardrec.artifacts.table_files import NotFiniteError as NotFiniteError
-from shardrec.artifacts.table_files import count_rows, read_tables, write_tables, writer_of
-from shardrec.artifacts.table_files import file_checksum as file_checksum
-from shardrec.artifacts.table_files import require_finite as require_finite
+from shardrec.artifacts.table_files import (
+    count_rows,
+    file_checksum,
+    read_tables,
+    require_finite,
+    write_tables,
+    writer_of,
+)
 from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.config import parse_config, to_text
 from shardrec.config.schema import EasyRecConfig

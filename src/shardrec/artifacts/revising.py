@@ -8,11 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from shardrec.artifacts.bundle import GRAPH, MANIFEST, Bundle, read_manifest
-from shardrec.artifacts.checkpoint import file_checksum, manifest_checksum
+from shardrec.artifacts.checkpoint import manifest_checksum
 from shardrec.artifacts.export_dir import export_into
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.artifacts.onnx_graph import WEIGHTS
 from shardrec.artifacts.stored import Stored
+from shardrec.artifacts.table_files import file_checksum
 from shardrec.errors import InputError
 
 Change = Callable[[Stored, Path], None]

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from shardrec.artifacts.checkpoint import Checkpoint, NotFiniteError, TrainingState
+from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.model_dir import ModelDir
+from shardrec.artifacts.table_files import NotFiniteError
 from shardrec.sources import Position
 from shardrec.sources.kafka_topic import KafkaTopic
 from shardrec.training.delivery import Delivery
