@@ -132,9 +132,16 @@ def _read_table(table: str) -> dict[str, list[float]]:
     fields = {name: Field(name, TYPES["STRING"], "") for name in ("feature", "json")}
     separator = "\t" if table.lower().removesuffix(".gz").endswith(".tsv") else ","
     layout = Layout(fields, separator=separator, with_header=True)
+    try:
+        source = open_source(layout, table, fields)
+    except DataError as error:  # The config's settings do not apply to this file.
+        way_out = "Save it as UTF-8 CSV with commas, and the header on its first line."
+        raise DataError(re.sub(r"Set data_config\..*", way_out, str(error))) from None
     listed = {}
-    for window in windows(open_source(layout, table, fields), batch_size=1):
+    for window in windows(source, batch_size=1):
         for number, row in enumerate(window.table.to_pylist()):
+            if not any(row.values()):
+                continue
             try:
                 bins = [
                     _BIN.fullmatch(one["value"]) for one in json.loads(row["json"])["bin"]["norm"]
