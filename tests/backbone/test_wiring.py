@@ -144,3 +144,15 @@ def test_what_has_no_effect_is_reported(build):
     found = {f.path.partition("backbone.")[2]: f.text for f in built.ledger.findings()}
     assert found["packages[0]"] == "no block uses this package"
     assert found["blocks[1].keras_layer"] == "layers is set, and is used instead"
+
+
+@pytest.mark.parametrize("settings", ["", "do_layer_norm: true"])
+def test_an_mlp_projects_a_group_that_reaches_it_unchanged(build, monkeypatch, settings):
+    monkeypatch.setattr("shardrec.embedding.projection.MIN_SPARED", 0)
+    blocks = block(f"input_layer {{ {settings} }}", name="rows")
+    blocks += block(layer("MLP", "mlp { hidden_units: 3 }"), after("rows"))
+    built = build(blocks, {f"feature_config.features[{i}].embedding_dim": 8 for i in (0, 1)})
+    result = built.model.forward(built.batch)
+    assert len(result.lookup.projections) == (not settings)
+    with torch.no_grad():
+        torch.testing.assert_close(result.raw, built.model.forward(built.batch).raw)

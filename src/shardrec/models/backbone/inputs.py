@@ -171,7 +171,10 @@ class Inputs:
             self._groups.require_one_width(name, reader, f"{_STACK} stacks these features")
         norms = self._group_norms(owner, name, config, reader)
         rates = chance(config, "dropout_rate"), chance(config, "feature_dropout_rate")
-        return self._recorder.call(block, GroupInput(reader.widths, form, norms, *rates), node)
+        result = self._recorder.call(block, GroupInput(reader.widths, form, norms, *rates), node)
+        if not (form or norms or any(rates)):
+            self._recorder.whole_groups[result.slot] = node
+        return result
 
     def _group_norms(
         self, owner: View, name: str, config: View, reader: GroupReader

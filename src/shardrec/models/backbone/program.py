@@ -11,6 +11,8 @@ from shardrec.config.ledger import View
 from shardrec.embedding.spec import Output
 from shardrec.embedding.tables import Lookup
 from shardrec.errors import ConfigError, ShardrecError
+from shardrec.layers.dense import MLP
+from shardrec.layers.experts import MixtureOfExperts
 from shardrec.models.backbone.values import EXAMPLE_ROWS, Value, describe
 
 MAX_CALLS = 20_000
@@ -69,6 +71,8 @@ class Recorder:
     def __init__(self, outputs: Sequence[Output]) -> None:
         self.program = Program()
         self.readers: list[nn.Module] = []
+        self.whole_groups: dict[int, Node] = {}
+        """For each slot that is a group as it was read, the `Group`, which spares a layer work."""
         self._outputs = outputs
         self._examples: dict[int, Value] = {}
 
@@ -85,6 +89,8 @@ class Recorder:
             raise block.error(f"The backbone takes more than {MAX_CALLS:,} steps. Shorten it.")
         if isinstance(function, nn.Module):
             self.program.layers.append(function.eval())
+        if isinstance(function, MLP | MixtureOfExperts):
+            inputs = tuple(self.whole_groups.get(node.slot, node) for node in inputs)
         call = Call(function, [node.slot for node in inputs], slot, block)
         with torch.no_grad():
             self._examples[slot] = call.run(self._examples)
