@@ -1,5 +1,6 @@
 import json
 import math
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import shardrec
 from shardrec.cli.app import main
 from shardrec.config import parse_config
 from shardrec.errors import InputError
+from shardrec.heads.metrics import tally
 from shardrec.heads.metrics.exact import GroupedAuc
 from shardrec.heads.metrics.scoreboard import Measure
 from shardrec.sources import blocks
@@ -137,6 +139,22 @@ def test_the_exit_status_says_whether_all_requirements_hold(capsys, models, requ
     assert (found, json.loads(text).get("ok")) == (status, {0: True, 1: False}.get(status))
 
 
+def test_each_model_joins_its_own_side_tables():
+    pd.DataFrame({"item": range(6), "slot": [0, 0, 0, 5, 5, 5]}).to_csv("items.csv", index=False)
+    config = shardrec.load("good").config
+    config.model_dir = "joined"
+    config.data_config.side_tables.add(input_path="items.csv", key="item", fields=["slot"])
+    frame = pd.read_csv("eval.csv")
+    shardrec.train(config, train_data=frame, threads=1, progress=False)
+    whole, *slots = shardrec.compare("joined", "good", "eval.csv", slice_by="slot").slices
+    assert [slot.value for slot in slots] == ["0", "5"]
+    found = whole.metrics["auc_exact"]
+    for value, model, own in (found.new, "joined", frame[["item"]]), (found.old, "good", frame):
+        assert value == pytest.approx(
+            reference.roc_auc_score(frame.click, scores(model, own)), 1e-4
+        )
+
+
 def test_an_undefined_metric_fails_the_gate(capsys):
     rows(200, 4).assign(click=0).to_csv("zeros.csv", index=False)
     status, text = run(capsys, "good", "poor", "--eval_input_path=zeros.csv", "--require=auc>=-1")
@@ -204,6 +222,22 @@ def simulated(random, count, per_unit, measures):
     task = TaskRows("", measures)
     task.add([columns | {"label": labels.astype(np.float32), "unit": names, "key/user": names}])
     return task
+
+
+def test_memory_does_not_grow_with_the_rows(monkeypatch):
+    monkeypatch.setattr(tally, "ROWS_IN_MEMORY", 10_000)
+    monkeypatch.setattr(differences, "SAMPLED_ROWS", 4000)
+    peaks, random = [], np.random.default_rng(0)
+    for windows in 4, 40:
+        task = TaskRows("", measures_of([], ["probability"]))
+        for _ in range(windows):
+            task.add([*simulated(random, 10_000, 1, []).of(Slice())])
+        tracemalloc.start()
+        count, found = differences.differences(task, Slice(), False)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert count == windows * 10_000 and found["calibration"].low is not None
+    assert peaks[1] < 1.5 * peaks[0]
 
 
 @pytest.mark.parametrize(

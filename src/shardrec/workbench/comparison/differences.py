@@ -78,13 +78,12 @@ def _margins(
     groups, replicates = places % GROUPS, []
     for group in range(GROUPS):
         others = [chosen(sample, groups != group)]
-        new, old = (
-            np.array([*measured(others, measures, at).values()], np.float64) for at in (0, 1)
-        )
-        replicates.append(new - old)  # None has become NaN.
-    variances = (GROUPS - 1) * np.var(replicates, axis=0) * len(groups) / total
+        new, old = (measured(others, measures, model) for model in (0, 1))
+        replicates.append([Difference.of(new[name], old[name]).difference for name in new])
+    spreads = np.array(replicates, np.float64).var(0)  # None becomes NaN.
+    variances = (GROUPS - 1) * spreads * len(groups) / total
     return {
-        measure.name: _QUANTILE * math.sqrt(variance)
-        for measure, variance in zip(measures, variances, strict=True)
+        name: _QUANTILE * math.sqrt(variance)
+        for name, variance in zip(new, variances, strict=True)
         if math.isfinite(variance)
     }

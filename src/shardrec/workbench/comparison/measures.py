@@ -13,22 +13,6 @@ from shardrec.heads.metrics.thresholds import ThresholdAuc
 from shardrec.heads.readouts import Score
 
 
-class _Calibration:
-    """The predicted rate over the observed one."""
-
-    def __init__(self) -> None:
-        self._predicted = self._observed = 0.0
-
-    def add(self, scores: np.ndarray, labels: np.ndarray, keys: np.ndarray | None) -> None:
-        self._predicted += scores.sum(dtype=np.float64)
-        self._observed += labels.clip(0, 1).sum(dtype=np.float64)
-
-    def result(self) -> tuple[float | None, str | None]:
-        if not self._observed:
-            return None, "no evaluated row has a positive label"
-        return self._predicted / self._observed, None
-
-
 def _binary_loss(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     chance, labels = probabilities.astype(np.float64).clip(EPSILON, 1 - EPSILON), labels.clip(0, 1)
     return -labels * np.log(chance) - (1 - labels) * np.log1p(-chance)
@@ -46,7 +30,6 @@ _ALWAYS = [
     Measure("log_loss", partial(Mean, _class_loss), "classes"),
     Measure("predicted_rate", partial(Mean, lambda scores, _: scores), "probability"),
     Measure("observed_rate", partial(Mean, lambda _, labels: labels.clip(0, 1)), "probability"),
-    Measure("calibration", _Calibration, "probability"),
     Measure("predicted_mean", partial(Mean, lambda scores, _: scores), "value"),
     Measure("observed_mean", partial(Mean, lambda _, labels: labels), "value"),
 ]

@@ -5,7 +5,6 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -140,14 +139,13 @@ class ScoredRows:
                 logger.warning("Only one model has %s, so that is left out.", task)
 
     def _open(self, location: Location, extra: Sequence[str]) -> Source:
-        """A column that two models declare differently is passed through, for each to convert."""
-        layout = self._models[0].layout.in_files
-        fields, needed, keep = dict(layout.fields), list[str](), list(extra)
+        """A column that the first model does not declare alike is passed through, as it is."""
+        layout, needed, keep = self._models[0].layout.in_files, list[str](), list(extra)
         for model, names in zip(self._models, self._needs, strict=True):
             for name in model.layout.joins.sources(names):
-                own = model.layout.fields[name]
-                (needed if fields.setdefault(name, own) == own else keep).append(name)
-        return open_source(replace(layout, fields=fields), location, needed, dict.fromkeys(keep))
+                is_alike = layout.fields.get(name) == model.layout.fields[name]
+                (needed if is_alike else keep).append(name)
+        return open_source(layout, location, needed, dict.fromkeys(keep))
 
     def _table(
         self, source: Source, number: int, rows: pa.RecordBatch, window: Window | None = None
@@ -156,7 +154,7 @@ class ScoredRows:
         layout, wanted = self._models[number].layout, self._needs[number]
         names = layout.joins.sources(wanted)
         columns = {name: rows[name] for name in names if name in rows.schema.names}
-        if unlike := [name for name in names if layout.fields[name] != source.layout.fields[name]]:
+        if unlike := [it for it in names if layout.fields[it] != source.layout.fields.get(it)]:
             if window is None:
                 return None
             own = conform(layout.in_files, window.kept, unlike, window.locate)

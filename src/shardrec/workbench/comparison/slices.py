@@ -38,6 +38,9 @@ def measured(chunks: Iterable[Columns], measures: Sequence[Measure], model: int)
     for measure, metric in running.items():
         value, flaw = metric.result()
         values[measure.name] = None if flaw or value is None else float(value)
+    if "observed_rate" in values:
+        predicted, observed = values["predicted_rate"], values["observed_rate"]
+        values["calibration"] = predicted / observed if observed and predicted is not None else None
     return values
 
 
