@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from shardrec.sources.cells import EMPTY_WORDS, Faults, as_text, show
 
 UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_EMPTY = pa.array([*EMPTY_WORDS, "NaT", "NaN", "nan"])
+GAPS = [word.lower() for word in EMPTY_WORDS]
+GAPS += ["nan", "nat", "?", "-", "--", ".", "missing", "unknown", "nil", "n.a."]
 
 
 def format_fault(time_format: str) -> str | None:
@@ -31,7 +32,9 @@ def to_seconds(column: pa.Array, time_format: str, faults: Faults) -> np.ndarray
     if not is_pattern and pa.types.is_integer(column.type):
         return column.to_numpy(zero_copy_only=False) / UNITS.get(time_format, 1)
     text = pc.utf8_trim_whitespace(as_text(column))
-    text = pc.if_else(pc.is_in(text, _EMPTY), pa.scalar(None, pa.string()), text)
+    text = pc.if_else(
+        pc.is_in(pc.ascii_lower(text), pa.array(GAPS)), pa.scalar(None, pa.string()), text
+    )
     if not is_pattern:
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.float64()).to_numpy(zero_copy_only=False) / UNITS.get(

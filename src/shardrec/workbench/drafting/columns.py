@@ -84,6 +84,16 @@ def category(sample: Sample, name: str) -> Column:
     if len(rows) and all_match(words, r"^\d{1,15}\.0+$"):  # As pandas saves ids that have gaps.
         numbers = read_numbers(text, "")
         column.declared = {"input_type": Word("INT64"), **(numbers.spelling if numbers else {})}
+    elif len(rows) and all_match(words, "(?i)^(true|false)$"):  # So that JSON's true is "True" too.
+        if len(rows) == len(text):
+            column.declared = {"input_type": Word("BOOL")}
+        else:
+            gaps = sorted({*pc.unique(text.filter(is_missing(text))).to_pylist()} - {""})
+            column.declared = {
+                "input_type": Word("INT32"),
+                "default_val": "-1",
+                "empty_values": gaps,
+            }
     if len(rows) >= _FEW and distinct > 0.98 * len(rows) * sample.total / len(sample):
         column.left_out = "it is unique per row, so a model could only memorise it"
     return column

@@ -43,11 +43,12 @@ def draft(
 ) -> Draft:
     named = [name for given in given_labels for name in column_names(given)]
     layout = find_layout(path, named, options.separator, options.encoding, options.columns)
-    sample = take_sample(path, layout)
+    sample = take_sample(path, layout, layout.max_skipped_share)
     labels = [label for given in given_labels for label in read_labels(sample, given)]
     if len(names := {label.name for label in labels}) < len(labels):
         raise InputError("--label names one column twice. A column can give one label.")
-    family = recipes.family_of(model, labels)
+    family, skips = recipes.family_of(model, labels), skipping(sample.bad_share, labels)
+    sample, labels = _labelled(sample, labels)
     columns = describe_all(sample, [name for name in sample.columns if name not in names], options)
     _leave_out_leaks(sample, columns, labels)
     used = settle(columns, options)
@@ -64,7 +65,7 @@ def draft(
     about = [f"Drafted by `shardrec init` from {_count(sample)} rows."]
     about += [f"The label {quoted(label.name)} is {label.meaning}." for label in labels]
     about += [f"Left out {quoted(c.name)}: {c.left_out}." for c in columns if c.left_out]
-    data = form_settings(layout) | skipping(sample.bad_share, labels)
+    data = form_settings(layout) | skips
     data |= {"batch_size": schedule.batch_size, "num_epochs": schedule.epochs, "holdout": holdout}
     data |= {"label_fields": [label.name for label in labels], "input_fields": fields}
     config = {
@@ -76,7 +77,18 @@ def draft(
         "feature_config": {"features": listed(used, recipes.WIDTH)},
         **recipes.learning(family, labels, deep, wide, schedule),
     }
-    return Draft(write_config(config, file), labels, columns)
+    return Draft(write_config(config, file), labels, columns, holdout and holdout["#"])
+
+
+def _labelled(sample: Sample, labels: list[Label]) -> tuple[Sample, list[Label]]:
+    """A row of totals or of units has no label, and must not decide what the columns are."""
+    rows = ~np.isnan([label.values for label in labels]).any(axis=0)
+    if not rows.any():
+        raise DataError(f"{sample.path}: no row has all the labels. Fill in the empty ones.")
+    columns = {name: cells.filter(rows) for name, cells in sample.columns.items()}
+    total = round(sample.total * rows.mean())
+    sample = replace(sample, columns=columns, pieces=sample.pieces[rows], total=total)
+    return sample, [replace(label, values=label.values[rows]) for label in labels]
 
 
 def _count(sample: Sample) -> str:
@@ -108,13 +120,13 @@ def _holdout(
         raise DataError(f"{sample.path}: {cause}. Give {MIN_ROWS} or more, or --eval_input_path.")
     share = round(float(np.clip(100_000 / sample.total, 0.01, 0.2)), 2)
     if (time := event_time(sample, columns, options)) and time.values is not None:
-        since, found = cut_by_time(time.values, share)
+        since, found = _cut_by_time(time.values, share)
         sides = [
             label.values[(time.values >= since) == late] for label in labels for late in (0, 1)
         ]
-        if found <= 0.5 and all(len(np.unique(side[~np.isnan(side)])) > 1 for side in sides):
+        if found <= 0.5 and all(len(np.unique(side)) > 1 for side in sides):
             about = f"With no eval file, the latest {found:.0%} of the rows are held out."
-            return {"#": about, "time_field": time.name, "since": written(time, since)}, found
+            return {"#": about, "time_field": time.name, "since": _written(time, since)}, found
         cause = f"no time in {quoted(time.name)} leaves a fair share, with varied labels, after it"
         if options.time:
             raise DataError(f"{sample.path}: {cause}. Leave --time out, or give --eval_input_path.")
@@ -123,14 +135,14 @@ def _holdout(
     return {"#": about, "share": share}, share
 
 
-def cut_by_time(times: np.ndarray, share: float) -> tuple[float, float]:
+def _cut_by_time(times: np.ndarray, share: float) -> tuple[float, float]:
     """The time from which about that share of the rows is, and the share that it really is."""
     since = float(np.nanquantile(times, 1 - share, method="higher"))
     since = float(np.floor(since)) if since > 1e8 else since
     return since, float(np.mean(times >= since))
 
 
-def written(time: Column, moment: float) -> str:
+def _written(time: Column, moment: float) -> str:
     if time.kind != "date":
         return np.format_float_positional(moment, trim="-")
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%d %H:%M:%S")

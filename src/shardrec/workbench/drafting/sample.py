@@ -21,7 +21,6 @@ logger = logging.getLogger("shardrec")
 
 MAX_ROWS, MAX_CELLS, MAX_BYTES = 200_000, 5_000_000, 128 << 20
 MAX_PIECES = 100  # Of about 1 MB each.
-_MAX_BAD_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,8 @@ class Sample:
         return seen + round(unseen)
 
 
-def take_sample(path: str, layout: Layout) -> Sample:
+def take_sample(path: str, layout: Layout, max_bad_share: float = 0) -> Sample:
+    """Up to that share of the rows may be malformed."""
     source = open_source(layout, path, (), None)
     names = source.kept_schema.names
     # Calling a column the label makes the reader leave out a spreadsheet's empty rows.
@@ -88,7 +88,7 @@ def take_sample(path: str, layout: Layout) -> Sample:
         chosen[list(rows.faults)] = False
         parts.append(rows.kept.filter(chosen))
     if first_fault:
-        if bad > _MAX_BAD_SHARE * seen or first_fault.endswith(NOT_UTF8):
+        if bad > max_bad_share * seen or first_fault.endswith(NOT_UTF8):
             raise DataError(first_fault)
         logger.warning("Training will skip bad rows, such as %s", first_fault)
     if seen == bad:

@@ -19,6 +19,7 @@ class Draft:
     """Each file that was written, with its `model_dir`."""
     labels: Sequence[Label]
     columns: Sequence[Column]
+    held_out: str | None
 
     def summary(self) -> list[str]:
         kinds: dict[str, list[str]] = {}
@@ -28,7 +29,7 @@ class Draft:
         for kind, names in kinds.items():
             more = f" and {len(names) - 6} more" * (len(names) > 6)
             lines.append(f"{kind}: {', '.join(map(quoted, names[:6]))}{more}")
-        return lines
+        return [*lines, self.held_out] if self.held_out else lines
 
 
 def check_free(files: Sequence[Path], inputs: Sequence[str | None], overwrite: bool) -> None:

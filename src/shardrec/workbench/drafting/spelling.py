@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardrec.sources.cells import EMPTY_WORDS, Faults, Field, coerce
-from shardrec.sources.times import UNITS, to_seconds
-from shardrec.workbench.drafting.text import Settings
+from shardrec.sources.times import GAPS, UNITS, to_seconds
+from shardrec.workbench.drafting.text import Settings, quoted
 
 _KNOWN_EMPTY = [word.lower() for word in EMPTY_WORDS]
-_EMPTY = [*_KNOWN_EMPTY, "nan", "nat", "?", "-", "--", ".", "missing", "unknown", "nil", "n.a."]
-_SIGNS = "$€£¥₹%"
+_SIGNS = "$€£¥₹%\u00a0\u202f"  # The last two are spaces that group thousands.
+_NUMBER_LIKE = rf"(?i)^([\d\s.,'+{_SIGNS}-]+(e[+-]?\d+)?|[+-]?inf)$"
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf)$"
 _GROUPED = r"^[+-]?(\d+|[1-9]\d{{0,2}}([{0}]\d{{3}})+)([{1}]\d+)?$"
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
@@ -42,7 +42,7 @@ def words_of(name: str) -> list[str]:
 
 def is_missing(text: pa.Array) -> np.ndarray:
     folded = pc.utf8_lower(pc.utf8_trim_whitespace(text))
-    return pc.is_in(folded, pa.array(_EMPTY)).to_numpy(zero_copy_only=False)
+    return pc.is_in(folded, pa.array(GAPS)).to_numpy(zero_copy_only=False)
 
 
 def all_match(text: pa.Array, pattern: str) -> bool:
@@ -53,8 +53,14 @@ def read_numbers(text: pa.Array, separator: str) -> Numbers | None:
     """`separator` is the file's. Where it is a semicolon, 1,234 has a decimal comma."""
     distinct = pc.unique(pc.utf8_trim_whitespace(text))
     missing = is_missing(distinct)
-    cells, doubt = distinct.filter(~missing), ""
-    if not len(cells) or not all_match(cells, rf"(?i)^([\d\s.,'e+{_SIGNS}-]+|[+-]?inf)$"):
+    strays = ~missing & ~pc.match_substring_regex(distinct, _NUMBER_LIKE).to_numpy(False)
+    doubt = ""
+    if strays.any():  # Such as "on request" among prices.
+        if strays.sum() > 3 or len(distinct) <= 100:
+            return None
+        missing = missing | strays
+        doubt = f"{', '.join(map(quoted, distinct.filter(strays).to_pylist()))} counts as empty"
+    if not len(cells := distinct.filter(~missing)):
         return None
     signs = "".join(sign for sign in _SIGNS if pc.match_substring(cells, sign).true_count)
     cells = pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, f"[{_SIGNS}]", ""))

@@ -22,7 +22,7 @@ logger = logging.getLogger("shardrec")
 
 _EVENT_WORDS = {"time", "timestamp", "ts", "event", "created", "dt", "ds", "datetime", "date"}
 _NO_EVENT = re.compile(
-    r"(?i)birth|dob|born|sign.?up|regist|join|expir|release|publish|launch|since"
+    r"(?i)birth|dob|born|sign.?up|regist|join|expir|release|publish|launch|since|last"
 )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,8 @@ _RANKER_ROWS = "ranker_train.parquet", "ranker_eval.parquet"
 _POSITIVES = "positives.parquet"
 FILES = (*_CONFIGS, *_RANKER_ROWS, _POSITIVES)
 _MADE = "recent", "chosen", "row_weight"
+# A Parquet file is known by its name, while a side table of any other name must be read as text.
+_MADE_LAYOUT = Layout({}, with_header=True)
 _HELD_OUT = 0.1
 _RECENT = 10
 _TEMPERATURE = 0.1
@@ -100,11 +102,10 @@ def draft(
     others = [name for name in sample.columns if name not in (user, item)]
     if not (time := event_time(sample, describe_all(sample, others, options), options)):
         raise InputError(f"{path}: no column seems to say when an event was. Name it with --time.")
-    taken = {*layout.fields, *sample.columns}
-    names = Names(user, item, time.name, *(_unused(n, taken) for n in _MADE))
-    time_format = time.declared.get("time_format") or ""
-    events, labels = read_events(sample, names, time_format, given_labels)
-    taken |= {names.recent, names.chosen, names.weight}
+    names = Names(user, item, time.name, *(_unused(name, {*sample.columns}) for name in _MADE))
+    spelling = {"time_format": time.declared.get("time_format")}
+    events, labels = read_events(sample, names, spelling["time_format"] or "", given_labels)
+    taken = {*layout.fields, *astuple(names), *events.labels}
     found = [
         _side_table(side.path, key, taken, options) if side.path else ([], [])
         for side, key in ((users, user), (items, item))
@@ -130,10 +131,12 @@ def draft(
     if labels:
         table = pa.record_batch({user: events.users, item: events.items, time.name: events.times})
         _write(folder / _POSITIVES, [table.filter(events.is_positive)])
-        path, layout = str(folder / _POSITIVES), Layout({}, "ParquetInput")
-        time = Column(time.name, "date", {"input_type": Word("DOUBLE")})
-    configs = write_config(_retriever(parts, path, layout, time), folder / _CONFIGS[0])
-    return Draft(configs | write_config(ranker, folder / _CONFIGS[1]), labels, columns)
+        path, layout = str(folder / _POSITIVES), _MADE_LAYOUT
+        spelling = {"input_type": Word("DOUBLE")}
+    retriever = _retriever(parts, path, layout, Column(time.name, "date", spelling))
+    configs = write_config(retriever, folder / _CONFIGS[0])
+    configs |= write_config(ranker, folder / _CONFIGS[1])
+    return Draft(configs, labels, columns, retriever["retrieval"]["#"])
 
 
 def _unused(name: str, taken: set[str]) -> str:
@@ -161,6 +164,8 @@ def _side_table(
             column.left_out, column.features = f"{quoted(path)} is not the only file to have it", []
         elif column.kind == "sequence":
             column.features[0] |= {"feature_type": Word("TagFeature"), "combiner": "mean"}
+        elif column.kind == "words" and _tells_apart(sample.columns[column.name]):
+            column.kind, column.features[0]["combiner"] = "names", "sqrtn"
     taken |= {column.name for column in columns}
     table = {"input_path": path, "key": key, "key_column": None if has_key else own_key}
     if layout.input_type == "CSVInput":
@@ -169,8 +174,14 @@ def _side_table(
     return [table], columns
 
 
+def _tells_apart(text: pa.Array) -> bool:
+    return len(text.unique()) > 0.95 * len(text)
+
+
 def _retriever(parts: _Parts, path: str, layout: Layout, time: Column) -> Settings:
     events, (user, item) = parts.events, parts.sides()
+    if any(column.kind == "names" for column in item):
+        del item[0]  # A name does an id's work, and a new item has one that means something.
     names, rows = events.names, np.flatnonzero(events.is_positive)
     repeats = 1 - len(np.unique(events.pairs(rows, events.item_numbers[rows]))) / len(rows)
     comes_back = bool(repeats > 0.2)
@@ -180,7 +191,12 @@ def _retriever(parts: _Parts, path: str, layout: Layout, time: Column) -> Settin
     data["negative_sampler_from_data"] = {"num_sample": 256, "exclude_seen": not comes_back}
     data["input_fields"] = input_fields(layout, [*parts.fields(), time])
     tower = {"dnn": {"hidden_units": _RETRIEVER_WIDTH}}
-    towers = {"user_tower": tower, "item_tower": tower, "temperature": _TEMPERATURE, "scale_simi": False}
+    towers = {
+        "user_tower": tower,
+        "item_tower": tower,
+        "temperature": _TEMPERATURE,
+        "scale_simi": False,
+    }
     return {
         "#": "Drafted by `shardrec init`: the first stage, which finds a user's candidates.",
         "train_input_path": path,
@@ -215,7 +231,7 @@ def _ranker(parts: _Parts, labels: list[Label], model: str | None, rows: int) ->
         about += f" Each event has {NEGATIVES} negatives, so probs is no rate of clicks."
         labels, rows = [Label(events.names.chosen, 2, {}, np.arange(2), "")], rows * (1 + NEGATIVES)
     schedule = recipes.Schedule.of(rows, len(events.catalogue) * (1 + NEGATIVES))
-    data = {"input_type": Word("ParquetInput"), "batch_size": schedule.batch_size}
+    data = form_settings(_MADE_LAYOUT) | {"batch_size": schedule.batch_size}
     data |= {"num_epochs": schedule.epochs, **skipping(0, labels), **parts.data_config()}
     scalings = [{k: v for k, v in one.declared.items() if k.startswith("label_")} for one in labels]
     numbers = [
@@ -225,7 +241,7 @@ def _ranker(parts: _Parts, labels: list[Label], model: str | None, rows: int) ->
     numbers.append(Column(events.names.weight, "", {"input_type": Word("FLOAT")}))
     data["sample_weight"] = events.names.weight
     data["label_fields"] = [label.name for label in labels]
-    data["input_fields"] = input_fields(Layout({}), [*parts.fields(), *numbers])
+    data["input_fields"] = input_fields(_MADE_LAYOUT, [*parts.fields(), *numbers])
     names = names_of(columns)
     family = recipes.family_of(model, labels)
     learning = recipes.learning(family, labels, {"feature_names": names}, names, schedule)
