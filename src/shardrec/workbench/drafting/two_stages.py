@@ -63,7 +63,7 @@ class _Parts:
     def fields(self) -> list[Column]:
         names, events = self.events.names, self.events
         ids = [
-            Column(name, "id", {"input_type": None if ids.type == pa.string() else Word("INT64")})
+            Column(name, "id", {"input_type": Word("INT64") if ids.type == pa.int64() else None})
             for name, ids in ((names.user, events.users), (names.item, events.items))
         ]
         return [*ids, Column(names.recent, "tags"), *self.user_columns, *self.item_columns]
@@ -182,6 +182,7 @@ def _retriever(parts: _Parts, path: str, layout: Layout, time: Column) -> Settin
     events, (user, item) = parts.events, parts.sides()
     if any(column.kind == "names" for column in item):
         del item[0]  # A name does an id's work, and a new item has one that means something.
+        del user[0].features[0]["embedding_name"]
     names, rows = events.names, np.flatnonzero(events.is_positive)
     repeats = 1 - len(np.unique(events.pairs(rows, events.item_numbers[rows]))) / len(rows)
     comes_back = bool(repeats > 0.2)
