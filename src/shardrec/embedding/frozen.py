@@ -13,7 +13,7 @@ from shardrec.kernels.packed_rows import read_bytes, read_halves
 from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, add_slots, find_slots
 from shardrec.kernels.threads import Sharding
 
-PRECISIONS = {"fp32": np.float32, "fp16": np.float16, "int8": np.int8}
+PRECISIONS: dict[str, type[np.generic]] = {"fp32": np.float32, "fp16": np.float16, "int8": np.int8}
 # These maps are at most two thirds full, so a block with no free cell has a chance below 1e-30.
 _BLOCK = 1024
 _CHUNK = 1 << 20
