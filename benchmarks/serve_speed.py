@@ -158,7 +158,8 @@ def wait_for(client: httpx.Client, key: str, value: object) -> None:
 
 
 def reload_under_load(data: Path, folder: Path, count: int) -> None:
-    rows, run, versions, inbox = read_rows(data), folder / "run", folder / "all", folder / "inbox"
+    rows, run, inbox = read_rows(data), folder / "run", folder / "inbox"
+    versions = folder / "export" / "latest"  # As in a run's own, the newest is live.
     edits = {"train_config.incr_save_config.sparse_save_steps": 1, "data_config.batch_size": 64}
     for steps, name in (1, "first"), (1 + count, "last"):
         train(data, run, steps, edits)

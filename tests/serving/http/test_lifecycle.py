@@ -54,13 +54,13 @@ def damage(file):
 
 
 def test_new_exports_are_served_and_a_damaged_one_is_refused(serving, clicks, rows, tmp_path):
-    folder, expected = tmp_path / "versions", {}
+    folder, expected = tmp_path / "export" / "latest", {}
 
     def export(step, version, is_damaged=False):
         path = Path(shardrec.export(at(clicks, step), tmp_path / "new", threads=1).path)
         if is_damaged:
             damage(next(path.glob("*/dense.safetensors")))
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         path.rename(folder / version)
         expected[version] = probs(at(clicks, step), rows)
 
