@@ -13,6 +13,8 @@ from shardrec.embedding.state import TableState
 from shardrec.embedding.tables import Tables
 from shardrec.features import Bags, Batch, Entries
 from shardrec.kernels.threads import DEFAULT_RULES, Sharding
+from shardrec.layers.deferred_group import DeferredGroup
+from shardrec.layers.group import Group
 from shardrec.sharding import RuleTable
 
 NORMAL = Initializer("normal", 0.0, 1.0)
@@ -79,7 +81,7 @@ def all_rows(tables):
 def descend(outputs, batch, sharding, hardware=HOST):
     tables = Tables(outputs, lambda _: DESCENT, 0, sharding, hardware)
     before, lookup = all_rows(tables), tables.lookup(batch)
-    sum(values.sin().sum() for values in lookup.values).backward()
+    sum(values.sin().sum() for values in lookup.outputs).backward()
     tables.apply(tables.gradients(lookup))
     return before, lookup, tables
 
@@ -91,7 +93,7 @@ def test_outputs_and_gradients_match_a_plain_loop(seed, width, hardware):
     weights, lookup, tables = descend(outputs, batch, Sharding(), hardware)
     weights = {name: rows.requires_grad_() for name, rows in weights.items()}
     loss = penalties = 0
-    for output, found in zip(outputs, lookup.values, strict=True):
+    for output, found in zip(outputs, lookup.outputs, strict=True):
         values, penalty = reference(output, batch, weights, found.shape)
         torch.testing.assert_close(found.cpu(), values)
         loss, penalties = loss + values.sin().sum() + penalty, penalties + penalty.item()
@@ -151,7 +153,7 @@ def test_rows_survive_the_growth_of_their_store(monkeypatch):
     expected = tables.rows("t", ids) - 1
     for part in np.split(ids, 9):
         lookup = tables.lookup(Batch(len(part), Entries.pack([Bags(part)]), {}, {}))
-        lookup.values[0].sum().backward()
+        lookup.values(0).sum().backward()
         tables.apply(tables.gradients(lookup))
     np.testing.assert_array_equal(tables.rows("t", ids), expected)
     state, again = tables.states()["t"], one_table(seed=9)
@@ -162,10 +164,10 @@ def test_rows_survive_the_growth_of_their_store(monkeypatch):
 
 @pytest.mark.parametrize("also_read", [False, True])
 @pytest.mark.parametrize("fraction", [1.0, 0.3])
-@pytest.mark.parametrize("width", [5, 16])
+@pytest.mark.parametrize("width", [5, 16, 19])
 def test_projecting_distinct_rows_equals_the_plain_product(monkeypatch, width, fraction, also_read):
-    monkeypatch.setattr("shardrec.embedding.projection.MIN_SPARED", 0)
-    monkeypatch.setattr("shardrec.embedding.projection.MIN_REPEATS", 1)
+    monkeypatch.setattr("shardrec.layers.projection.MIN_SPARED", 0)
+    monkeypatch.setattr("shardrec.layers.projection.MIN_REPEATS", 1)
     outputs, batch = make_case(0, width)
     shared = outputs[0].columns[0].table  # Twice more, weighted and not, at the end.
     for entries in (1, 0):
@@ -179,15 +181,55 @@ def test_projecting_distinct_rows_equals_the_plain_product(monkeypatch, width, f
         outputs[0].width += width
         bags.append(replace(like, ids=np.where(like.ids < index, -1, 4)))
     batch = replace(batch, entries=Entries.pack(bags))
-    found = []
-    for projected in (True, False):
-        tables = Tables(outputs, lambda _: DESCENT, 0, Sharding())
-        kernel = torch.linspace(-1, 1, outputs[0].width * 37).sin().view(-1, 37).requires_grad_()
-        lookup = tables.lookup(batch)
+    kernel = torch.linspace(-1, 1, outputs[0].width * 77).sin().view(-1, 77)
+
+    def use(group):
+        own = kernel.clone().requires_grad_()
         with Sharding({"project": RuleTable(fraction)}).in_force():
-            product = lookup.times(0, kernel) if projected else lookup.values[0] @ kernel
-        assert len(lookup.projections) == projected
-        (product.sin().sum() + (lookup.values[0].cos().sum() if also_read else 0)).backward()
+            product = group @ own
+        (product.sin().sum() + (group.joined.cos().sum() if also_read else 0)).backward()
+        if isinstance(group, DeferredGroup):
+            assert type(product.grad_fn).__name__ == "_SpreadBackward"
+        return product, own.grad
+
+    assert_deferring_changes_nothing(monkeypatch, outputs, batch, use)
+
+
+def assert_deferring_changes_nothing(monkeypatch, outputs, batch, use):
+    found, widths = [], [column.table.width for column in outputs[0].columns]
+    for limit, kind in ((0, DeferredGroup), (10**9, Group)):
+        monkeypatch.setattr("shardrec.embedding.deferred.MIN_NUMBERS", limit)
+        tables = Tables(outputs, lambda _: DESCENT, 0, Sharding())
+        lookup = tables.lookup(batch)
+        results = use(kind(lookup.outputs[0], widths, None))
         tables.apply(tables.gradients(lookup))
-        found.append([product, kernel.grad, all_rows(tables)])
+        found.append([results, tables.penalty(lookup), all_rows(tables)])
     torch.testing.assert_close(*found, rtol=1e-4, atol=1e-4)
+
+
+USES = {
+    "total": lambda group: group.total(1),
+    "pairs": lambda group: group.pairs(),
+    "both": lambda group: group.pairs() * group.total(group.widths[0]),
+    "pairs and all": lambda group: group.pairs() + group.joined[:, -1:],
+    "nothing": lambda group: torch.ones(1, requires_grad=True),
+}
+
+
+@pytest.mark.parametrize("ragged", [False, True])
+@pytest.mark.parametrize("width", [1, 19])
+@pytest.mark.parametrize("name", USES)
+def test_sums_over_features_need_no_output(monkeypatch, name, width, ragged):
+    def use(group):
+        (result := USES[name](group)).sin().sum().backward()
+        if isinstance(group, DeferredGroup):
+            assert bool(group._output._pieces) == (name != "nothing" and (ragged or "all" in name))
+        return result
+
+    _, batch = make_case(0, width)
+    tables = [Table(own, BUCKETS, width, Initializer("normal", 0.0, 0.3)) for own in "aab"]
+    features = zip(tables, (0, 1, 3 if ragged else 1), strict=True)
+    columns = [Column(*own, index * width, 0.1 * index) for index, own in enumerate(features)]
+    assert_deferring_changes_nothing(
+        monkeypatch, [Output(False, None, 3 * width, columns)], batch, use
+    )

@@ -34,7 +34,7 @@ def whole(rows):
 
 def update(tables, ids, gradients):
     lookup = tables.lookup(Batch(len(ids), Entries.pack([Bags(np.array(ids))]), {}, {}))
-    lookup.values[0].backward(lookup.values[0].new_tensor(gradients))
+    lookup.values(0).backward(lookup.values(0).new_tensor(gradients))
     tables.apply(tables.gradients(lookup))
 
 

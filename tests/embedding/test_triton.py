@@ -40,7 +40,7 @@ def train(tables, steps, rows=12):
     for step in steps:
         ids = np.random.default_rng(step).zipf(1.3, rows) % 20
         lookup = tables.lookup(Batch(rows, Entries.pack([Bags(ids)]), {}, {}))
-        lookup.values[0].sin().sum().backward()
+        lookup.values(0).sin().sum().backward()
         tables.apply(tables.gradients(lookup))
     return tables.rows("t", np.arange(20))
 
@@ -85,7 +85,7 @@ def test_a_table_moves_between_devices_and_resumes_exactly(triton):
 def test_a_batch_with_no_ids_gives_zeros_and_trains_nothing(triton):
     tables = make_tables(triton, OPTIMIZERS["adam"])
     lookup = tables.lookup(Batch(2, Entries.pack([Bags(np.array([-1, -1]))]), {}, {}))
-    lookup.values[0].sum().backward()
+    lookup.values(0).sum().backward()
     tables.apply(tables.gradients(lookup))
-    assert not lookup.values[0].any()
+    assert not lookup.values(0).any()
     assert tables.stores[0].size == 0

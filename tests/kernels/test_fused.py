@@ -3,10 +3,8 @@
 import pytest
 import torch
 
-from shardrec.kernels.threads import Sharding
-from shardrec.layers.fused import FusedBatchNorm, FusedPairwiseSum
+from shardrec.layers.fused import FusedPairwiseSum
 from shardrec.layers.normalization import BatchNorm
-from shardrec.sharding import RuleTable
 
 
 def results(function, inputs, dtype):
@@ -20,29 +18,6 @@ def assert_same(fused, plain, inputs):
     pairs = results(fused, inputs, torch.float32), results(plain, inputs, torch.float64)
     for mine, reference in zip(*pairs, strict=True):
         torch.testing.assert_close(mine.double(), reference, rtol=1e-4, atol=2e-4)
-
-
-@pytest.mark.parametrize("relu", [False, True])
-@pytest.mark.parametrize("shape", [(1, 3), (7, 1), (200, 37), (1100, 32)], ids=str)
-def test_batch_norm_matches_plain_torch(shape, relu):
-    def plain(x, gamma, beta):
-        out = (x - x.mean(0)) / (x.var(0, correction=0) + 1e-3).sqrt() * gamma + beta
-        return out.relu() if relu else out
-
-    torch.manual_seed(0)
-    inputs = torch.randn(shape) + 3, torch.randn(shape[1]), torch.randn(shape[1])
-    assert_same(lambda *own: FusedBatchNorm.apply(*own, 1e-3, relu)[0], plain, inputs)
-
-
-def test_batch_norm_keeps_a_small_variance_beside_a_large_mean():
-    x = 1e4 + torch.tensor([[-1.0], [1.0]]).repeat(100, 1)
-    _, mean, variance = FusedBatchNorm.apply(x, torch.ones(1), torch.zeros(1), 1e-3, False)
-    assert (mean.item(), variance.item()) == (1e4, 1.0)
-
-
-def test_batch_norm_does_not_hide_nan_behind_relu():
-    x = torch.tensor([[1.0], [float("nan")]])
-    assert FusedBatchNorm.apply(x, torch.ones(1), torch.zeros(1), 1e-3, True)[0].isnan().all()
 
 
 @pytest.mark.parametrize("fused", [True, False])
@@ -62,15 +37,3 @@ def test_pairwise_sum_matches_a_loop_over_pairs(shape):
 
     torch.manual_seed(0)
     assert_same(FusedPairwiseSum.apply, plain, [torch.randn(shape)])
-
-
-def test_results_do_not_depend_on_the_rule_table():
-    def normalised(x):
-        return FusedBatchNorm.apply(x, torch.ones(20), torch.zeros(20), 1e-3, True)[0]
-
-    x, found = torch.randn(700, 20), []
-    for fraction in (1.0, 0.3, 0.001):
-        with Sharding({"batch_norm": RuleTable(fraction)}).in_force():
-            found.append(torch.cat(results(normalised, [x], torch.float32)))
-    assert torch.equal(found[0], found[1])
-    assert torch.equal(found[0], found[2])

@@ -117,7 +117,7 @@ def test_a_tower_runs_without_the_other_side(name, side, ledger_of):
     model = with_easyrec_weights(Model(ledger_of(name).root))
     result, towers = model.forward(first_batch(model)), model.network.towers
     for output in outputs_read_by(towers["item" if side == "user" else "user"]):
-        result.lookup.values[output] = None
+        result.lookup.outputs[output] = None
     assert torch.equal(towers[side](result.lookup).vectors, getattr(result.raw, side).vectors)
 
 

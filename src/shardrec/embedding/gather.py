@@ -48,7 +48,7 @@ class Gather:
     """`tensors` below is int64 [outputs, 4]: the fields VALUES to STRIDE of `kernels.pooling`."""
 
     def __init__(self, store: Store, outputs: Sequence[Output], sharding: Sharding) -> None:
-        self.store, self._sharding = store, sharding
+        self.store, self.sharding = store, sharding
         numbers = {table: index for index, table in enumerate(store.tables)}
         described = sorted(
             (numbers[column.table], index, column.entries, column.place, column.penalty)
@@ -58,24 +58,40 @@ class Gather:
         )
         *counts, penalties = zip(*described, strict=True)
         self._tables, self._outputs, self._entries, self._places = np.array(counts)
-        self._penalties = np.array(penalties, np.float32)
+        self.penalties = np.array(penalties, np.float32)
         self._table_columns = np.searchsorted(self._tables, np.arange(len(store.tables) + 1))
+        self._form = self._table_columns.tobytes(), self._entries.tobytes()
+
+    def columns_of(self, output: int) -> np.ndarray:
+        return np.flatnonzero(self._outputs == output)
 
     def _cuts(self, kernel: str, starts: np.ndarray) -> np.ndarray:
-        tasks = self._sharding.tasks(kernel, int(starts[-1]), self.store.width)
+        tasks = self.sharding.tasks(kernel, int(starts[-1]), self.store.width)
         return cut_by_cost(starts[self._table_columns], tasks)
 
-    def pool(self, entries: Entries, tensors: np.ndarray, step: int) -> Gathered:
-        """Write this store's columns into the outputs."""
-        columns = np.empty((len(self._entries), pooling.FIELDS), np.int64)
+    def pool(self, entries: Entries, tensors: np.ndarray, step: int, known: dict) -> Gathered:
+        """Write this store's columns into the outputs.
+
+        `known` is shared by a lookup's stores, since wide and deep tables often take the same ids.
+        """
+        columns = np.zeros((len(self._entries), pooling.FIELDS), np.int64)
         columns[:, : pooling.VALUES] = entries.layout[self._entries]
         columns[:, pooling.VALUES : pooling.PLACE] = tensors[self._outputs]
         columns[:, pooling.PLACE] = self._places
         starts = np.empty(len(columns) + 1, np.int64)
         pooling.place_entries(columns, entries.offsets, starts)
+        if self._form not in known:
+            known[self._form] = self._dedupe(columns, starts, entries)
+        inverse, bounds, tables, ids = known[self._form]
+        slots, rows = self.store.read(tables, ids, step)
+        gathered = Gathered(
+            self.store, columns, self._tables, starts, inverse, bounds, tables, ids, slots, rows
+        )
+        self.pool_columns(gathered, columns, entries)
+        return gathered
 
-        total = int(starts[-1])
-        inverse, ids = np.empty(total, np.int32), np.empty(total, np.int64)
+    def _dedupe(self, columns: np.ndarray, starts: np.ndarray, entries: Entries) -> tuple:
+        inverse, ids = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int64)
         bounds = np.zeros(len(self._table_columns), np.int64)
         cuts = self._cuts("dedupe", starts)
         pooling.dedupe(
@@ -84,36 +100,43 @@ class Gather:
         bounds = bounds.cumsum()
         tables = np.empty(bounds[-1], np.int32)
         pooling.pack_distinct(starts[self._table_columns[:-1]], bounds, ids, tables)
-        ids = ids[: len(tables)]
+        return inverse, bounds, tables, ids[: len(tables)]
 
-        slots, rows = self.store.read(tables, ids, step)
-        gathered = Gathered(
-            self.store, columns, self._tables, starts, inverse, bounds, tables, ids, slots, rows
-        )
-        self._pool(gathered, entries)
-        return gathered
-
-    def _pool(self, gathered: Gathered, entries: Entries) -> None:
-        tasks = self._sharding.tasks("pool", len(gathered.inverse), self.store.width)
-        ragged = entries.weights, entries.offsets, entries.steps
-        distinct = gathered.inverse, gathered.bounds, gathered.rows.numpy()
-        pooling.pool(tasks, self._table_columns, gathered.columns, *ragged, *distinct)
+    def pool_columns(self, gathered: Gathered, columns: np.ndarray, entries: Entries) -> None:
+        if columns[:, pooling.VALUES].any():
+            tasks = self.sharding.tasks("pool", len(gathered.inverse), self.store.width)
+            ragged = entries.weights, entries.offsets, entries.steps
+            distinct = gathered.inverse, gathered.bounds, gathered.rows.numpy()
+            pooling.pool(tasks, self._table_columns, columns, *ragged, *distinct)
 
     def merge(self, gathered: Gathered, entries: Entries, addresses: np.ndarray) -> Tensor:
         """The gradient of each distinct row, from the addresses of the outputs' gradients."""
         gathered.columns[:, pooling.GRADIENT] = addresses[self._outputs]
         merged = torch.zeros_like(gathered.rows)
-        pooling.merge(
-            self._cuts("merge", gathered.starts),
-            self._table_columns,
-            gathered.columns,
-            self._penalties,
-            entries.weights,
-            entries.offsets,
-            entries.steps,
-            gathered.inverse,
-            gathered.bounds,
-            gathered.rows.numpy(),
-            merged.numpy(),
-        )
+        self.merge_columns(gathered, gathered.columns, entries, self.penalties, merged)
         return merged
+
+    def merge_columns(
+        self,
+        gathered: Gathered,
+        columns: np.ndarray,
+        entries: Entries,
+        penalties: np.ndarray,
+        merged: Tensor,
+    ) -> None:
+        costs = np.zeros_like(gathered.starts)
+        np.cumsum(np.diff(gathered.starts) * (columns[:, pooling.GRADIENT] != 0), out=costs[1:])
+        if costs[-1]:
+            pooling.merge(
+                self._cuts("merge", costs),
+                self._table_columns,
+                columns,
+                penalties,
+                entries.weights,
+                entries.offsets,
+                entries.steps,
+                gathered.inverse,
+                gathered.bounds,
+                gathered.rows.numpy(),
+                merged.numpy(),
+            )

@@ -84,7 +84,7 @@ class PlainLookup(nn.Module):
         lookup = Lookup(cast(Batch, batch), [], [], [])
         for output in self._outputs:
             values, lengths = self._output(output, inputs, numbers)
-            lookup.values.append(values)
+            lookup.outputs.append(values)
             lookup.lengths.append(lengths)
         return lookup
 

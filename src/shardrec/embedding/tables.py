@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from shardrec.embedding import deferred
+from shardrec.embedding.deferred import Deferred, Share
 from shardrec.embedding.gather import Gather, Gathered
 from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.embedding.optimizers import Optimizer
-from shardrec.embedding.projection import Projection
 from shardrec.embedding.shared_stores import Held, SharedStore
 from shardrec.embedding.spec import Output, Table
 from shardrec.embedding.state import Chunk, TableState
@@ -28,21 +29,14 @@ class Lookup:
     """The outputs for one batch. While gradients are on, each is a leaf of autograd's graph."""
 
     batch: Batch
-    values: list[Tensor]
+    outputs: list[Tensor | Deferred]
     lengths: list[Tensor | None]
     """For a sequence, int64 [batch]: the steps of its first feature."""
     gathered: list[Gathered]
-    projections: list[Projection] = field(default_factory=list)
 
-    def times(self, output: int, kernel: Tensor) -> Tensor:
-        """values[output] @ kernel, by a shorter way where training has one."""
-        values = self.values[output]
-        if values.requires_grad and values.is_cpu and not torch.is_autocast_enabled("cpu"):
-            weights = self.batch.entries.weights
-            if plan := Projection.plan(values, self.gathered, weights, kernel.shape[1]):
-                self.projections.append(plan)
-                return plan.times(kernel)
-        return values @ kernel
+    def values(self, output: int) -> Tensor:
+        own = self.outputs[output]
+        return own.whole if isinstance(own, Deferred) else own
 
 
 class RowGradients(NamedTuple):
@@ -142,47 +136,56 @@ class Tables:
         """Changes nothing, so several threads may call it at once."""
         outputs, gathers = only or (self.outputs, self._gathers)
         lookup = Lookup(batch, [], [], [])
-        tensors = np.empty((len(outputs), 4), np.int64)
+        tensors = np.zeros((len(outputs), 4), np.int64)
+        trains = torch.is_grad_enabled()
+        can_defer = trains and self.hardware is HOST and not torch.is_autocast_enabled("cpu")
         for index, output in enumerate(outputs):
+            rows = _rows_of(output, batch) * (can_defer and self._trained[index])
+            if not output.is_sequence and rows * output.width > deferred.MIN_NUMBERS:
+                lookup.outputs.append(Deferred(output, batch, rows))
+                lookup.lengths.append(None)
+                continue
             values, lengths = _allocate(output, batch, self.hardware)
             steps = values.shape[1] if output.is_sequence else 0
             tensors[index] = values.data_ptr(), 0, steps, output.width
-            lookup.values.append(
-                values.requires_grad_(self._trained[index] and torch.is_grad_enabled())
-            )
+            lookup.outputs.append(values.requires_grad_(self._trained[index] and trains))
             lookup.lengths.append(lengths)
-        lookup.gathered = [gather.pool(batch.entries, tensors, self.step) for gather in gathers]
+        known: dict = {}
+        lookup.gathered = [own.pool(batch.entries, tensors, self.step, known) for own in gathers]
+        for index, waiting in enumerate(lookup.outputs if can_defer else ()):
+            if isinstance(waiting, Deferred):
+                pairs = zip(gathers, lookup.gathered, strict=True)
+                shares = (Share(gather, own, gather.columns_of(index)) for gather, own in pairs)
+                waiting.shares += [share for share in shares if len(share.own)]
         return lookup
 
     def penalty(self, lookup: Lookup) -> float:
         """The loss term whose gradient `gradients` adds. Only reports need its value."""
         total = 0.0
-        for output, values in zip(self.outputs, lookup.values, strict=True):
+        for index, output in enumerate(self.outputs):
             factors = np.zeros(output.width, np.float32)
             for column in output.columns:
                 factors[column.place : column.place + column.table.width] = column.penalty
             if factors.any():
-                squares = values.detach().flatten(0, -2).square().sum(0).cpu()
+                squares = lookup.values(index).detach().flatten(0, -2).square().sum(0).cpu()
                 total += float(squares @ torch.from_numpy(factors)) / 2
         return total
 
     def gradients(self, lookup: Lookup) -> list[RowGradients]:
         """After the backward pass: each trained store's gradients, merged per distinct row."""
-        addresses = np.zeros(len(lookup.values), np.int64)
-        for index, values in enumerate(lookup.values):
-            if self._trained[index]:
+        addresses = np.zeros(len(lookup.outputs), np.int64)
+        for index, values in enumerate(lookup.outputs):
+            if self._trained[index] and isinstance(values, Tensor):
                 found = values.grad
                 values.grad = torch.zeros_like(values) if found is None else found.contiguous()
                 addresses[index] = values.grad.data_ptr()
-        for projection in lookup.projections:
-            projection.add_to_output()
         gradients = []
         for gather, rows in zip(self._gathers, lookup.gathered, strict=True):
             if gather.store.optimizer:
                 merged = gather.merge(rows, lookup.batch.entries, addresses)
-                for projection in lookup.projections:
-                    if projection.gathered is rows:
-                        projection.add_to_rows(merged)
+                for output in lookup.outputs:
+                    if isinstance(output, Deferred):
+                        output.merge(rows, merged)
                 if isinstance(gather.store, SharedStore):
                     gradients.append(RowGradients(*gather.store.merged(rows, merged)))
                 else:

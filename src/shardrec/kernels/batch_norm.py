@@ -1,151 +1,108 @@
-"""Batch norm fused with ReLU, on float32 [rows, width]: two sweeps forward and two back.
+"""Batch norm and ReLU on a few rows, for `kernels.stack`, which sweeps over a batch with them.
 
-Sums are taken over fixed blocks of rows and then added up in order, so that results depend on
-neither the tasks nor the threads. `partial` is scratch space, [blocks, 2, width]. `constants` is
-[4, width]: the mean, the inverse deviation, and the scale and offset that give the output. With
-a `floor` of 0 the output passes through ReLU, and with -inf it does not.
-
-`counts` is float32 [rows]: how many like rows each stands for, `total` in all. A row's gradient
-is that of all its copies together.
+`rows` is a count and a width, and each matrix of that shape is an address and a row's stride.
+`constants` is float32 [CONSTANTS, width]. With a FLOOR of 0 the output passes through ReLU, and
+with -inf it does not. `counts` says how many like rows each stands for; a row's gradient is that of
+all its copies together. Each block of rows has its own `sums`, which start as zeros and are added
+up in order, so that results do not depend on the tasks.
 """
 
 import numba
 import numpy as np
 
-BLOCK = 64
-MEAN, INVERSE_DEVIATION, SCALE, OFFSET = range(4)
+from shardrec.kernels.lanes import LANES, if_less, load, store
+
+SCALE, OFFSET, FLOOR, MEAN, VARIANCE, LEVEL, SLOPE, CONSTANTS = range(8)
+
+Matrix = tuple[int, int]
+_serial = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
-def _add_blocks(partial: np.ndarray) -> None:
-    """Leave the totals in block 0."""
-    for block in range(1, len(partial)):
-        for c in range(partial.shape[2]):
-            partial[0, 0, c] += partial[block, 0, c]
-            partial[0, 1, c] += partial[block, 1, c]
+@_serial
+def activate(rows: tuple[int, int], x: Matrix, constants: np.ndarray, out: Matrix) -> None:
+    """With no constants, it copies."""
+    count, width = rows
+    for row in range(count):
+        for at in range(0, width, LANES):
+            left = width - at
+            value = load(x[0], row * x[1] + at, left)
+            if len(constants):
+                value = value * load(constants, at, left) + load(constants, width + at, left)
+                floor = load(constants, FLOOR * width + at, left)
+                value = if_less(value, floor, floor, value)
+            store(out[0], row * out[1] + at, left, value)
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
-def _moments(
-    x: np.ndarray, counts: np.ndarray, origin: np.ndarray, sums: np.ndarray, squares: np.ndarray
+@_serial
+def moments(rows: tuple[int, int], x: Matrix, counts: np.ndarray, sums: np.ndarray) -> None:
+    """Sums, squares, origin and count. An origin in the data keeps a large mean from swamping."""
+    count, width = rows
+    for row in range(count):
+        sums[3, 0] += counts[row]
+        for at in range(0, width, LANES):
+            left = width - at
+            origin = load(x[0], at, left)
+            value = load(x[0], row * x[1] + at, left) - origin
+            counted = value * counts[row]
+            store(sums, at, left, load(sums, at, left) + counted)
+            store(sums, width + at, left, load(sums, width + at, left) + counted * value)
+            store(sums, 2 * width + at, left, origin)
+
+
+@_serial
+def fit(blocks: np.ndarray, epsilon: float, constants: np.ndarray) -> None:
+    """From the `moments`, fill in `constants`, whose SCALE and OFFSET come as gamma and beta."""
+    for c in range(blocks.shape[2]):
+        total = plain = squares = 0.0
+        for block in range(len(blocks)):
+            count, own = np.float64(blocks[block, 3, 0]), np.float64(blocks[block, 0, c])
+            shift = np.float64(blocks[block, 2, c]) - blocks[0, 2, c]
+            total, plain = total + count, plain + own + count * shift
+            squares += blocks[block, 1, c] + shift * (2 * own + count * shift)
+        spread = squares / total - (plain / total) ** 2
+        constants[MEAN, c] = blocks[0, 2, c] + plain / total
+        constants[VARIANCE, c] = 0.0 if spread < 0 else spread
+        constants[SCALE, c] /= np.sqrt(constants[VARIANCE, c] + epsilon)
+        constants[OFFSET, c] -= constants[MEAN, c] * constants[SCALE, c]
+
+
+@_serial
+def gradient_sums(
+    rows: tuple[int, int], x: Matrix, constants: np.ndarray, gradient: Matrix, sums: np.ndarray
 ) -> None:
-    """About a row of the batch, so that a large mean does not swamp the variance."""
-    for c in range(len(sums)):
-        sums[c] = squares[c] = 0
-    for row in range(len(x)):
-        count = counts[row]
-        for c in range(len(sums)):
-            value = x[row, c] - origin[c]
-            sums[c] += count * value
-            squares[c] += count * value * value
+    """Add up the output's gradient where it passes ReLU: plain, and times the centred input."""
+    count, width = rows
+    for row in range(count):
+        for at in range(0, width, LANES):
+            left = width - at
+            value = load(x[0], row * x[1] + at, left)
+            output = value * load(constants, at, left) + load(constants, width + at, left)
+            passed = load(gradient[0], row * gradient[1] + at, left)
+            passed = if_less(load(constants, FLOOR * width + at, left), output, passed, 0.0)
+            centred = value - load(constants, MEAN * width + at, left)
+            store(sums, at, left, load(sums, at, left) + passed)
+            store(sums, width + at, left, load(sums, width + at, left) + passed * centred)
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
-def _normalise(x: np.ndarray, constants: np.ndarray, floor: float, out: np.ndarray) -> None:
-    scale, offset = constants[SCALE], constants[OFFSET]
-    for row in range(len(x)):
-        for c in range(len(scale)):
-            value = x[row, c] * scale[c] + offset[c]
-            out[row, c] = floor if value < floor else value
-
-
-@numba.njit(cache=True, nogil=True, parallel=True, error_model="numpy")
-def forward(
-    tasks: int,
-    x: np.ndarray,
+@_serial
+def input_gradient(
+    rows: tuple[int, int],
+    x: Matrix,
     counts: np.ndarray,
-    total: float,
-    gamma: np.ndarray,
-    beta: np.ndarray,
-    epsilon: float,
-    floor: float,
-    partial: np.ndarray,
     constants: np.ndarray,
-    variance: np.ndarray,
-    out: np.ndarray,
+    gradient: Matrix,
+    out: Matrix,
 ) -> None:
-    blocks = len(partial)
-    for task in numba.prange(tasks):
-        for b in range(blocks * np.int64(task) // tasks, blocks * (np.int64(task) + 1) // tasks):
-            start, stop = b * BLOCK, (b + 1) * BLOCK
-            _moments(x[start:stop], counts[start:stop], x[0], partial[b, 0], partial[b, 1])
-    _add_blocks(partial)
-    for c in range(len(gamma)):
-        shift = np.float64(partial[0, 0, c]) / total
-        spread = np.float64(partial[0, 1, c]) / total - shift * shift
-        variance[c] = 0.0 if spread < 0 else spread
-        constants[MEAN, c] = x[0, c] + shift
-        constants[INVERSE_DEVIATION, c] = 1 / np.sqrt(variance[c] + epsilon)
-        constants[SCALE, c] = gamma[c] * constants[INVERSE_DEVIATION, c]
-        constants[OFFSET, c] = beta[c] - constants[MEAN, c] * constants[SCALE, c]
-    for task in numba.prange(tasks):
-        first, last = len(x) * np.int64(task) // tasks, len(x) * (np.int64(task) + 1) // tasks
-        _normalise(x[first:last], constants, floor, out[first:last])
-
-
-@numba.njit(cache=True, nogil=True, _nrt=False)
-def _gradient_sums(
-    x: np.ndarray, gradient: np.ndarray, constants: np.ndarray, floor: float, sums: np.ndarray
-) -> None:
-    mean, scale, offset = constants[MEAN], constants[SCALE], constants[OFFSET]
-    plain, weighted = sums[0], sums[1]
-    for c in range(len(mean)):
-        plain[c] = weighted[c] = 0
-    for row in range(len(x)):
-        for c in range(len(mean)):
-            passed = gradient[row, c] * np.float32(x[row, c] * scale[c] + offset[c] > floor)
-            plain[c] += passed
-            weighted[c] += passed * (x[row, c] - mean[c])
-
-
-@numba.njit(cache=True, nogil=True, _nrt=False)
-def _input_gradient(
-    x: np.ndarray,
-    counts: np.ndarray,
-    gradient: np.ndarray,
-    constants: np.ndarray,
-    floor: float,
-    corrections: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    mean, scale, offset = constants[MEAN], constants[SCALE], constants[OFFSET]
-    level, slope = corrections[0], corrections[1]
-    for row in range(len(x)):
-        count = counts[row]
-        for c in range(len(mean)):
-            passed = gradient[row, c] * np.float32(x[row, c] * scale[c] + offset[c] > floor)
-            out[row, c] = (passed - count * (level[c] + slope[c] * (x[row, c] - mean[c]))) * scale[
-                c
-            ]
-
-
-@numba.njit(cache=True, nogil=True, parallel=True, error_model="numpy")
-def backward(
-    tasks: int,
-    x: np.ndarray,
-    counts: np.ndarray,
-    total: float,
-    gradient: np.ndarray,
-    constants: np.ndarray,
-    floor: float,
-    partial: np.ndarray,
-    of_gamma: np.ndarray,
-    of_beta: np.ndarray,
-    of_x: np.ndarray,
-) -> None:
-    """From the output's gradient, those of gamma, beta and x."""
-    blocks = len(partial)
-    for task in numba.prange(tasks):
-        for b in range(blocks * np.int64(task) // tasks, blocks * (np.int64(task) + 1) // tasks):
-            first, last = b * BLOCK, (b + 1) * BLOCK
-            _gradient_sums(x[first:last], gradient[first:last], constants, floor, partial[b])
-    _add_blocks(partial)
-    for c in range(len(of_gamma)):
-        of_beta[c] = partial[0, 0, c]
-        of_gamma[c] = partial[0, 1, c] * constants[INVERSE_DEVIATION, c]
-        partial[0, 0, c] = of_beta[c] / total
-        partial[0, 1, c] = of_gamma[c] * constants[INVERSE_DEVIATION, c] / total
-    for task in numba.prange(tasks):
-        start, stop = len(x) * np.int64(task) // tasks, len(x) * (np.int64(task) + 1) // tasks
-        own = slice(start, stop)
-        _input_gradient(x[own], counts[own], gradient[own], constants, floor, partial[0], of_x[own])
+    """LEVEL and SLOPE are what reaches each row through the batch's mean and variance."""
+    count, width = rows
+    for row in range(count):
+        for at in range(0, width, LANES):
+            left = width - at
+            value, scale = load(x[0], row * x[1] + at, left), load(constants, at, left)
+            output = value * scale + load(constants, width + at, left)
+            passed = load(gradient[0], row * gradient[1] + at, left)
+            passed = if_less(load(constants, FLOOR * width + at, left), output, passed, 0.0)
+            centred = value - load(constants, MEAN * width + at, left)
+            shared = centred * load(constants, SLOPE * width + at, left)
+            shared = (shared + load(constants, LEVEL * width + at, left)) * counts[row]
+            store(out[0], row * out[1] + at, left, (passed - shared) * scale)

@@ -1,4 +1,4 @@
-"""Eight float32 lanes, or a tile of 32, as one Numba value.
+"""A vector register of float32 lanes, or a tile of 32, as one Numba value.
 
 Table rows are a few floats long, too short for LLVM to vectorise a loop of unknown length, and
 compiling a kernel per width is slow. A kernel walks a row with `for at in range(0, width, LANES)`
@@ -13,9 +13,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES, TILE = 8, 32
+LANES, TILE = 16 if "+avx512f" in get_host_cpu_features() else 8, 32
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -26,6 +27,7 @@ class _LanesType(types.Type):
 
 
 _lanes, _tile = _LanesType(LANES), _LanesType(TILE)
+VECTOR = _lanes.vector
 
 
 @register_model(_LanesType)
@@ -34,7 +36,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, numba_type.vector)
 
 
-def _repeat(builder: Any, value: Any, kind: Any) -> Any:
+def repeat(builder: Any, value: Any, kind: Any = _lanes) -> Any:
     vector = ir.VectorType(value.type, kind.count)(ir.Undefined)
     first = builder.insert_element(vector, value, _INT32(0))
     return builder.shuffle_vector(first, vector, ir.VectorType(_INT32, kind.count)(None))
@@ -43,7 +45,7 @@ def _repeat(builder: Any, value: Any, kind: Any) -> Any:
 def _as_lanes(context: Any, builder: Any, value: Any, numba_type: Any, kind: Any) -> Any:
     if numba_type == kind:
         return value
-    return _repeat(builder, context.cast(builder, value, numba_type, types.float32), kind)
+    return repeat(builder, context.cast(builder, value, numba_type, types.float32), kind)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Any) -> Any:
@@ -56,10 +58,10 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, k
 
 def _mask(builder: Any, count: Any, kind: Any) -> Any:
     positions = ir.VectorType(_INT32, kind.count)(list(range(kind.count)))
-    return builder.icmp_signed("<", positions, _repeat(builder, builder.trunc(count, _INT32), kind))
+    return builder.icmp_signed("<", positions, repeat(builder, builder.trunc(count, _INT32), kind))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
@@ -72,7 +74,7 @@ def _loader(kind: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
             address = _address(context, builder, array, values[0], values[1], kind)
             masked = address, _INT32(4), _mask(builder, values[2], kind), kind.vector(None)
-            return _call(builder, f"llvm.masked.load.v{kind.count}f32.p0", kind.vector, *masked)
+            return call_llvm(builder, f"llvm.masked.load.v{kind.count}f32.p0", kind.vector, *masked)
 
         return kind(array, types.int64, types.int64), generate
 
@@ -80,6 +82,15 @@ def _loader(kind: Any) -> Any:
 
 
 load, load_tile = _loader(_lanes), _loader(_tile)
+
+
+@intrinsic
+def number_at(_: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1], _lanes)
+        return builder.load(builder.bitcast(address, ir.FloatType().as_pointer()))
+
+    return types.float32(array, types.int64), generate
 
 
 @intrinsic
@@ -97,7 +108,7 @@ def store(_: Any, array: Any, at: Any, count: Any, value: Any) -> Any:
                 builder.store(vector, address, align=4)
             with part:
                 masked = (vector, address, _INT32(4), _mask(builder, values[2], kind))
-                _call(builder, f"llvm.masked.store.v{kind.count}f32.p0", ir.VoidType(), *masked)
+                call_llvm(builder, f"llvm.masked.store.v{kind.count}f32.p0", ir.VoidType(), *masked)
         return context.get_dummy_value()
 
     return types.void(array, types.int64, types.int64, value), generate
@@ -108,9 +119,21 @@ def sqrt(_: Any, value: Any) -> Any:
     """The square root of each lane."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _call(builder, "llvm.sqrt.v8f32", _lanes.vector, values[0])
+        return call_llvm(builder, f"llvm.sqrt.v{LANES}f32", VECTOR, values[0])
 
     return _lanes(_lanes), generate
+
+
+@intrinsic
+def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane, `then if left < right else otherwise`. Any of them may be a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        a, b, *choices = (_as_lanes(context, builder, *pair, _lanes) for pair in pairs)
+        return builder.select(builder.fcmp_ordered("<", a, b), *choices)
+
+    return _lanes(left, right, then, otherwise), generate
 
 
 @intrinsic
@@ -119,7 +142,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = _address(context, builder, array, values[0], values[1], _lanes)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
         return context.get_dummy_value()
 
     return types.void(array, types.int64), generate

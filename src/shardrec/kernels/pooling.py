@@ -8,18 +8,20 @@ fields below. A column's *entries* are its ids in the batch, in order of rows.
 import numba
 import numpy as np
 
-from shardrec.kernels.lanes import LANES, load, prefetch, store
+from shardrec.kernels.lanes import LANES, load, number_at, prefetch, store
 from shardrec.kernels.slots import GOLDEN
 
 # Where the feature starts in the batch's flat arrays. -1 means: each weight is 1; each row has one
 # entry; each entry of a sequence is a step of its own.
 IDS, WEIGHTS, OFFSETS, STEPS, ROWS = range(5)
 # The addresses of the output and its gradient, float32 [rows, LENGTH, STRIDE]. LENGTH is 0 for an
-# output that has no axis of steps.
+# output that has no axis of steps. `pool` and `merge` pass over a column whose address is 0.
 VALUES, GRADIENT, LENGTH, STRIDE = range(5, 9)
 # Where the column starts along the output's last axis, and in the `inverse` array.
 PLACE, INVERSE = range(9, 11)
-FIELDS = 11
+# 0, or the address of factors laid out like the gradient, from which factor * value is taken away.
+CROSS = 11
+FIELDS = 12
 
 
 @numba.njit(cache=True, _nrt=False, forceinline=True)
@@ -168,8 +170,64 @@ def pool(
             for c in range(table_columns[t], table_columns[t + 1]):
                 size, share = columns[c, ROWS], np.int64(task)
                 first, last = size * share // tasks, size * (share + 1) // tasks
-                own = rows[bounds[t] :]
-                _pool_column(columns[c], first, last, weights, offsets, steps, inverse, own)
+                if columns[c, VALUES]:
+                    own = rows[bounds[t] :]
+                    _pool_column(columns[c], first, last, weights, offsets, steps, inverse, own)
+
+
+@numba.njit(cache=True, nogil=True, _nrt=False)
+def _add_fields(
+    first_row: int,
+    last_row: int,
+    columns: np.ndarray,
+    firsts: np.ndarray,
+    weights: np.ndarray,
+    inverse: np.ndarray,
+    rows: np.ndarray,
+    totals: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    width = rows.shape[1]
+    for start in range(first_row, last_row, 64):  # The sums of so few rows stay in the cache.
+        for c in range(len(columns)):
+            weight_base, inverse_base, first = columns[c, WEIGHTS], columns[c, INVERSE], firsts[c]
+            for row in range(start, min(start + 64, last_row)):
+                found = inverse[inverse_base + row]
+                if found < 0:
+                    continue
+                weight = np.float32(1) if weight_base < 0 else weights[weight_base + row]
+                if width == 1:
+                    number = rows[first + found, 0] * weight
+                    pairs[row, 0] += totals[row, 0] * number
+                    totals[row, 0] += number
+                    continue
+                for at in range(0, width, LANES):
+                    left, place = width - at, row * width + at
+                    value = load(rows, (first + found) * width + at, left) * weight
+                    total = load(totals, place, left)
+                    store(pairs, place, left, load(pairs, place, left) + total * value)
+                    store(totals, place, left, total + value)
+
+
+@numba.njit(cache=True, nogil=True, parallel=True)
+def add_fields(
+    tasks: int,
+    columns: np.ndarray,
+    firsts: np.ndarray,
+    weights: np.ndarray,
+    inverse: np.ndarray,
+    rows: np.ndarray,
+    totals: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    """Add columns of one id per row to `totals`, and their pairs' products to `pairs`.
+
+    Column c's distinct rows begin at rows[firsts[c]].
+    """
+    for task in numba.prange(tasks):
+        size, share = len(totals), np.int64(task)
+        first, last = size * share // tasks, size * (share + 1) // tasks
+        _add_fields(first, last, columns, firsts, weights, inverse, rows, totals, pairs)
 
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
@@ -186,14 +244,29 @@ def _merge_column(
     width, stride, length = rows.shape[1], column[STRIDE], column[LENGTH]
     weight_base, offset_base, step_base = column[WEIGHTS], column[OFFSETS], column[STEPS]
     inverse_base, place, span = column[INVERSE], column[PLACE], max(length, 1) * stride
-    values = column[VALUES]
-    gradient = column[GRADIENT]
+    values, gradient, cross = column[VALUES], column[GRADIENT], column[CROSS]
+    if offset_base < 0:  # One id per row, the commonest case.
+        for row in range(column[ROWS]):
+            found, source = inverse[inverse_base + row], row * span + place
+            weight = np.float32(1) if weight_base < 0 else weights[weight_base + row]
+            prefetch(gradient, source + 16 * span)  # Rows lie too far apart for the hardware.
+            if found >= 0 and width == 1 and not cross:  # Masked vectors would stall one another.
+                given = number_at(gradient, source)
+                merged[found, 0] += (given + rows[found, 0] * weight * penalty) * weight
+                continue
+            for at in range(0, width if found >= 0 else 0, LANES):
+                left, target = width - at, found * width + at
+                factor = penalty - load(cross or gradient, source + at, left if cross else 0)
+                value = load(rows, target, left) * weight
+                total = (load(gradient, source + at, left) + value * factor) * weight
+                store(merged, target, left, load(merged, target, left) + total)
+        return
     # An output made of one entry is its row again, which is in the cache while the output is not.
-    alone = offset_base < 0 or (length > 0 and step_base < 0)
+    alone = length > 0 and step_base < 0
     for row in range(column[ROWS]):
-        prefetch(gradient, (row + 16) * span + place)  # Rows lie too far apart for the hardware.
-        first = _entry(offsets, offset_base, row)
-        for entry in range(first, _entry(offsets, offset_base, row + 1)):
+        prefetch(gradient, (row + 16) * span + place)
+        first = offsets[offset_base + row]
+        for entry in range(first, offsets[offset_base + row + 1]):
             step = (
                 0 if length == 0 else entry - first if step_base < 0 else steps[step_base + entry]
             )
@@ -233,5 +306,6 @@ def merge(
     for task in numba.prange(len(cuts) - 1):
         for t in range(cuts[task], cuts[task + 1]):
             for c in range(table_columns[t], table_columns[t + 1]):
-                own, into = rows[bounds[t] :], merged[bounds[t] :]
-                _merge_column(columns[c], penalties[c], weights, offsets, steps, inverse, own, into)
+                if columns[c, GRADIENT]:
+                    own, into, penalty = rows[bounds[t] :], merged[bounds[t] :], penalties[c]
+                    _merge_column(columns[c], penalty, weights, offsets, steps, inverse, own, into)

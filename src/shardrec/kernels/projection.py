@@ -1,7 +1,7 @@
 """A product of embeddings with a kernel that multiplies each distinct row once.
 
 A *pick* is a column with one id per row of the batch: a row of an int64 matrix with the fields
-below. Its COUNT distinct rows start at FIRST in `rows`, and their gradients at AT in `of_rows`.
+below. Its COUNT distinct rows start at AT in `rows`, and so do their gradients in `of_rows`.
 Work goes by one TILE of the kernel's columns and one GROUP of picks at a time, so that a group's
 products never leave the cache. `links` is int32 [groups, batch, GROUP]: where each sample finds its
 product among them. The first is zeros, for no id. `sums` and `products` are each task's scratch.
@@ -13,7 +13,7 @@ import numpy as np
 from shardrec.kernels.lanes import LANES, TILE, load, load_tile, prefetch, store
 from shardrec.kernels.small_products import lanes_product, tile_product
 
-INVERSE, WEIGHTS, PLACE, FIRST, COUNT, AT = range(6)
+INVERSE, WEIGHTS, PLACE, COUNT, AT = range(5)
 GROUP = 8
 
 _serial = numba.njit(cache=True, nogil=True, _nrt=False, fastmath={"contract"})
@@ -49,7 +49,7 @@ def _spread(
     for group in range(len(links)):
         own, at = picks[group * GROUP : (group + 1) * GROUP], TILE
         for pick in own:
-            left = rows, pick[FIRST] * width, width, 1
+            left = rows, pick[AT] * width, width, 1
             right = kernel, pick[PLACE] * outputs + column, outputs
             tile_product(
                 left, right, (products, at, TILE), pick[COUNT], width, min(count, TILE), False
@@ -113,7 +113,7 @@ def _collect(
             at = TILE
             for pick in own:
                 distinct, place = pick[COUNT], pick[PLACE]
-                left = rows, pick[FIRST] * width, 1, width
+                left = rows, pick[AT] * width, 1, width
                 into = of_kernel, place * outputs + column, outputs
                 tile_product(left, (products, at, TILE), into, width, distinct, count, False)
                 for d in range(0, width, LANES):
@@ -162,16 +162,6 @@ def backward(
 
 
 @_serial
-def add_rows(picks: np.ndarray, of_rows: np.ndarray, merged: np.ndarray) -> None:
-    width = merged.shape[1]
-    for pick in picks:
-        source, target, size = pick[AT] * width, pick[FIRST] * width, pick[COUNT] * width
-        for at in range(0, size, LANES):
-            total = load(merged, target + at, size - at) + load(of_rows, source + at, size - at)
-            store(merged, target + at, size - at, total)
-
-
-@_serial
 def fill_scales(
     picks: np.ndarray, inverse: np.ndarray, weights: np.ndarray, out: np.ndarray, start: int
 ) -> None:
@@ -183,26 +173,3 @@ def fill_scales(
             out[row, start + p] = scale if inverse[picks[p, INVERSE] + row] >= 0 else 0
 
 
-@_serial
-def _copy_runs(runs: np.ndarray, wide: np.ndarray, narrow: np.ndarray, back: bool) -> None:
-    for row in range(len(wide)):
-        at = 0
-        for run in range(len(runs)):
-            source = wide[row, runs[run, 0] : runs[run, 1]]
-            target = narrow[row, at : at + len(source)]
-            at += len(source)
-            for n in range(len(source)):
-                if back:
-                    source[n] += target[n]
-                else:
-                    target[n] = source[n]
-
-
-@_threaded
-def copy_runs(
-    tasks: int, runs: np.ndarray, wide: np.ndarray, narrow: np.ndarray, back: bool
-) -> None:
-    """Pack the (start, stop) runs of columns of `wide` into `narrow`, or add them `back`."""
-    for task in numba.prange(tasks):
-        first, last = len(wide) * np.int64(task) // tasks, len(wide) * (np.int64(task) + 1) // tasks
-        _copy_runs(runs, wide[first:last], narrow[first:last], back)

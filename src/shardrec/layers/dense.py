@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from shardrec.layers.group import Group, Operand, Unformed, formed
 from shardrec.layers.initializers import parameter
-from shardrec.layers.normalization import BatchNorm
+from shardrec.layers.normalization import BatchNorm, row_counts
+from shardrec.layers.stack import MAX_WEIGHTS, Layer, can_stack, through_stack
 
 
 class Dense(nn.Module):
@@ -51,7 +52,45 @@ class DenseBlock(nn.Module):
             x = self.norm(x @ self.dense.kernel, self.dense.bias, relu=True)
         else:
             x = self.activation(self.norm(x @ self.dense.kernel, self.dense.bias))
+        return self._drop(x)
+
+    def _drop(self, x: Tensor) -> Tensor:
         return nn.functional.dropout(x, self.dropout) if self.training and self.dropout else x
+
+    def as_layer(self, kernel: Tensor | None) -> Layer:
+        """All of it that a stack can do. `after_stack` is the rest."""
+        relu = isinstance(self.activation, nn.ReLU)
+        if self.norm is None or self.norm_last:
+            return Layer(kernel, beta=self.dense.bias, relu=relu)
+        return self.norm.as_layer(kernel, self.dense.bias, relu)
+
+    @property
+    def ends_stack(self) -> bool:
+        is_late = self.norm_last and self.norm is not None
+        drops = self.training and self.dropout > 0
+        return is_late or drops or not isinstance(self.activation, nn.ReLU | nn.Identity)
+
+    def after_stack(self, x: Tensor) -> Tensor:
+        x = x if isinstance(self.activation, nn.ReLU) else self.activation(x)
+        return self._drop(self.norm(x) if self.norm_last and self.norm is not None else x)
+
+
+def _is_large(block: nn.Module) -> bool:
+    assert isinstance(block, DenseBlock)
+    return block.dense.kernel.numel() > MAX_WEIGHTS
+
+
+def _through_stack(blocks: Sequence[DenseBlock], x: Operand) -> Tensor:
+    kernels: list[Tensor | None] = [block.dense.kernel for block in blocks]
+    x = x.joined if type(x) is Group else x
+    if not isinstance(x, Tensor) or _is_large(blocks[0]):
+        x, kernels[0] = x @ blocks[0].dense.kernel, None
+    layers = [block.as_layer(kernel) for block, kernel in zip(blocks, kernels, strict=True)]
+    out, moments = through_stack(x.flatten(0, -2), layers, row_counts())
+    for block, layer, own in zip(blocks, layers, moments, strict=True):
+        if block.norm is not None and layer.epsilon is not None:
+            block.norm.track(*own, block.dense.bias)
+    return blocks[-1].after_stack(out.view(*x.shape[:-1], out.shape[1]))
 
 
 class MLP(nn.Module):
@@ -71,8 +110,12 @@ class MLP(nn.Module):
 
     def forward(self, x: Operand) -> Tensor:
         """Given a whole group, the first layer can spare multiplications."""
-        for block in self.blocks:
-            x = block(x)
+        start = 0
+        for end, block in enumerate(self.blocks, 1):
+            if not can_stack(block.dense.kernel):
+                x = block(x)
+            elif block.ends_stack or end == len(self.blocks) or _is_large(self.blocks[end]):
+                x, start = _through_stack(list(self.blocks)[start:end], x), end
         return x.joined if isinstance(x, Group) else x  # type: ignore[return-value]
 
 

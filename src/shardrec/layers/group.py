@@ -7,6 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from shardrec.layers.interactions import factorization_machine
+from shardrec.layers.stack import product
+
 
 @dataclass
 class Group:
@@ -18,11 +21,17 @@ class Group:
     """Of the features, as joined."""
     listing: Sequence[int] | None = None
     """Where each listed feature is among the joined ones, if the orders differ."""
-    times: Callable[[Tensor], Tensor] | None = None
-    """Gives joined @ kernel, knowing how `joined` was pooled."""
 
     def __matmul__(self, kernel: Tensor) -> Tensor:
-        return self.times(kernel) if self.times else self.joined @ kernel
+        return product(self.joined, kernel)
+
+    def total(self, width: int) -> Tensor:
+        """[batch, width]: the sum of each run of that many numbers."""
+        return self.joined.unflatten(1, (-1, width)).sum(1)
+
+    def pairs(self) -> Tensor:
+        """The factorization machine's sum, for features of one width."""
+        return factorization_machine(self.stacked(ordered=False))
 
     def features(self) -> list[Tensor]:
         """[batch, its width] for each feature, as listed."""
@@ -66,7 +75,8 @@ def side_by_side(parts: Sequence[Tensor | Group], training: bool) -> Tensor | Un
         return torch.cat([formed(part) for part in parts], dim=1)
 
     def times(kernel: Tensor) -> Tensor:
-        kernels = kernel.split([formed(part).shape[1] for part in parts])
+        widths = [sum(part.widths) if isinstance(part, Group) else part.shape[1] for part in parts]
+        kernels = kernel.split(widths)
         pairs = sorted(zip(parts, kernels, strict=True), key=lambda own: isinstance(own[0], Tensor))
         total = pairs[0][0] @ pairs[0][1]
         for part, own in pairs[1:]:

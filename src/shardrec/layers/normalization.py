@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shardrec.layers.fused import FusedBatchNorm, can_fuse
+from shardrec.layers.stack import Layer, can_stack, through_stack
 
 MOMENTUM = 0.99
 _counts: ContextVar[Tensor | None] = ContextVar("counts", default=None)
+row_counts = _counts.get
 
 
 @contextmanager
@@ -47,12 +48,10 @@ class BatchNorm(nn.Module):
         if not self.uses_batch:
             mean = self.moving_mean if shift is None else self.moving_mean - shift
             return self._plain(x, mean, self.moving_variance, relu)
-        rows, counts = x.reshape(-1, x.shape[-1]), _counts.get()
-        if can_fuse(rows):
-            gamma = torch.ones_like(self.moving_mean) if self.gamma is None else self.gamma
-            beta = torch.zeros_like(self.moving_mean) if self.beta is None else self.beta
-            out, mean, variance = FusedBatchNorm.apply(
-                rows, gamma, beta, self.epsilon, relu, counts
+        rows, counts = x.reshape(-1, x.shape[-1]), row_counts()
+        if can_stack(rows):
+            out, ((mean, variance),) = through_stack(
+                rows, [self.as_layer(None, shift, relu)], counts
             )
         elif counts is not None:
             shares = (counts / counts.sum()).unsqueeze(1)
@@ -68,15 +67,28 @@ class BatchNorm(nn.Module):
             # TensorFlow averages the biased variance, where PyTorch takes the unbiased one.
             variance, mean = torch.var_mean(rows.to(self.moving_mean.dtype), dim=0, correction=0)
             out = self._plain(rows, mean, variance, relu)
-        with torch.no_grad():
-            self.moving_mean.lerp_(mean if shift is None else mean + shift, 1 - MOMENTUM)
-            self.moving_variance.lerp_(variance, 1 - MOMENTUM)
+        self.track(mean, variance, shift)
         return out.view(x.shape)
 
-    def _plain(self, x: Tensor, mean: Tensor, variance: Tensor, relu: bool) -> Tensor:
+    def as_layer(self, kernel: Tensor | None, shift: Tensor | None, relu: bool) -> Layer:
+        """The same after a product, for a stack. One that `uses_batch` must `track` its moments."""
+        if self.uses_batch:
+            return Layer(kernel, self.gamma, self.beta, self.epsilon, relu)
+        mean = self.moving_mean if shift is None else self.moving_mean - shift
+        return Layer(kernel, *self._scale_and_offset(mean, self.moving_variance), None, relu)
+
+    @torch.no_grad()
+    def track(self, mean: Tensor, variance: Tensor, shift: Tensor | None) -> None:
+        self.moving_mean.lerp_(mean if shift is None else mean + shift, 1 - MOMENTUM)
+        self.moving_variance.lerp_(variance, 1 - MOMENTUM)
+
+    def _scale_and_offset(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
         scale = (variance + self.epsilon).rsqrt()
         scale = scale if self.gamma is None else scale * self.gamma
-        offset = -mean * scale if self.beta is None else self.beta - mean * scale
+        return scale, -mean * scale if self.beta is None else self.beta - mean * scale
+
+    def _plain(self, x: Tensor, mean: Tensor, variance: Tensor, relu: bool) -> Tensor:
+        scale, offset = self._scale_and_offset(mean, variance)
         out = torch.addcmul(offset, x, scale)
         return out.relu_() if relu else out
 

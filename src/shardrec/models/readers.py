@@ -1,12 +1,13 @@
 """Modules that take a model's inputs out of a lookup, pooling sequences on the way."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from shardrec.embedding.deferred import Deferred
 from shardrec.embedding.tables import Lookup
+from shardrec.layers.deferred_group import DeferredGroup
 from shardrec.layers.extras import REGULARIZATION, add_loss
 from shardrec.layers.group import Group, History, Steps
 
@@ -19,7 +20,7 @@ class Values(nn.Module):
         self.output, self.columns = output, columns
 
     def forward(self, lookup: Lookup) -> Tensor:
-        values = lookup.values[self.output]
+        values = lookup.values(self.output)
         return values if self.columns is None else values[:, self.columns]
 
 
@@ -31,7 +32,7 @@ class StepsReader(nn.Module):
     def forward(self, lookup: Lookup) -> Steps:
         lengths = lookup.lengths[self.output]
         assert lengths is not None
-        return Steps(lookup.values[self.output], lengths)
+        return Steps(lookup.values(self.output), lengths)
 
 
 class HistoryReader(nn.Module):
@@ -89,7 +90,8 @@ class GroupReader(nn.Module):
             nn.ModuleList(attended),
             dropout,
         )
-        self._output = parts[0].output if parts and isinstance(parts[0], Values) else None
+        is_one_output = len(parts) == 1 and not attended and dropout is None
+        self._output = parts[0].output if is_one_output and isinstance(parts[0], Values) else None
         self.names = list(listed)
         self.widths = [widths[name] for name in listed]
         self.width = sum(self.widths)
@@ -98,14 +100,15 @@ class GroupReader(nn.Module):
         self._listing = None if self.names == list(widths) else [places[name] for name in listed]
 
     def forward(self, lookup: Lookup) -> Group:
+        if self._output is not None and isinstance(
+            output := lookup.outputs[self._output], Deferred
+        ):
+            return DeferredGroup(output, self._joined_widths, self._listing)
         parts = [part(lookup) for part in self.parts]
         if self.dropout is not None:
             parts = [self.dropout(_joined(parts))]
         parts += [part(lookup) for part in self.attended]
-        times = None
-        if len(parts) == 1 and self.dropout is None and self._output is not None:
-            times = partial(lookup.times, self._output)
-        return Group(_joined(parts), self._joined_widths, self._listing, times)
+        return Group(_joined(parts), self._joined_widths, self._listing)
 
 
 class SequencesReader(nn.Module):

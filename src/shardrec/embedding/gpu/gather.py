@@ -41,18 +41,18 @@ class GpuGather(Gather):
         self._ragged, self._device, self._tile = ragged, ragged.device, tile_of(store.width)
         self._spans = cdiv(store.width, self._tile["LANES"])
 
-    def _pool(self, gathered: Gathered, entries: Entries) -> None:
+    def pool_columns(self, gathered: Gathered, columns: np.ndarray, entries: Entries) -> None:
         if not (total := len(gathered.inverse)):
             return
-        arrays = gathered.columns, gathered.bounds[self._tables], gathered.inverse
-        columns, firsts, inverse = upload(self._device, *arrays)
+        arrays = columns, gathered.bounds[self._tables], gathered.inverse
+        described, firsts, inverse = upload(self._device, *arrays)
         rows = gathered.rows
         rows = upload(self._device, rows.numpy())[0] if rows.is_cpu else rows
         keys, scales = inverse.new_empty(total), rows.new_empty(total)
         places = firsts.new_empty(total)
-        blocks = cdiv(int(gathered.columns[:, ROWS].max()), self._tile["BLOCK"])
+        blocks = cdiv(int(columns[:, ROWS].max()), self._tile["BLOCK"])
         pool_kernels.pool[blocks, len(columns), self._spans](
-            columns,
+            described,
             firsts,
             *self._ragged.of(entries),
             inverse,
@@ -62,7 +62,7 @@ class GpuGather(Gather):
             scales,
             **self._tile,
         )
-        gathered.on_device = columns, keys, places, scales
+        gathered.on_device = described, keys, places, scales
 
     def merge(self, gathered: Gathered, entries: Entries, addresses: np.ndarray) -> Tensor:
         merged = torch.empty(gathered.rows.shape, device=self._device)
@@ -73,7 +73,7 @@ class GpuGather(Gather):
         numbers = torch.arange(count + 1, dtype=keys.dtype, device=self._device)
         pool_kernels.merge[count, self._spans](
             columns,
-            *upload(self._device, addresses[self._outputs], self._penalties),
+            *upload(self._device, addresses[self._outputs], self.penalties),
             torch.searchsorted(keys, numbers),
             order,
             places,

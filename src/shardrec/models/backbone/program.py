@@ -124,6 +124,6 @@ def _example_lookup(outputs: Sequence[Output]) -> Lookup:
     for output in outputs:
         steps = min(output.max_steps or _EXAMPLE_STEPS, _MOST_EXAMPLE_STEPS)
         shape = (steps, output.width) if output.is_sequence else (output.width,)
-        lookup.values.append(torch.zeros(EXAMPLE_ROWS, *shape))
+        lookup.outputs.append(torch.zeros(EXAMPLE_ROWS, *shape))
         lookup.lengths.append(torch.full((EXAMPLE_ROWS,), steps) if output.is_sequence else None)
     return lookup

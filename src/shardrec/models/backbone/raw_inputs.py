@@ -30,7 +30,7 @@ class RawReader(nn.Module):
 
     def forward(self, lookup: Lookup) -> list[Value]:
         return [
-            lookup.values[source].squeeze(1)
+            lookup.values(source).squeeze(1)
             if isinstance(source, int)
             else Cells(source, lookup.batch)
             for source in self.sources
@@ -67,7 +67,7 @@ class EmbeddingReader(nn.Module):
         self.output, self.widths = output, widths
 
     def forward(self, lookup: Lookup) -> Value:
-        values = lookup.values[self.output]
+        values = lookup.values(self.output)
         return values if self.widths is None else Fields(values, self.widths)
 
 

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from shardrec.layers.dense import MLP, Dense
 from shardrec.layers.group import Group
-from shardrec.layers.interactions import factorization_machine
 from shardrec.models.context import Context, Network
 from shardrec.models.objectives import ranking_head
 
@@ -39,9 +38,7 @@ class DeepFM(nn.Module):
         self.wide_terms, self.deep, self.top = wide_terms, deep, top
 
     def forward(self, wide: Group, deep: Group, fields: Group | None = None) -> Tensor:
-        first_order = wide.joined.unflatten(1, (-1, self.wide_terms)).sum(1)
-        pairs = factorization_machine((fields or deep).stacked(ordered=False))
-        return self.top(first_order, pairs, self.deep(deep))
+        return self.top(wide.total(self.wide_terms), (fields or deep).pairs(), self.deep(deep))
 
 
 def build(context: Context) -> Network:

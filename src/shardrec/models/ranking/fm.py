@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from shardrec.layers.dense import Dense
 from shardrec.layers.group import Group
-from shardrec.layers.interactions import factorization_machine
 from shardrec.models.context import Context, Network
 from shardrec.models.objectives import ranking_head
 
@@ -17,10 +16,10 @@ class FM(nn.Module):
         self.fm_bias = nn.Parameter(torch.zeros(classes))
 
     def forward(self, wide: Group, fields: Group) -> Tensor:
-        pairs = factorization_machine(fields.stacked(ordered=False))
+        pairs = fields.pairs()
         pairs = pairs.sum(1, keepdim=True) if self.pair_logits is None else self.pair_logits(pairs)
         # EasyRec adds the wide columns of all classes into one number.
-        return wide.joined.sum(1, keepdim=True) + pairs + self.fm_bias
+        return wide.total(1) + pairs + self.fm_bias
 
 
 def build(context: Context) -> Network:

@@ -17,7 +17,7 @@ class WideAndDeep(nn.Module):
         self.deep, self.top, self.adds_wide = deep, top, adds_wide
 
     def forward(self, wide: Group, deep: Group) -> Tensor:
-        linear = wide.stacked(ordered=False).sum(1)
+        linear = wide.total(wide.widths[0])
         hidden = self.deep(deep.as_listed())
         if self.adds_wide:
             return self.top(hidden) + linear

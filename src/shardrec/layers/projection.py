@@ -1,0 +1,107 @@
+"""An output times a kernel, with fewer multiplications where a column repeats a few rows.
+
+A projected number is one row scaled, and a small category is a handful. Such rows are multiplied
+once each and the products added up per sample. The other columns take an ordinary product, in which
+a column with a lone row takes part too, as one number a sample.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shardrec.embedding.deferred import Deferred, Share
+from shardrec.kernels import pooling, projection
+from shardrec.kernels.lanes import TILE
+from shardrec.kernels.projection import AT, COUNT, GROUP, PLACE
+from shardrec.kernels.threads import current_sharding, cut_by_cost
+from shardrec.layers.fused import array_of
+from shardrec.layers.stack import product
+
+# A column is picked if a batch has this many rows for each distinct one, and the picks are used
+# if they spare this many multiplications, which take about as long as the extra calls do.
+MIN_REPEATS = 5
+MIN_SPARED = 2**26
+
+
+class _Plan(NamedTuple):
+    share: Share
+    picks: np.ndarray
+    firsts: np.ndarray
+    """Where each pick's rows start among the store's distinct ones."""
+
+    @property
+    def spared(self) -> int:
+        """Per sample and column of the kernel. Adding a product up costs about four."""
+        return len(self.picks) * (self.share.gathered.store.width - 4)
+
+
+def _plan(share: Share, rows: int) -> _Plan:
+    _, gathered, own = share
+    counts = np.diff(gathered.bounds)[gathered.column_tables[own]]
+    is_picked = (gathered.columns[own, pooling.OFFSETS] < 0) & (counts > 0)
+    is_picked &= (counts == 1) | (gathered.columns[own, pooling.WEIGHTS] < 0)
+    chosen = np.flatnonzero(is_picked & (counts * MIN_REPEATS <= rows))
+    chosen = chosen[np.argsort(counts[chosen], kind="stable")]  # Lone rows come first.
+    columns, counts = gathered.columns[own[chosen]], counts[chosen]
+    places = columns[:, pooling.INVERSE], columns[:, pooling.WEIGHTS], columns[:, pooling.PLACE]
+    picks = np.stack([*places, counts, counts.cumsum() - counts], axis=1)
+    return _Plan(share, picks, gathered.bounds[gathered.column_tables[own[chosen]]])
+
+
+def project(output: Deferred, kernel: Tensor) -> Tensor:
+    plan = max((_plan(share, output.rows) for share in output.shares), key=lambda it: it.spared)
+    if plan.spared * output.rows * kernel.shape[1] < max(MIN_SPARED, 1):
+        return product(output.whole, kernel)
+    share, picks, firsts = plan
+    counts, inverse = picks[:, COUNT], share.gathered.inverse
+    numbers = np.arange(counts.sum()) + (firsts - picks[:, AT]).repeat(counts)
+    rows, lone = output.distinct_rows(share, numbers), int((counts == 1).sum())
+    places, is_rest = picks[:, PLACE, None] + np.arange(rows.shape[1]), np.ones(len(kernel), bool)
+    is_rest[places] = False
+    rest, plain = output.part(is_rest, lone), int(is_rest.sum())
+    weights = output.batch.entries.weights
+    projection.fill_scales(picks[:lone], inverse, weights, rest.detach().numpy(), plain)
+
+    wanted = torch.from_numpy(np.r_[np.flatnonzero(is_rest), places[:lone].ravel()])
+    for_rest, for_lone = kernel.index_select(0, wanted).split([plain, len(wanted) - plain])
+    for_lone = rows[:lone].unsqueeze(1) @ for_lone.view(lone, rows.shape[1], kernel.shape[1])
+    out = product(rest, torch.cat([for_rest, for_lone.squeeze(1)]))
+    return _Spread.apply(out, rows, kernel, picks[lone:], inverse) if len(picks) > lone else out
+
+
+class _Spread(torch.autograd.Function):
+    """Multiplies the picks' rows by their parts of the kernel, and adds each sample's to `out`."""
+
+    @staticmethod
+    def forward(
+        context: Any,
+        out: Tensor,
+        rows: Tensor,
+        kernel: Tensor,
+        picks: np.ndarray,
+        inverse: np.ndarray,
+    ) -> Tensor:
+        batch, width = len(out), rows.shape[1]
+        sizes = np.add.reduceat(picks[:, COUNT], np.arange(0, len(picks), GROUP))
+        projection.link(picks, inverse, links := np.empty((len(sizes), batch, GROUP), np.int32))
+        tasks = min(current_sharding().tasks("project", batch, len(picks)), torch.get_num_threads())
+        # A distinct row's products cost about half its width in samples' sums.
+        context.cuts = cut_by_cost(np.r_[0, (batch * GROUP + sizes * width // 2).cumsum()], tasks)
+        context.linked = picks, links, array_of(rows).reshape(-1), width
+        # Torch aligns to the cache's lines.
+        scratch = torch.empty(tasks, batch * TILE), torch.zeros(tasks, (1 + sizes.max()) * TILE)
+        context.scratch = [own.numpy() for own in scratch]
+        projection.forward(*context.linked, array_of(kernel), *context.scratch, out.numpy())
+        context.save_for_backward(rows, kernel)
+        context.mark_dirty(out)
+        return out
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        rows, kernel = context.saved_tensors
+        of_rows, of_kernel = torch.zeros(rows.shape), torch.zeros(kernel.shape)
+        given = context.cuts, *context.linked, array_of(kernel.T), array_of(gradient)
+        projection.backward(*given, *context.scratch, of_rows.numpy(), of_kernel.numpy())
+        return gradient, of_rows, of_kernel, None, None
