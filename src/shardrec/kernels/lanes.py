@@ -142,7 +142,9 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = _address(context, builder, array, values[0], values[1], _lanes)
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+        call_llvm(
+            builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1)
+        )
         return context.get_dummy_value()
 
     return types.void(array, types.int64), generate

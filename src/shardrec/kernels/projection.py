@@ -10,7 +10,7 @@ product among them. The first is zeros, for no id. `sums` and `products` are eac
 import numba
 import numpy as np
 
-from shardrec.kernels.lanes import LANES, TILE, load, load_tile, prefetch, store
+from shardrec.kernels.lanes import LANES, TILE, load_tile, prefetch, store
 from shardrec.kernels.small_products import lanes_product, tile_product
 
 INVERSE, WEIGHTS, PLACE, COUNT, AT = range(5)
@@ -171,5 +171,3 @@ def fill_scales(
             base = picks[p, WEIGHTS]
             scale = np.float32(1) if base < 0 else weights[base + row]
             out[row, start + p] = scale if inverse[picks[p, INVERSE] + row] >= 0 else 0
-
-

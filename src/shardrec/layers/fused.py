@@ -62,5 +62,7 @@ class FusedPairwiseDots(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         (fields,) = context.saved_tensors
         out, scratch = torch.empty_like(fields), torch.zeros(context.space)
-        dots.backward(array_of(fields), context.gap, array_of(gradient), scratch.numpy(), out.numpy())
+        dots.backward(
+            array_of(fields), context.gap, array_of(gradient), scratch.numpy(), out.numpy()
+        )
         return out, None
