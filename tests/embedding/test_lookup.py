@@ -56,7 +56,7 @@ def make_case(seed, width):
 def reference(output, batch, weights, shape):
     """The output, and its penalty."""
     values, penalty = torch.zeros(shape).view(batch.size, -1, output.width), 0
-    for table, entries, place, strength in output.columns:
+    for table, entries, place, strength, *_ in output.columns:
         bags = batch.entries.bags(entries)
         offsets = np.arange(batch.size + 1) if bags.offsets is None else bags.offsets
         pooled = torch.zeros(*values.shape[:2], table.width)
