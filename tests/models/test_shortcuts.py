@@ -22,6 +22,7 @@ from shardrec.layers.dense import MLP, Dense, DenseBlock, through_each
 from shardrec.layers.group import Group, History, Steps, side_by_side
 from shardrec.layers.interactions import pairwise_dots
 from shardrec.layers.normalization import BatchNorm, counting_rows
+from shardrec.layers.projection import project
 from shardrec.layers.sequence import TargetAttention
 from shardrec.layers.towers import Encoded
 from shardrec.sharding import RuleTable
@@ -139,13 +140,11 @@ def test_the_softmax_over_items_in_blocks(in_batch, temperature, monkeypatch):
 @pytest.mark.parametrize("fraction", [1.0, 0.3])
 @pytest.mark.parametrize("width", [5, 19])
 def test_projecting_several_groups_of_columns(width, fraction, monkeypatch):
-    monkeypatch.setattr("shardrec.embedding.projection.MIN_SPARED", 0)
+    monkeypatch.setattr("shardrec.layers.projection.MIN_SPARED", 0)
+    monkeypatch.setattr("shardrec.embedding.deferred.MIN_NUMBERS", 0)
     random, first = np.random.default_rng(0), Initializer("normal", 0.0, 1.0)
-    sizes = [
-        1,
-        *range(2, 21),
-        500,
-    ]  # A lone row, three groups of picks, and one that is not picked.
+    # A lone row, three groups of picks, and one that is not picked.
+    sizes = [1, *range(2, 21), 500]
     columns = [
         Column(Table(f"{n}", n, width, first), i, i * width, 0.0) for i, n in enumerate(sizes)
     ]
@@ -156,8 +155,10 @@ def test_projecting_several_groups_of_columns(width, fraction, monkeypatch):
         tables = Tables(outputs, lambda _, own=descent: own, 0, Sharding())
         lookup, kernel.grad = tables.lookup(batch), None
         with Sharding({"project": RuleTable(fraction)}).in_force():
-            product = lookup.times(0, kernel) if is_projected else lookup.values[0] @ kernel
-        assert len(lookup.projections) == is_projected
+            product = (
+                project(lookup.outputs[0], kernel) if is_projected else lookup.values(0) @ kernel
+            )
+        assert (type(product.grad_fn).__name__ == "_SpreadBackward") == is_projected
         product.backward(torch.arange(120 * 70.0).sin().view(120, 70))
         found.append([product, kernel.grad, *(rows.values for rows in tables.gradients(lookup))])
     torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)
