@@ -1,6 +1,7 @@
 """Linear layers, and stacks of them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -65,6 +66,10 @@ class DenseBlock(nn.Module):
         return self.norm.as_layer(kernel, self.dense.bias, relu)
 
     @property
+    def is_large(self) -> bool:
+        return self.dense.kernel.numel() > MAX_WEIGHTS
+
+    @property
     def ends_stack(self) -> bool:
         is_late = self.norm_last and self.norm is not None
         drops = self.training and self.dropout > 0
@@ -75,15 +80,10 @@ class DenseBlock(nn.Module):
         return self._drop(self.norm(x) if self.norm_last and self.norm is not None else x)
 
 
-def _is_large(block: nn.Module) -> bool:
-    assert isinstance(block, DenseBlock)
-    return block.dense.kernel.numel() > MAX_WEIGHTS
-
-
 def _through_stack(blocks: Sequence[DenseBlock], x: Operand) -> Tensor:
     kernels: list[Tensor | None] = [block.dense.kernel for block in blocks]
     x = x.joined if type(x) is Group else x
-    if not isinstance(x, Tensor) or _is_large(blocks[0]):
+    if not isinstance(x, Tensor) or blocks[0].is_large:
         x, kernels[0] = x @ blocks[0].dense.kernel, None
     layers = [block.as_layer(kernel) for block, kernel in zip(blocks, kernels, strict=True)]
     out, moments = through_stack(x.flatten(0, -2), layers, row_counts())
@@ -110,12 +110,15 @@ class MLP(nn.Module):
 
     def forward(self, x: Operand) -> Tensor:
         """Given a whole group, the first layer can spare multiplications."""
-        start = 0
-        for end, block in enumerate(self.blocks, 1):
-            if not can_stack(block.dense.kernel):
+        blocks: list[Any] = list(self.blocks)
+        if blocks and torch.is_grad_enabled() and can_stack(blocks[0].dense.kernel):
+            start = 0
+            for end, block in enumerate(blocks, 1):
+                if end == len(blocks) or block.ends_stack or blocks[end].is_large:
+                    x, start = _through_stack(blocks[start:end], x), end
+        else:
+            for block in blocks:
                 x = block(x)
-            elif block.ends_stack or end == len(self.blocks) or _is_large(self.blocks[end]):
-                x, start = _through_stack(list(self.blocks)[start:end], x), end
         return x.joined if isinstance(x, Group) else x  # type: ignore[return-value]
 
 
