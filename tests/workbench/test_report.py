@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import shop
 from sklearn import calibration, metrics
-from support import require
+from support import ROOT, require
 
 import shardrec as library
 from shardrec.workbench.insight.subject import Scores
@@ -136,6 +136,18 @@ def test_a_bundle_without_its_files_gets_what_can_be_said(shardrec):
         Path(name).unlink()
     assert findings(shardrec("report", "run/export/final", "--json")) == [("collisions", "user")]
     assert "The evaluation data could not be read" in text_of("report.html")
+
+
+def test_a_retriever_that_loses_to_popularity_is_told_so(shardrec):
+    random = np.random.default_rng(0)
+    items = random.zipf(1.3, 3000) % 400
+    rows = pd.DataFrame({"userId": np.arange(3000) % 300, "movieId": items, "timestamp": 1})
+    rows.to_csv("ratings.csv", index=False)
+    flags = "--train_input_path", "ratings.csv", "--model_dir", "run", "--train_config.num_steps=1"
+    trained = shardrec("train", ROOT / "examples" / "retrieval" / "two_tower.config", *flags)
+    assert "worse than recommending the most popular items" in trained.err
+    assert findings(shardrec("report", "run", "--json")) == [("no learning", "ndcg@10")]
+    assert "popular/ndcg@10" in text_of("report.html")
 
 
 def test_curves_are_scikit_learns():

@@ -165,7 +165,8 @@ def health(
     else:
         if rows := [[it.name, *it.shown()] for it in found.features]:
             _print_table([["feature", *TITLES], *rows])
-        print(*found.notes, *(found.findings or ["No findings."]), sep="\n")
+        none = f"No findings{', in what could be looked at' * bool(found.notes)}."
+        print(*found.notes, *([*map(str, found.findings)] or [none]), sep="\n")
     if found.findings:
         raise typer.Exit(1)
 

@@ -9,7 +9,7 @@ import numpy as np
 from shardrec.artifacts.checkpoint import unverified_notes
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import InputError
+from shardrec.errors import InputError, ShardrecError
 from shardrec.features.statistics import Statistics
 from shardrec.workbench.insight.health import Finding, Health, health_of
 from shardrec.workbench.insight.subject import SKILLS, Scores, Subject
@@ -25,6 +25,8 @@ def warn_of_no_learning(
     config: EasyRecConfig, metrics: Mapping[str, float], threads: int | None
 ) -> None:
     """After a run. Its model is loaded again only if the metrics leave a doubt."""
+    for finding in below_popularity(metrics):
+        logger.warning("%s", finding)
     # Of many processes, only one is heard.
     if config.HasField("retrieval") or not logger.isEnabledFor(logging.WARNING):
         return
@@ -40,9 +42,22 @@ def warn_of_no_learning(
         if doubts:
             logger.warning("%s. `shardrec health` looks for the cause.", doubts[0])
         return
-    with suppress(InputError):  # The run itself is sound, and its rows may be a topic's.
+    with suppress(ShardrecError):  # The run itself is sound, and its rows may be a topic's.
         for finding in diagnose(Subject(last, threads=threads)):
             logger.warning("%s", finding)
+
+
+def below_popularity(metrics: Mapping[str, float]) -> list[Finding]:
+    """For a model with a catalogue, whose evaluation has the most popular items as a baseline."""
+    name = next((it for it in metrics if it.startswith("ndcg") and f"popular/{it}" in metrics), "")
+    if not name or metrics[name] >= metrics[f"popular/{name}"]:
+        return []
+    text = (
+        f"The model does worse than recommending the most popular items: its {name} is"
+        f" {metrics[name]:.3g}, against {metrics[f'popular/{name}']:.3g}."
+    )
+    cause = "Likely cause: too little training, or too few rows for each user and item."
+    return [Finding("no learning", name, text, cause)]
 
 
 def examine(subject: Subject) -> Health:
@@ -94,7 +109,7 @@ def _has_learned(scores: Scores) -> bool:
     skill = scores.skill() or 0
     if scores.kind != "probability":
         return skill > _LEAST_EXPLAINED
-    positives = max(np.count_nonzero(scores.labels), 1)
+    positives = max(int(np.count_nonzero(scores.labels)), 1)
     error = ((1 / positives + 1 / max(len(scores.labels) - positives, 1)) / 12) ** 0.5
     return skill > 0.5 + np.clip(2 * error, _NEAR_CHANCE, _SURELY_LEARNED)
 
@@ -133,7 +148,7 @@ def _cause(subject: Subject, task: str, is_constant: bool) -> str:
 def _fits_training_rows(subject: Subject, task: str) -> bool:
     try:
         scores = subject.scores(subject.sample(subject.train_path, ROWS).batch)[task]
-    except InputError:
+    except ShardrecError:
         return False
     chance = 0.5 * (scores.kind == "probability")
     return (scores.skill() or 0) > chance + 2 * _SURELY_LEARNED

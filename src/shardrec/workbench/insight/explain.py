@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardrec.artifacts.inputs import usable_examples
-from shardrec.errors import InputError
+from shardrec.errors import InputError, ShardrecError
 from shardrec.features import Batch
 from shardrec.sources import Location, conform, open_source, windows
 from shardrec.workbench.insight.mixing import Mixer, name_of
@@ -113,7 +113,7 @@ def explain(subject: Subject, row: pa.RecordBatch, samples: int) -> Explanation:
 def _reference(subject: Subject, size: int) -> tuple[str, pa.RecordBatch]:
     """A served model's files may be far away, but it carries a few rows."""
     for role, location in (("evaluation", subject.eval_path), ("training", subject.train_path)):
-        with suppress(*() if subject.was_given_rows else (InputError,)):
+        with suppress(*() if subject.was_given_rows else (ShardrecError,)):
             if location:
                 table = subject.sample(location, size, labelled=False).table
                 return f"{len(table)} {role} rows", table

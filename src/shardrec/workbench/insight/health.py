@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from shardrec.errors import DataError
+from shardrec.errors import ShardrecError
 from shardrec.features import Feature, cells
 from shardrec.features.statistics import Statistics, quantile_drift
 from shardrec.features.survey import Survey
@@ -96,7 +96,7 @@ def _surveyed(subject: Subject, role: str, notes: list[str]) -> Survey | None:
         if found := survey_of(subject.model, location) if location else None:
             return found
         notes.append(f"There are no files of {data} to look at.")
-    except DataError as error:
+    except ShardrecError as error:
         if role == "eval" and subject.was_given_rows:
             raise
         notes.append(f"The {data} could not be read. {error}")

@@ -1,7 +1,7 @@
 """A trained model under study, samples of its rows, and how well it scores them."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +10,13 @@ import torch
 
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import open_stored
-from shardrec.errors import DataError, InputError
+from shardrec.config.inputs import Role
+from shardrec.errors import ConfigError, DataError, InputError
 from shardrec.features import Batch
 from shardrec.features.survey import used_features
 from shardrec.heads.metrics.exact import ExactAuc
 from shardrec.heads.readouts import Score
-from shardrec.models.model import targets_of
+from shardrec.models.model import Model, targets_of
 from shardrec.runtime import use_threads
 from shardrec.sources import Location, input_location, open_source, windows
 from shardrec.sources.reader import PIECE_BYTES
@@ -73,8 +74,8 @@ class Subject:
         self.model = model = load_model(self.stored)
         self.statistics = statistics_of(self.stored)
         self.features = used_features(model.plan)
-        self.train_path = input_location(model.root, "train")
-        self.eval_path = eval_input_path or input_location(model.root, "eval")
+        self.train_path = _location(model, "train")
+        self.eval_path = eval_input_path or _location(model, "eval")
         self.was_given_rows = bool(eval_input_path)
         self.boards = scoreboards(model)
 
@@ -143,5 +144,13 @@ class Subject:
 
 
 def _joined(parts: list[Scores]) -> Scores:
-    names = "values", "labels", "rows"
-    return replace(parts[0], **{n: np.concatenate([vars(it)[n] for it in parts]) for n in names})
+    arrays = zip(*((it.values, it.labels, it.rows) for it in parts), strict=True)
+    return Scores(parts[0].kind, parts[0].label, *map(np.concatenate, arrays))
+
+
+def _location(model: Model, role: Role) -> Location:
+    """An imported model's config may name a vendor's table, which is as good as none."""
+    try:
+        return input_location(model.root, role)
+    except ConfigError:
+        return ""

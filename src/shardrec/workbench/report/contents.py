@@ -14,7 +14,7 @@ from shardrec.artifacts.model_dir import ModelDir
 from shardrec.config.differences import Difference, differences
 from shardrec.workbench.comparison.compare import Comparison, compare
 from shardrec.workbench.comparison.slices import SliceMetrics, metrics_by_slice
-from shardrec.workbench.insight.diagnosis import examine, noting
+from shardrec.workbench.insight.diagnosis import below_popularity, examine, noting
 from shardrec.workbench.insight.health import Health
 from shardrec.workbench.insight.importance import (
     Importance,
@@ -70,12 +70,15 @@ def gather(
         subject.eval_path = subjects[0].eval_path or subject.eval_path
         contents.runs.append(run := Run(subject.path, subject, examine(subject)))
         _read_history(run)
-        with noting(run.health.notes, "Whatever needs scored rows (curves, importance, slices)"):
-            subject.require_tasks("That")
-            sample = subject.sample(subject.require_eval_path(), _ROWS)
-            run.scores = subject.scores(sample.batch)
-            _add_importance(run, sample)
-            columns = columns or _columns_to_slice(run, sample.table)
+        if subject.boards:
+            with noting(run.health.notes, "All that needs evaluation rows"):
+                sample = subject.sample(subject.require_eval_path(), _ROWS)
+                run.scores = subject.scores(sample.batch)
+                _add_importance(run, sample)
+                columns = columns or _columns_to_slice(run, sample.table)
+        else:
+            run.health.notes.append("A model that retrieves has no ROC, slices or importance.")
+            run.health.findings[:0] = below_popularity([{}, *run.evaluations.values()][-1])
         if run.scores:
             run.slices = metrics_by_slice(
                 subject.model, subject.eval_path, columns, subject.threads
@@ -84,8 +87,8 @@ def gather(
             with noting(run.health.notes, "Variational dropout"):
                 run.importances.append(by_variational_dropout(subject))
     if others:
-        configs = [without_secrets(subject.model.root.raw) for subject in subjects]
-        contents.settings = list(differences(*configs))
+        one, other = [without_secrets(subject.model.root.raw) for subject in subjects]
+        contents.settings = list(differences(one, other))
         with noting(contents.notes, "The paired comparison"):
             contents.comparison = compare(first, others[0], eval_input_path, threads=threads)
     return contents

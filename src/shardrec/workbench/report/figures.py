@@ -22,7 +22,7 @@ def _labelled(runs: Sequence[Run]) -> Iterator[tuple[Run, str, str]]:
 def shown_metrics(names: Sequence[str]) -> list[str]:
     """An inexact metric is left out where the exact one is there."""
     inexact = {name.replace("_exact", "", 1) for name in names if "_exact" in name}
-    return [name for name in dict.fromkeys(names) if name not in inexact and "/" not in name]
+    return [it for it in dict.fromkeys(names) if it not in inexact and not it.startswith("loss/")]
 
 
 def _means(values: Sequence[float] | np.ndarray, parts: int) -> np.ndarray:
@@ -52,7 +52,7 @@ def learning_curves(runs: Sequence[Run]) -> Iterator[Chart]:
             Series(name[:1], *evaluated(run, metric), colour, "line dots")
             for run, colour, name in _labelled(runs)
         ]
-        if metric != "loss" and any(len(it.x) > 1 for it in series):
+        if metric != "loss" and "/" not in metric and any(len(it.x) > 1 for it in series):
             yield chart(metric, "At each evaluation.", "step", metric, series)
 
 

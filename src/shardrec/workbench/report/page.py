@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from shardrec.artifacts.evaluations import replace_text
 from shardrec.errors import InputError
 from shardrec.workbench.insight.health import TITLES
 from shardrec.workbench.insight.subject import SKILLS
@@ -83,4 +82,4 @@ def write_page(contents: Contents, path: Path) -> None:
         TITLES=TITLES,
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    replace_text(path, page)
+    path.write_text(page, encoding="utf-8", errors="replace")
