@@ -1,27 +1,34 @@
-"""The CPU time and peak memory of `shardrec train`, without the cache and with it, in turn.
+"""The CPU time that making a run's training batches takes, without the cache and with it, in turn.
 
-python benchmarks/cache_gain.py CONFIG [FLAG ...]
+python benchmarks/cache_gain.py CONFIG TRAIN_FILE EPOCHS
 """
 
-import json
-import os
-import subprocess
 import sys
-import tempfile
+import time
+from statistics import median
+
+import shardrec
+from shardrec.config.ledger import Ledger
+from shardrec.models.model import Model
+from shardrec.training.cache import Cache
+from shardrec.training.feed import Feed, Order
 
 
-def measured(flags):
-    with tempfile.TemporaryDirectory() as folder:
-        line = [sys.executable, "-m", "shardrec", "train", *flags, "--model_dir", folder, "--json"]
-        child = subprocess.Popen(line, stdout=subprocess.PIPE)
-        metrics = json.load(child.stdout)["metrics"]
-        usage = os.wait4(child.pid, 0)[2]
-    return metrics, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+def seconds(model, file, cached):
+    start = time.process_time()
+    feed = Feed(model, file, 1, Order(model.root))
+    feed.cache = Cache(model.root) if cached else None
+    for _ in feed:
+        pass
+    return time.process_time() - start
+
+
+def main(config, file, epochs):
+    model = Model(Ledger(shardrec.load_config(config, {"data_config.num_epochs": epochs})).root)
+    rounds = [(seconds(model, file, False), seconds(model, file, True)) for _ in range(3)]
+    without, cached = map(median, zip(*rounds, strict=True))
+    print(f"without: {without:.2f} s  with: {cached:.2f} s  ratio: {without / cached:.1f}")
 
 
 if __name__ == "__main__":
-    without = measured([*sys.argv[1:], "--data_config.cache_megabytes=0"])
-    cached = measured(sys.argv[1:])
-    for name, (_, seconds, gigabytes) in ("without", without), ("with", cached):
-        print(f"{name}: {seconds:.1f} s of CPU, {gigabytes:.2f} GB")
-    print(f"ratio: {without[1] / cached[1]:.2f}; the same metrics: {without[0] == cached[0]}")
+    main(*sys.argv[1:])
