@@ -1,5 +1,6 @@
 """The errors that users see. Each message says where, what was found, and what to do."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -8,6 +9,9 @@ from os import PathLike
 from types import ModuleType
 
 __all__ = ["ConfigError", "DataError", "InputError", "RetryableError", "ShardrecError"]
+
+RETRYABLE_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM}
+"""An `OSError` with one of these is the surroundings' fault, and any other is the user's."""
 
 
 class ShardrecError(Exception):

@@ -1,7 +1,6 @@
 """A catalogue as one safetensors file in the folder of the checkpoint that it was made from."""
 
 import json
-import os
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +17,7 @@ from shardrec.retrieval.catalogue import Catalogue
 from shardrec.retrieval.ids import Lists, Vocabulary
 from shardrec.retrieval.interactions import HeldOut
 from shardrec.retrieval.vectors import UserVectors
+from shardrec.whole_files import replacing
 
 FORMAT_VERSION = 1
 CATALOGUE = "catalogue.safetensors"
@@ -31,19 +31,14 @@ def write_catalogue(folder: Path, catalogue: Catalogue) -> None:
     """Add it to a folder or replace the one there, whole or not at all."""
     arrays = _arrays(catalogue)
     about = {"format_version": FORMAT_VERSION, "checksums": _checksums(arrays)}
-    path, partial = folder / CATALOGUE, folder / f".{CATALOGUE}.{os.getpid()}.partial"
     try:
-        save_file(arrays, partial, {"shardrec": json.dumps(about)})
-        partial.chmod(folder.stat().st_mode & 0o666)  # The library makes it private.
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with replacing(path := folder / CATALOGUE) as hidden:
+            save_file(arrays, hidden, {"shardrec": json.dumps(about)})
+            hidden.chmod(folder.stat().st_mode & 0o666)  # The library makes it private.
     except (OSError, SafetensorError) as error:
         raise RetryableError(
             f"{path}: cannot be written: {error}\n  Free some space, then add --continue_train."
         ) from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read_catalogue(folder: Path) -> Catalogue:

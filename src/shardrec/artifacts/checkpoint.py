@@ -1,7 +1,6 @@
 """A checkpoint: one folder of safetensors and JSON, which appears whole or not at all."""
 
 import json
-import os
 import shutil
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -32,6 +31,7 @@ from shardrec.embedding.state import TableState
 from shardrec.errors import DataError, RetryableError, in_config_file
 from shardrec.models.model import Model, Origin
 from shardrec.retrieval.catalogue import Catalogue
+from shardrec.whole_files import sync
 
 FORMAT_VERSION = 1
 MANIFEST = "checkpoint.json"
@@ -60,14 +60,6 @@ class TrainingState:
 def manifest_checksum(manifest: Mapping[str, Any]) -> int:
     rest = {key: value for key, value in manifest.items() if key != "checksum"}
     return zlib.crc32(json.dumps(rest, sort_keys=True).encode())
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def dense_arrays(model: Model) -> dict[str, np.ndarray]:

@@ -1,10 +1,10 @@
 """A run's evaluations, from which early stopping and the choice of the best model follow."""
 
 import json
-import os
 from pathlib import Path
 
 from shardrec.errors import DataError, RetryableError
+from shardrec.whole_files import replacing
 
 FORMAT_VERSION = 1
 
@@ -13,13 +13,9 @@ Metrics = dict[str, float]
 
 def replace_text(path: Path, text: str) -> None:
     """Write a file whole or not at all."""
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with replacing(path) as hidden:
+            hidden.write_text(text, encoding="utf-8")
     except OSError as error:
         raise RetryableError(
             f"{path}: cannot be written: {error.strerror}."

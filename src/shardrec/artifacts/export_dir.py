@@ -13,10 +13,10 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from shardrec.artifacts.bundle import DATA_FOLDER, GRAPH, MANIFEST, read_manifest
-from shardrec.artifacts.checkpoint import sync
 from shardrec.artifacts.mirror import publishing, refresh
 from shardrec.artifacts.pointer import in_service
 from shardrec.errors import DataError, InputError, RetryableError
+from shardrec.whole_files import sync
 
 Write = Callable[[Path, str], None]
 """Fills an empty folder with a bundle of that version."""

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from shardrec.artifacts.checkpoint import sync
 from shardrec.artifacts.mirror import POINTER
 from shardrec.errors import DataError
+from shardrec.whole_files import replacing, sync
 
 FORMAT_VERSION = 1
 MAX_HISTORY = 1000
@@ -33,9 +33,8 @@ def point(folder: Path, history: list[Path]) -> None:
     """Call it with the folder's lock held."""
     *earlier, live = (version.name for version in history[-MAX_HISTORY:])
     content = {"format_version": FORMAT_VERSION, "live": live, "earlier": earlier}
-    (partial := folder / f".{POINTER}").write_text(json.dumps(content) + "\n", encoding="utf-8")
-    sync(partial)
-    partial.replace(folder / POINTER)
+    with replacing(folder / POINTER) as hidden:
+        hidden.write_text(json.dumps(content) + "\n", encoding="utf-8")
     sync(folder)
 
 

@@ -1,6 +1,5 @@
 """A model's side tables beside its weights: each an Arrow stream and its CRC-32, to be mapped."""
 
-import os
 import zlib
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 from shardrec.errors import DataError
 from shardrec.sources.joins import Joins
 from shardrec.sources.keyed_rows import KeyedRows
+from shardrec.whole_files import replacing
 
 FORMAT_VERSION = 1
 
@@ -32,15 +32,8 @@ def unpacked(data: pa.Buffer) -> pa.RecordBatch:
 def write_side_table(path: Path, keyed: KeyedRows) -> None:
     """In the place of any that is there, whole or not at all."""
     data = packed(keyed.batch.replace_schema_metadata({"format_version": str(FORMAT_VERSION)}))
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines([data, zlib.crc32(data).to_bytes(4)])
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as hidden, hidden.open("wb") as file:
+        file.writelines([data, zlib.crc32(data).to_bytes(4)])
 
 
 def write_side_tables(folder: Path, joins: Joins) -> None:

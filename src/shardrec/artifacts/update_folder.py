@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from shardrec.artifacts.checkpoint import sync
 from shardrec.artifacts.update import MAX_HEADER_BYTES, Header
 from shardrec.errors import RetryableError
+from shardrec.whole_files import replacing, sync
 
 _NAME = re.compile(r"([0-9]{1,18})-step-[0-9]+\.update")
 
@@ -39,15 +39,10 @@ class FolderWriter:
         """Returns its position. That is the time, so it rises even if old files are deleted."""
         self._number = max(self._number + 1, time.time_ns() // 10**6)
         path = self._folder / f"{self._number}-step-{header.step:09}.update"
-        unfinished = self._folder / f".{header.attempt}.partial"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            try:
-                unfinished.write_bytes(data)
-                sync(unfinished)
-                unfinished.rename(path)
-            finally:
-                unfinished.unlink(missing_ok=True)
+            with replacing(path) as hidden:
+                hidden.write_bytes(data)
             sync(self._folder)
         except OSError as error:
             raise RetryableError(f"{path}: cannot be written: {error.strerror}.") from None

@@ -1,6 +1,5 @@
 """The command's table of subcommands, and how a failure ends it."""
 
-import errno
 import json
 import logging
 import os
@@ -30,7 +29,7 @@ from shardrec.cli import (
 )
 from shardrec.cli.arguments import split_arguments
 from shardrec.cli.processes import COMMAND_LINE, on_ranks
-from shardrec.errors import RetryableError, ShardrecError
+from shardrec.errors import RETRYABLE_ERRNOS, RetryableError, ShardrecError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("init")(drafting.init)
@@ -59,8 +58,6 @@ config.app.command("boundaries")(config_tools.boundaries)
 records.app.command("convert")(convert.convert)
 app.add_typer(config.app, name="config")
 app.add_typer(records.app, name="records")
-
-_PASSING_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENOMEM)
 
 
 @app.callback(invoke_without_command=True)
@@ -114,7 +111,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
-        status = RetryableError.exit_status if error.errno in _PASSING_FAULTS else 2
+        status = RetryableError.exit_status if error.errno in RETRYABLE_ERRNOS else 2
         _fail(
             f"{error.filename}: {error.strerror}." if error.filename else str(error),
             status,

@@ -1,8 +1,6 @@
 """Finding, loading and saving config files."""
 
-import os
 import shutil
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -22,6 +20,7 @@ from shardrec.config.syntax import (
 )
 from shardrec.config.text_file import StrPath, read_text
 from shardrec.errors import ConfigError, in_config_file
+from shardrec.whole_files import replacing
 
 _BEFORE_FG_JSON = ("fg_json_path", "data_config.label_fields")
 _FILE_SUFFIXES = (".config", ".prototxt", ".pbtxt", ".txtpb", ".textproto", ".json")
@@ -78,17 +77,10 @@ def write_config(file: Path, text: str) -> None:
     """Whole or not at all. A file that is there keeps its mode, and a link stays a link."""
     file = file.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)
-    temporary = file.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("wb") as stream:
-            stream.write(text.encode())
-            stream.flush()
-            os.fsync(stream.fileno())
+    with replacing(file) as hidden:
+        hidden.write_bytes(text.encode())
         if file.exists():
-            shutil.copymode(file, temporary)
-        temporary.replace(file)
-    finally:
-        temporary.unlink(missing_ok=True)
+            shutil.copymode(file, hidden)
 
 
 def read_edits(source: StrPath) -> dict[str, Any]:

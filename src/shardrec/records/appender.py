@@ -4,7 +4,7 @@ import os
 from concurrent.futures import Executor, Future
 from pathlib import Path
 
-from shardrec.records.journal import sync
+from shardrec.whole_files import sync
 
 _HUGE_PAGE = 2 << 20
 

@@ -18,12 +18,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import IO
 
-from shardrec.errors import DataError, InputError, RetryableError
+from shardrec.errors import RETRYABLE_ERRNOS, DataError, InputError, RetryableError
+from shardrec.whole_files import sync
 
 MIN_FREE_BYTES = 10 << 20
 _VERSION = 1
 _WRITING, _COMMITTED = ".shardrec-writing-", ".shardrec-committed-"
-_PASSING = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM}
 
 
 class Folder:
@@ -135,17 +135,9 @@ def writing_errors(path: Path) -> Iterator[None]:
     except (OSError, sqlite3.OperationalError) as error:
         cause = getattr(error, "strerror", None) or error
         message = f"{path}: cannot be written: {cause}. Nothing was changed."
-        if isinstance(error, OSError) and error.errno not in _PASSING:
+        if isinstance(error, OSError) and error.errno not in RETRYABLE_ERRNOS:
             raise InputError(f"{message} Use a folder that you can write to.") from error
         raise RetryableError(f"{message} Make room, and try again.") from error
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

@@ -7,9 +7,10 @@ from shardrec.errors import InputError
 from shardrec.records.draft import Draft
 from shardrec.records.header import MAX_HEADER_SIZE, Header
 from shardrec.records.index import write_index
-from shardrec.records.journal import Staging, sync
+from shardrec.records.journal import Staging
 from shardrec.records.shard import Shard, open_shard
 from shardrec.records.store import Store
+from shardrec.whole_files import sync
 
 
 def stage_set(staging: Staging, common: Header, parts: Sequence[Draft | Shard]) -> None:

@@ -1,12 +1,10 @@
 """Batches out to a CSV, TSV, Parquet or JSON Lines file, which appears only once it is whole."""
 
 import base64
-import errno
 import json
 import os
-import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -16,11 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shardrec import stores
-from shardrec.errors import DataError, InputError, RetryableError
+from shardrec.errors import RETRYABLE_ERRNOS, DataError, InputError, RetryableError
 from shardrec.sources.cells import is_list, list_offsets
+from shardrec.whole_files import replacing
 
 _ROW_GROUP_BYTES = 32 << 20
-_PASSING = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EFBIG)
 
 
 class Encoder(Protocol):
@@ -62,26 +60,24 @@ def write_whole(path: Path, make_encoder: Callable[[BinaryIO], Encoder]) -> Iter
     """Write under a hidden name, and rename on success."""
     if path.is_dir():
         raise InputError(f"{path}: this is a folder. Name a file.")
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
-    with _writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        stream = partial.open("xb")
-    encoder = make_encoder(stream)
-    try:
-        yield Writer(path, encoder)
+    with ExitStack() as placing:
         with _writing(path):
-            encoder.close()
-            stream.flush()
-            os.fsync(stream.fileno())
-            partial.replace(path)
-    except BaseException:
-        with suppress(OSError, pa.ArrowException):
-            encoder.close()
-        raise
-    finally:
-        with suppress(OSError):  # Closing retries the write that failed.
-            stream.close()
-        partial.unlink(missing_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stream = placing.enter_context(replacing(path)).open("xb")
+        encoder = make_encoder(stream)
+        try:
+            yield Writer(path, encoder)
+            with _writing(path):
+                encoder.close()
+                stream.flush()
+                placing.close()
+        except BaseException:
+            with suppress(OSError, pa.ArrowException):
+                encoder.close()
+            raise
+        finally:
+            with suppress(OSError):  # Closing retries the write that failed.
+                stream.close()
 
 
 @contextmanager
@@ -90,7 +86,7 @@ def _writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         message = f"{path}: cannot be written: {error.strerror or error}."
-        if error.errno in _PASSING:
+        if error.errno in RETRYABLE_ERRNOS:
             raise RetryableError(f"{message} Free some space, and run again.") from None
         raise InputError(f"{message} Choose another path.") from None
     except pa.ArrowNotImplementedError as error:
