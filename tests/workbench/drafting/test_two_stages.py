@@ -80,6 +80,10 @@ def test_the_rankers_rows_know_nothing_of_the_future(events, init):
 
 
 def test_labelled_events_need_no_negatives_and_only_the_liked_make_a_history(events, init, train):
+    others = events.assign(item=(events["item"] + events.index % 3 + 1) % 120)
+    events = pd.concat([events, others])
+    events["stars"] = np.where(events["item"] % 4 == events["user"].str[1:].astype(int) % 4, 5, 1)
+    events.to_csv("events.csv", index=False)
     found = init("events.csv", *FLAGS, "--label=stars>3", "--items=items.csv")
     rows = pd.read_parquet("recommender/ranker_train.parquet")
     assert len(rows) < len(events) and set(rows["stars"]) == {0, 1}

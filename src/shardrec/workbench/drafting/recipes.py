@@ -27,9 +27,11 @@ class Schedule:
     steps: int
 
     @classmethod
-    def of(cls, rows: int, ids: int) -> "Schedule":
+    def of(cls, rows: int, ids: int, batch_size: int = 0) -> "Schedule":
         """`ids` is the number of table rows. Each pass memorises those that few rows share."""
-        batch_size = int(np.clip(2 ** round(math.log2(2.5 * math.sqrt(rows))), 16, 4096))
+        batch_size = batch_size or int(
+            np.clip(2 ** round(math.log2(2.5 * math.sqrt(rows))), 16, 4096)
+        )
         per_epoch = rows / batch_size
         most = max(np.clip(rows / max(ids, 1) / 2, 2, 20), min(_LEAST_STEPS / per_epoch, 50))
         epochs = int(min(math.ceil(_STEPS / per_epoch), most))
@@ -57,11 +59,11 @@ class Schedule:
 
     def export_config(self) -> Settings:
         return {
-            "#": "Stop once three evaluations in a row have not lowered the loss.",
+            "#": "Stop once the loss on the held-out rows has not fallen for this many steps.",
             "enable_early_stop": True,
             "best_exporter_metric": "loss",
             "metric_bigger": False,
-            "max_check_steps": 3 * self.interval,
+            "max_check_steps": max(3 * self.interval, _LEAST_STEPS),  # Learning may start late.
         }
 
 

@@ -1,7 +1,6 @@
 """A retriever and a ranker, from a file of events and the tables of their users and items."""
 
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
@@ -78,11 +77,13 @@ class _Parts:
     def sides(self) -> tuple[list[Column], list[Column]]:
         """A user is its latest items and not its id, so that a new user needs no training."""
         names, size = self.events.names, table_size(len(self.events.catalogue))
-        table = {"hash_bucket_size": size, "embedding_name": "item"}
+        # An item's name does the work of its id, and that of a new item means something.
+        has_names = any(column.kind == "names" for column in self.item_columns)
+        table = {"hash_bucket_size": size, "embedding_name": None if has_names else "item"}
         recent = {"feature_type": Word("TagFeature"), "combiner": "mean", **table}
-        own = {"feature_type": Word("IdFeature"), **table}
-        user, item = Column(names.recent, "tags", {}, [recent]), Column(names.item, "id", {}, [own])
-        return deepcopy(([user, *self.user_columns], [item, *self.item_columns]))
+        own = Column(names.item, "id", {}, [{"feature_type": Word("IdFeature"), **table}])
+        user = [Column(names.recent, "tags", {}, [recent]), *self.user_columns]
+        return user, self.item_columns if has_names else [own, *self.item_columns]
 
 
 def draft(
@@ -180,9 +181,6 @@ def _tells_apart(text: pa.Array) -> bool:
 
 def _retriever(parts: _Parts, path: str, layout: Layout, time: Column) -> Settings:
     events, (user, item) = parts.events, parts.sides()
-    if any(column.kind == "names" for column in item):
-        del item[0]  # A name does an id's work, and a new item has one that means something.
-        del user[0].features[0]["embedding_name"]
     names, rows = events.names, np.flatnonzero(events.is_positive)
     repeats = 1 - len(np.unique(events.pairs(rows, events.item_numbers[rows]))) / len(rows)
     comes_back = bool(repeats > 0.2)
@@ -228,10 +226,12 @@ def _ranker(parts: _Parts, labels: list[Label], model: str | None, rows: int) ->
     events, columns = parts.events, [column for side in parts.sides() for column in side]
     about = "Drafted by `shardrec init`: the second stage, which puts the candidates in order."
     about += "\nIts rows were made from the events. For newer events, run init again."
+    schedule = recipes.Schedule.of(rows, len(events.catalogue))
     if not labels:
         about += f" Each event has {NEGATIVES} negatives, so probs is no rate of clicks."
-        labels, rows = [Label(events.names.chosen, 2, {}, np.arange(2), "")], rows * (1 + NEGATIVES)
-    schedule = recipes.Schedule.of(rows, len(events.catalogue) * (1 + NEGATIVES))
+        labels = [Label(events.names.chosen, 2, {}, np.arange(2), "")]
+        # Batches of the same size, for fewer passes: more would memorise the negatives.
+        schedule = recipes.Schedule.of(rows * NEGATIVES, rows * NEGATIVES, schedule.batch_size)
     data = form_settings(_MADE_LAYOUT) | {"batch_size": schedule.batch_size}
     data |= {"num_epochs": schedule.epochs, **skipping(0, labels), **parts.data_config()}
     scalings = [{k: v for k, v in one.declared.items() if k.startswith("label_")} for one in labels]
@@ -247,12 +247,12 @@ def _ranker(parts: _Parts, labels: list[Label], model: str | None, rows: int) ->
     family = recipes.family_of(model, labels)
     learning = recipes.learning(family, labels, {"feature_names": names}, names, schedule)
     if not events.labels:
-        export = learning["export_config"]
-        export["ranking_score"] = f"logits + {1 / _TEMPERATURE:g} * minimum(retrieval_score, 1)"
-        export["#"] += (
-            "\nBoth stages learn from the same events, so their logits are added up. For a user"
-            " with no history, retrieval_score is a count, and the ranker decides alone."
-        )
+        cosine, count = "minimum(retrieval_score, 1)", "maximum(retrieval_score, 1)"
+        learning["export_config"] = {
+            "#": "Both stages learn from the same events, so their logits are added up."
+            " retrieval_score is a cosine, or for a user with no history an item's count.",
+            "ranking_score": f"logits + {1 / _TEMPERATURE:g} * {cosine} + log({count})",
+        }
     return {
         "#": about,
         "train_input_path": str(parts.folder / _RANKER_ROWS[0]),
