@@ -95,7 +95,15 @@ class Gather:
         bounds = np.zeros(len(self._table_columns), np.int64)
         cuts = self._cuts("dedupe", starts)
         pooling.dedupe(
-            cuts, self._table_columns, columns, starts, entries.ids, inverse, ids, bounds[1:]
+            len(cuts) - 1,
+            cuts,
+            self._table_columns,
+            columns,
+            starts,
+            entries.ids,
+            inverse,
+            ids,
+            bounds[1:],
         )
         bounds = bounds.cumsum()
         tables = np.empty(bounds[-1], np.int32)
@@ -127,8 +135,10 @@ class Gather:
         costs = np.zeros_like(gathered.starts)
         np.cumsum(np.diff(gathered.starts) * (columns[:, pooling.GRADIENT] != 0), out=costs[1:])
         if costs[-1]:
+            cuts = self._cuts("merge", costs)
             pooling.merge(
-                self._cuts("merge", costs),
+                len(cuts) - 1,
+                cuts,
                 self._table_columns,
                 columns,
                 penalties,

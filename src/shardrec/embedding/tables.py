@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -79,8 +79,8 @@ def _allocate(output: Output, batch: Batch, hardware: Hardware) -> tuple[Tensor,
     # The CPU's kernel writes all of its columns, and a GPU's only where there are ids.
     is_written = hardware is HOST and not (output.is_sequence and numbers)
     values = (torch.empty if is_written else torch.zeros)(shape, device=device)
-    into = values.numpy() if values.is_cpu else values
-    given = numbers if values.is_cpu or not numbers else upload(device, *numbers)
+    into: Any = values.numpy() if values.is_cpu else values
+    given: list[Any] = numbers if values.is_cpu or not numbers else upload(device, *numbers)
     for (_, place, width), own in zip(output.numbers, given, strict=True):
         if output.is_sequence:
             own = own.reshape(rows, own.shape[1] // width, width)[:, : shape[1]]

@@ -10,6 +10,7 @@ import numpy as np
 
 from shardrec.kernels.lanes import TILE, load_tile, store
 from shardrec.kernels.small_products import tile_product
+from shardrec.kernels.tasks import THREAD, Task, hands_out, part_of, threaded
 
 _serial = numba.njit(cache=True, nogil=True, fastmath={"contract"})
 
@@ -60,20 +61,27 @@ def _of_fields(
             tile_product((square, 0, count, 1), right, into, count, count, width - at, False)
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
-def forward(fields: np.ndarray, gap: int, scratch: np.ndarray, out: np.ndarray) -> None:
-    rows, tasks = len(fields), len(scratch)
-    for task in numba.prange(tasks):
-        first, last = rows * np.int64(task) // tasks, rows * (np.int64(task) + 1) // tasks
-        _dots(fields[first:last], gap, scratch[task], out[first:last])
+@threaded
+def forward(task: Task, fields: np.ndarray, gap: int, scratch: np.ndarray, out: np.ndarray) -> None:
+    if hands_out(task):
+        return
+    first, last = part_of(len(fields), task)
+    _dots(fields[first:last], gap, scratch[task[THREAD]], out[first:last])
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@threaded
 def backward(
-    fields: np.ndarray, gap: int, gradient: np.ndarray, scratch: np.ndarray, out: np.ndarray
+    task: Task,
+    fields: np.ndarray,
+    gap: int,
+    gradient: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Set `out` to the fields' gradient."""
-    rows, tasks = len(fields), len(scratch)
-    for task in numba.prange(tasks):
-        first, last = rows * np.int64(task) // tasks, rows * (np.int64(task) + 1) // tasks
-        _of_fields(fields[first:last], gap, gradient[first:last], scratch[task], out[first:last])
+    if hands_out(task):
+        return
+    first, last = part_of(len(fields), task)
+    _of_fields(
+        fields[first:last], gap, gradient[first:last], scratch[task[THREAD]], out[first:last]
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from shardrec.kernels.lanes import LANES, load, number_at, prefetch, store
 from shardrec.kernels.slots import GOLDEN
+from shardrec.kernels.tasks import NUMBER, Task, hands_out, part_of, threaded
 
 # Where the feature starts in the batch's flat arrays. -1 means: each weight is 1; each row has one
 # entry; each entry of a sequence is a step of its own.
@@ -40,7 +41,7 @@ def place_entries(columns: np.ndarray, offsets: np.ndarray, starts: np.ndarray) 
         starts[c + 1] = starts[c] + _entry(offsets, columns[c, OFFSETS], columns[c, ROWS]) - first
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, _nrt=True)
 def _dedupe_table(
     columns: np.ndarray, starts: np.ndarray, ids: np.ndarray, inverse: np.ndarray, out: np.ndarray
 ) -> int:
@@ -67,8 +68,9 @@ def _dedupe_table(
     return count
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@threaded
 def dedupe(
+    task: Task,
     cuts: np.ndarray,
     table_columns: np.ndarray,
     columns: np.ndarray,
@@ -84,16 +86,17 @@ def dedupe(
     `distinct`, from the place of its first entry. `inverse` gets each entry's number among them,
     or -1 for a negative id, which means no row.
     """
-    for task in numba.prange(len(cuts) - 1):
-        for t in range(cuts[task], cuts[task + 1]):
-            first, last = table_columns[t], table_columns[t + 1]
-            counts[t] = _dedupe_table(
-                columns[first:last],
-                starts[first : last + 1],
-                ids,
-                inverse,
-                distinct[starts[first] :],
-            )
+    if hands_out(task):
+        return
+    for t in range(cuts[task[NUMBER]], cuts[task[NUMBER] + 1]):
+        first, last = table_columns[t], table_columns[t + 1]
+        counts[t] = _dedupe_table(
+            columns[first:last],
+            starts[first : last + 1],
+            ids,
+            inverse,
+            distinct[starts[first] :],
+        )
 
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
@@ -149,9 +152,9 @@ def _pool_column(
                 store(out, target + at, width - at, load(out, target + at, width - at) + value)
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@threaded
 def pool(
-    tasks: int,
+    task: Task,
     table_columns: np.ndarray,
     columns: np.ndarray,
     weights: np.ndarray,
@@ -165,20 +168,19 @@ def pool(
 
     Table t's distinct rows are rows[bounds[t]:bounds[t + 1]]. Steps past LENGTH are left out.
     """
-    for task in numba.prange(tasks):
-        for t in range(len(bounds) - 1):
-            for c in range(table_columns[t], table_columns[t + 1]):
-                size, share = columns[c, ROWS], np.int64(task)
-                first, last = size * share // tasks, size * (share + 1) // tasks
-                if columns[c, VALUES]:
-                    own = rows[bounds[t] :]
-                    _pool_column(columns[c], first, last, weights, offsets, steps, inverse, own)
+    if hands_out(task):
+        return
+    for t in range(len(bounds) - 1):
+        for c in range(table_columns[t], table_columns[t + 1]):
+            first, last = part_of(columns[c, ROWS], task)
+            if columns[c, VALUES]:
+                own = rows[bounds[t] :]
+                _pool_column(columns[c], first, last, weights, offsets, steps, inverse, own)
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
-def _add_fields(
-    first_row: int,
-    last_row: int,
+@threaded
+def add_fields(
+    task: Task,
     columns: np.ndarray,
     firsts: np.ndarray,
     weights: np.ndarray,
@@ -187,7 +189,13 @@ def _add_fields(
     totals: np.ndarray,
     pairs: np.ndarray,
 ) -> None:
-    width = rows.shape[1]
+    """Add columns of one id per row to `totals`, and their pairs' products to `pairs`.
+
+    Column c's distinct rows begin at rows[firsts[c]].
+    """
+    if hands_out(task):
+        return
+    width, (first_row, last_row) = rows.shape[1], part_of(len(totals), task)
     for start in range(first_row, last_row, 64):  # The sums of so few rows stay in the cache.
         for c in range(len(columns)):
             weight_base, inverse_base, first = columns[c, WEIGHTS], columns[c, INVERSE], firsts[c]
@@ -207,27 +215,6 @@ def _add_fields(
                     total = load(totals, place, left)
                     store(pairs, place, left, load(pairs, place, left) + total * value)
                     store(totals, place, left, total + value)
-
-
-@numba.njit(cache=True, nogil=True, parallel=True)
-def add_fields(
-    tasks: int,
-    columns: np.ndarray,
-    firsts: np.ndarray,
-    weights: np.ndarray,
-    inverse: np.ndarray,
-    rows: np.ndarray,
-    totals: np.ndarray,
-    pairs: np.ndarray,
-) -> None:
-    """Add columns of one id per row to `totals`, and their pairs' products to `pairs`.
-
-    Column c's distinct rows begin at rows[firsts[c]].
-    """
-    for task in numba.prange(tasks):
-        size, share = len(totals), np.int64(task)
-        first, last = size * share // tasks, size * (share + 1) // tasks
-        _add_fields(first, last, columns, firsts, weights, inverse, rows, totals, pairs)
 
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
@@ -285,8 +272,9 @@ def _merge_column(
                 store(merged, target + at, left, load(merged, target + at, left) + total)
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@threaded
 def merge(
+    task: Task,
     cuts: np.ndarray,
     table_columns: np.ndarray,
     columns: np.ndarray,
@@ -303,9 +291,10 @@ def merge(
 
     A task takes the tables between two cuts, so no two tasks write to one row.
     """
-    for task in numba.prange(len(cuts) - 1):
-        for t in range(cuts[task], cuts[task + 1]):
-            for c in range(table_columns[t], table_columns[t + 1]):
-                if columns[c, GRADIENT]:
-                    own, into, penalty = rows[bounds[t] :], merged[bounds[t] :], penalties[c]
-                    _merge_column(columns[c], penalty, weights, offsets, steps, inverse, own, into)
+    if hands_out(task):
+        return
+    for t in range(cuts[task[NUMBER]], cuts[task[NUMBER] + 1]):
+        for c in range(table_columns[t], table_columns[t + 1]):
+            if columns[c, GRADIENT]:
+                own, into, penalty = rows[bounds[t] :], merged[bounds[t] :], penalties[c]
+                _merge_column(columns[c], penalty, weights, offsets, steps, inverse, own, into)

@@ -4,7 +4,7 @@ A *pick* is a column with one id per row of the batch: a row of an int64 matrix 
 below. Its COUNT distinct rows start at AT in `rows`, and so do their gradients in `of_rows`.
 Work goes by one TILE of the kernel's columns and one GROUP of picks at a time, so that a group's
 products never leave the cache. `links` is int32 [groups, batch, GROUP]: where each sample finds its
-product among them. The first is zeros, for no id. `sums` and `products` are each task's scratch.
+product among them. The first is zeros, for no id. `sums` and `products` are each thread's scratch.
 """
 
 import numba
@@ -12,12 +12,12 @@ import numpy as np
 
 from shardrec.kernels.lanes import LANES, TILE, load_tile, prefetch, store
 from shardrec.kernels.small_products import lanes_product, tile_product
+from shardrec.kernels.tasks import NUMBER, TASKS, THREAD, Task, hands_out, threaded
 
 INVERSE, WEIGHTS, PLACE, COUNT, AT = range(5)
 GROUP = 8
 
 _serial = numba.njit(cache=True, nogil=True, _nrt=False, fastmath={"contract"})
-_threaded = numba.njit(cache=True, nogil=True, parallel=True)
 
 
 @_serial
@@ -64,8 +64,9 @@ def _spread(
         store(out, row * outputs + column, count, load_tile(sums, row * TILE, TILE))
 
 
-@_threaded
+@threaded
 def forward(
+    task: Task,
     picks: np.ndarray,
     links: np.ndarray,
     rows: np.ndarray,
@@ -76,10 +77,12 @@ def forward(
     out: np.ndarray,
 ) -> None:
     """Add the picks' share to `out`. `rows` is flat, each `width` long."""
-    tasks = len(sums)
-    for task in numba.prange(tasks):
-        for at in range(np.int64(task) * TILE, out.shape[1], tasks * TILE):
-            _spread(at, picks, links, rows, width, kernel, sums[task], products[task], out)
+    if hands_out(task):
+        return
+    for at in range(task[NUMBER] * TILE, out.shape[1], task[TASKS] * TILE):
+        _spread(
+            at, picks, links, rows, width, kernel, sums[task[THREAD]], products[task[THREAD]], out
+        )
 
 
 @_serial
@@ -125,8 +128,9 @@ def _collect(
                 at += distinct * TILE
 
 
-@_threaded
+@threaded
 def backward(
+    task: Task,
     cuts: np.ndarray,
     picks: np.ndarray,
     links: np.ndarray,
@@ -143,22 +147,27 @@ def backward(
 
     Each task takes the groups between two `cuts`, and reads the whole of `gradient`.
     """
-    for task in numba.prange(len(sums)):
-        first, last = cuts[task], cuts[task + 1]
-        if first < last:
-            own, linked, spare = picks[first * GROUP : last * GROUP], links[first:last], sums[task]
-            _collect(
-                own,
-                linked,
-                rows,
-                width,
-                turned,
-                gradient,
-                spare,
-                products[task],
-                of_rows,
-                of_kernel,
-            )
+    if hands_out(task):
+        return
+    first, last = cuts[task[NUMBER]], cuts[task[NUMBER] + 1]
+    if first < last:
+        own, linked, spare = (
+            picks[first * GROUP : last * GROUP],
+            links[first:last],
+            sums[task[THREAD]],
+        )
+        _collect(
+            own,
+            linked,
+            rows,
+            width,
+            turned,
+            gradient,
+            spare,
+            products[task[THREAD]],
+            of_rows,
+            of_kernel,
+        )
 
 
 @_serial

@@ -12,6 +12,7 @@ import numpy as np
 
 from shardrec.kernels.lanes import LANES, load, prefetch, sqrt, store
 from shardrec.kernels.slots import GOLDEN, find_slots, scramble
+from shardrec.kernels.tasks import Task, hands_out, part_of, threaded
 
 TRUNCATED_NORMAL, NORMAL, CONSTANT = range(3)
 INITIALIZER = np.dtype(
@@ -94,9 +95,9 @@ def _copy_known_rows(
             store(out, i * width + at, left, value)
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@threaded
 def read_rows(
-    tasks: int,
+    task: Task,
     cells: np.ndarray,
     tables: np.ndarray,
     ids: np.ndarray,
@@ -116,9 +117,10 @@ def read_rows(
     is `records` viewed as uint32. coasting_left[n] is the coasting still ahead of a row that has
     been idle for n steps, and its last value holds from there on; it is empty where rows rest.
     """
-    for task in numba.prange(tasks):
-        first, last = len(ids) * np.int64(task) // tasks, len(ids) * (np.int64(task) + 1) // tasks
-        owners, keys, found = tables[first:last], ids[first:last], slots[first:last]
-        find_slots(cells, owners, keys, found)
-        _copy_known_rows(found, records, stamps, step, coasting_left, out[first:last])
-        _fill_new_rows(owners, keys, found, initializers, quantiles, constants, out[first:last])
+    if hands_out(task):
+        return
+    first, last = part_of(len(ids), task)
+    owners, keys, found = tables[first:last], ids[first:last], slots[first:last]
+    find_slots(cells, owners, keys, found)
+    _copy_known_rows(found, records, stamps, step, coasting_left, out[first:last])
+    _fill_new_rows(owners, keys, found, initializers, quantiles, constants, out[first:last])

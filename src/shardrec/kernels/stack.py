@@ -3,7 +3,7 @@
 A sweep takes a block of rows through three steps while it is in the cache: the activation of the
 layer `before`, the product with a kernel, and the moments that the next batch norm needs. An empty
 array leaves its step out. Only the sums are ever stored, and going back works the rest out again.
-`scratch` is float32 [tasks, `scratch_size`], aligned to a cache line, and so is `panels`.
+`scratch` is float32 [threads, `scratch_size`], aligned to a cache line, and so is `panels`.
 """
 
 import numba
@@ -11,6 +11,7 @@ import numpy as np
 
 from shardrec.kernels import batch_norm
 from shardrec.kernels.products import PANEL, TILE_ROWS, multiply
+from shardrec.kernels.tasks import NUMBER, THREAD, Task, hands_out, part_of, threaded
 
 BLOCK = 16 * TILE_ROWS
 _SPARE = TILE_ROWS * PANEL
@@ -47,18 +48,22 @@ def _and(matrix: tuple[int, int], third: int) -> tuple[int, int, int]:
     return matrix[0], matrix[1], third
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
-def _forward(
-    first: int,
-    last: int,
+@threaded
+def forward(
+    task: Task,
     x: np.ndarray,
     counts: np.ndarray,
     before: np.ndarray,
     panels: np.ndarray,
     out: np.ndarray,
     sums: np.ndarray,
-    spare: int,
+    scratch: np.ndarray,
 ) -> None:
+    """`panels` is the packed kernel. With neither it nor `before`, `out` must be x itself."""
+    if hands_out(task):
+        return
+    first, last = part_of(-(-len(x) // BLOCK), task)
+    spare = _from_row(scratch, task[THREAD])[0]
     depth, width = x.shape[1], out.shape[1]
     active = spare + 4 * _SPARE, padded(depth)
     for block in range(first, last):
@@ -80,28 +85,9 @@ def _forward(
             batch_norm.moments((count, width), target, counts[start:], sums[block])
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
-def forward(
-    x: np.ndarray,
-    counts: np.ndarray,
-    before: np.ndarray,
-    panels: np.ndarray,
-    out: np.ndarray,
-    sums: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    """`panels` is the packed kernel. With neither it nor `before`, `out` must be x itself."""
-    blocks, tasks = -(-len(x) // BLOCK), len(scratch)
-    for task in numba.prange(tasks):
-        first, last = blocks * np.int64(task) // tasks, blocks * (np.int64(task) + 1) // tasks
-        spare = _from_row(scratch, np.int64(task))[0]
-        _forward(first, last, x, counts, before, panels, out, sums, spare)
-
-
-@numba.njit(cache=True, nogil=True, _nrt=False)
-def _backward(
-    first: int,
-    last: int,
+@threaded
+def backward(
+    task: Task,
     x: np.ndarray,
     counts: np.ndarray,
     before: np.ndarray,
@@ -109,11 +95,22 @@ def _backward(
     out: np.ndarray,
     after: np.ndarray,
     gradient: np.ndarray,
-    of_kernel: np.ndarray,
+    of_kernels: np.ndarray,
     of_x: np.ndarray,
     sums: np.ndarray,
-    spare: int,
+    scratch: np.ndarray,
 ) -> None:
+    """`gradient` is that of the activation of `out`, whose constants are `after`, or else of `out`.
+
+    It gives `of_x`, the gradient of x's activation, from the kernel's packed transpose, and the
+    `gradient_sums` of that. Each task sums the kernel's gradient into its own part of `of_kernels`,
+    which may be padded by less than a cache line along both axes. No task may be without a block.
+    """
+    if hands_out(task):
+        return
+    first, last = part_of(-(-len(x) // BLOCK), task)
+    spare = _from_row(scratch, task[THREAD])[0]
+    of_kernel = of_kernels[task[NUMBER]]
     depth, width, zero, one = x.shape[1], gradient.shape[1], np.int64(0), np.int64(1)
     active = spare + 4 * _SPARE, padded(depth)
     of_sums = active[0] + 4 * BLOCK * active[1], padded(width)
@@ -148,32 +145,3 @@ def _backward(
         if len(before):
             passed = target if len(of_kernel) else given
             batch_norm.gradient_sums((count, depth), source, before, passed, sums[block])
-
-
-@numba.njit(cache=True, nogil=True, parallel=True)
-def backward(
-    x: np.ndarray,
-    counts: np.ndarray,
-    before: np.ndarray,
-    panels: np.ndarray,
-    out: np.ndarray,
-    after: np.ndarray,
-    gradient: np.ndarray,
-    of_kernel: np.ndarray,
-    of_x: np.ndarray,
-    sums: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    """`gradient` is that of the activation of `out`, whose constants are `after`, or else of `out`.
-
-    It gives `of_x`, the gradient of x's activation, from the kernel's packed transpose, and the
-    `gradient_sums` of that. Each task sums the kernel's gradient into its own part of `of_kernel`,
-    which may be padded by less than a cache line along both axes. No task may be without a block.
-    """
-    blocks, tasks = -(-len(x) // BLOCK), len(scratch)
-    for task in numba.prange(tasks):
-        first, last = blocks * np.int64(task) // tasks, blocks * (np.int64(task) + 1) // tasks
-        spare, own = _from_row(scratch, np.int64(task))[0], of_kernel[task]
-        _backward(
-            first, last, x, counts, before, panels, out, after, gradient, own, of_x, sums, spare
-        )

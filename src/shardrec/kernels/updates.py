@@ -5,16 +5,16 @@ the new weights and optimizer state to the rows' records (see `rows`). `keep` is
 decoupled weight decay.
 """
 
-import numba
 import numpy as np
 
 from shardrec.kernels.lanes import LANES, load, prefetch, sqrt, store
 from shardrec.kernels.rows import ADAM_EPSILON
+from shardrec.kernels.tasks import Task, hands_out, part_of, threaded
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@threaded
 def adam(
-    tasks: int,
+    task: Task,
     records: np.ndarray,
     slots: np.ndarray,
     rows: np.ndarray,
@@ -32,37 +32,38 @@ def adam(
 
     Past the end of `decays` the powers are worked out; with no `decays`, idle moments stay.
     """
+    if hands_out(task):
+        return
     width, size = rows.shape[1], records.shape[1]
-    for task in numba.prange(tasks):
-        share = np.int64(task)
-        for i in range(len(slots) * share // tasks, len(slots) * (share + 1) // tasks):
-            slot = slots[i]
-            for at in range(0, size + 15, 16):
-                prefetch(records, slots[min(i + 8, len(slots) - 1)] * size + at)
-            idle = step - np.int64(stamps[slot, 3 * width + 1])
-            decay1, decay2 = beta1, beta2
-            if idle < len(decays):
-                decay1, decay2 = beta1 * decays[idle, 0], beta2 * decays[idle, 1]
-            elif len(decays):
-                decay1, decay2 = beta1 ** (idle + 1.0), beta2 ** (idle + 1.0)
-            if decay1 < 1e-20:  # Keeps the first moment out of the slow subnormal range.
-                decay1 = 0.0
-            for at in range(0, width, LANES):
-                place, left = slot * size + at, width - at
-                g = load(gradients, i * width + at, left)
-                m = load(records, place + width, left) * decay1 + g * (1 - beta1)
-                v = load(records, place + 2 * width, left) * decay2 + g * g * (1 - beta2)
-                w = load(rows, i * width + at, left) * keep - m * rate / (sqrt(v) + ADAM_EPSILON)
-                store(records, place, left, w)
-                store(records, place + width, left, m)
-                store(records, place + 2 * width, left, v)
-            records[slot, 3 * width] = coasting
-            stamps[slot, 3 * width + 1] = step + 1
+    first, last = part_of(len(slots), task)
+    for i in range(first, last):
+        slot = slots[i]
+        for at in range(0, size + 15, 16):
+            prefetch(records, slots[min(i + 8, len(slots) - 1)] * size + at)
+        idle = step - np.int64(stamps[slot, 3 * width + 1])
+        decay1, decay2 = beta1, beta2
+        if idle < len(decays):
+            decay1, decay2 = beta1 * decays[idle, 0], beta2 * decays[idle, 1]
+        elif len(decays):
+            decay1, decay2 = beta1 ** (idle + 1.0), beta2 ** (idle + 1.0)
+        if decay1 < 1e-20:  # Keeps the first moment out of the slow subnormal range.
+            decay1 = 0.0
+        for at in range(0, width, LANES):
+            place, left = slot * size + at, width - at
+            g = load(gradients, i * width + at, left)
+            m = load(records, place + width, left) * decay1 + g * (1 - beta1)
+            v = load(records, place + 2 * width, left) * decay2 + g * g * (1 - beta2)
+            w = load(rows, i * width + at, left) * keep - m * rate / (sqrt(v) + ADAM_EPSILON)
+            store(records, place, left, w)
+            store(records, place + width, left, m)
+            store(records, place + 2 * width, left, v)
+        records[slot, 3 * width] = coasting
+        stamps[slot, 3 * width + 1] = step + 1
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@threaded
 def momentum(
-    tasks: int,
+    task: Task,
     records: np.ndarray,
     slots: np.ndarray,
     rows: np.ndarray,
@@ -71,43 +72,45 @@ def momentum(
     keep: float,
     inertia: float,
 ) -> None:
+    if hands_out(task):
+        return
     width, size = rows.shape[1], records.shape[1]
-    for task in numba.prange(tasks):
-        share = np.int64(task)
-        for i in range(len(slots) * share // tasks, len(slots) * (share + 1) // tasks):
-            for at in range(0, width, LANES):
-                place, left = slots[i] * size + at, width - at
-                g = load(gradients, i * width + at, left)
-                speed = load(records, place + width, left) * inertia + g
-                store(records, place, left, load(rows, i * width + at, left) * keep - speed * rate)
-                store(records, place + width, left, speed)
+    first, last = part_of(len(slots), task)
+    for i in range(first, last):
+        for at in range(0, width, LANES):
+            place, left = slots[i] * size + at, width - at
+            g = load(gradients, i * width + at, left)
+            speed = load(records, place + width, left) * inertia + g
+            store(records, place, left, load(rows, i * width + at, left) * keep - speed * rate)
+            store(records, place + width, left, speed)
 
 
-@numba.njit(cache=True, nogil=True, parallel=True, error_model="numpy")
+@threaded
 def adagrad(
-    tasks: int,
+    task: Task,
     records: np.ndarray,
     slots: np.ndarray,
     rows: np.ndarray,
     gradients: np.ndarray,
     rate: float,
 ) -> None:
+    if hands_out(task):
+        return
     width, size = rows.shape[1], records.shape[1]
-    for task in numba.prange(tasks):
-        share = np.int64(task)
-        for i in range(len(slots) * share // tasks, len(slots) * (share + 1) // tasks):
-            for at in range(0, width, LANES):
-                place, left = slots[i] * size + at, width - at
-                g = load(gradients, i * width + at, left)
-                squares = load(records, place + width, left) + g * g
-                w = load(rows, i * width + at, left) - g * rate / sqrt(squares)
-                store(records, place, left, w)
-                store(records, place + width, left, squares)
+    first, last = part_of(len(slots), task)
+    for i in range(first, last):
+        for at in range(0, width, LANES):
+            place, left = slots[i] * size + at, width - at
+            g = load(gradients, i * width + at, left)
+            squares = load(records, place + width, left) + g * g
+            w = load(rows, i * width + at, left) - g * rate / sqrt(squares)
+            store(records, place, left, w)
+            store(records, place + width, left, squares)
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@threaded
 def rms_prop(
-    tasks: int,
+    task: Task,
     records: np.ndarray,
     slots: np.ndarray,
     rows: np.ndarray,
@@ -117,24 +120,25 @@ def rms_prop(
     decay: float,
     epsilon: float,
 ) -> None:
+    if hands_out(task):
+        return
     width, size = rows.shape[1], records.shape[1]
-    for task in numba.prange(tasks):
-        share = np.int64(task)
-        for i in range(len(slots) * share // tasks, len(slots) * (share + 1) // tasks):
-            for at in range(0, width, LANES):
-                place, left = slots[i] * size + at, width - at
-                g = load(gradients, i * width + at, left)
-                squares = load(records, place + width, left) * decay + g * g * (1 - decay)
-                push = g * rate / sqrt(squares + epsilon)
-                speed = load(records, place + 2 * width, left) * inertia + push
-                store(records, place, left, load(rows, i * width + at, left) - speed)
-                store(records, place + width, left, squares)
-                store(records, place + 2 * width, left, speed)
+    first, last = part_of(len(slots), task)
+    for i in range(first, last):
+        for at in range(0, width, LANES):
+            place, left = slots[i] * size + at, width - at
+            g = load(gradients, i * width + at, left)
+            squares = load(records, place + width, left) * decay + g * g * (1 - decay)
+            push = g * rate / sqrt(squares + epsilon)
+            speed = load(records, place + 2 * width, left) * inertia + push
+            store(records, place, left, load(rows, i * width + at, left) - speed)
+            store(records, place + width, left, squares)
+            store(records, place + 2 * width, left, speed)
 
 
-@numba.njit(cache=True, nogil=True, parallel=True, error_model="numpy")
+@threaded
 def ftrl(
-    tasks: int,
+    task: Task,
     records: np.ndarray,
     slots: np.ndarray,
     rows: np.ndarray,
@@ -145,18 +149,19 @@ def ftrl(
     l2: float,
     shrinkage: float,
 ) -> None:
+    if hands_out(task):
+        return
     width = rows.shape[1]
-    for task in numba.prange(tasks):
-        share = np.int64(task)
-        for i in range(len(slots) * share // tasks, len(slots) * (share + 1) // tasks):
-            slot = slots[i]
-            for at in range(width):
-                w, g, old = rows[i, at], gradients[i, at], records[slot, width + at]
-                squares = old + g * g
-                before = np.sqrt(np.float64(old)) if power == -0.5 else old**-power
-                after = np.sqrt(np.float64(squares)) if power == -0.5 else squares**-power
-                linear = records[slot, 2 * width + at] + g + 2 * shrinkage * w
-                linear -= (after - before) / rate * w
-                records[slot, at] = (min(max(linear, -l1), l1) - linear) / (after / rate + 2 * l2)
-                records[slot, width + at] = squares
-                records[slot, 2 * width + at] = linear
+    first, last = part_of(len(slots), task)
+    for i in range(first, last):
+        slot = slots[i]
+        for at in range(width):
+            w, g, old = rows[i, at], gradients[i, at], records[slot, width + at]
+            squares = old + g * g
+            before = np.sqrt(np.float64(old)) if power == -0.5 else old**-power
+            after = np.sqrt(np.float64(squares)) if power == -0.5 else squares**-power
+            linear = records[slot, 2 * width + at] + g + 2 * shrinkage * w
+            linear -= (after - before) / rate * w
+            records[slot, at] = (min(max(linear, -l1), l1) - linear) / (after / rate + 2 * l2)
+            records[slot, width + at] = squares
+            records[slot, 2 * width + at] = linear

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from shardrec.kernels import dots, pairwise
 from shardrec.kernels.lanes import TILE
+from shardrec.kernels.tasks import threads_for
 from shardrec.kernels.threads import current_sharding
 
 
@@ -49,12 +50,13 @@ class FusedPairwiseDots(torch.autograd.Function):
         fields, context.gap = fields.contiguous(), int(not with_self)
         rows, count, width = fields.shape
         tasks = current_sharding().tasks("pairwise", fields.numel(), width)
-        context.space = tasks, (count + width) * math.ceil(count / TILE) * TILE
+        context.tasks = tasks
+        context.space = threads_for(tasks), (count + width) * math.ceil(count / TILE) * TILE
         out, scratch = (
             torch.empty(rows, math.comb(count + with_self, 2)),
             torch.zeros(context.space),
         )
-        dots.forward(array_of(fields), context.gap, scratch.numpy(), out.numpy())
+        dots.forward(tasks, array_of(fields), context.gap, scratch.numpy(), out.numpy())
         context.save_for_backward(fields)
         return out
 
@@ -63,6 +65,11 @@ class FusedPairwiseDots(torch.autograd.Function):
         (fields,) = context.saved_tensors
         out, scratch = torch.empty_like(fields), torch.zeros(context.space)
         dots.backward(
-            array_of(fields), context.gap, array_of(gradient), scratch.numpy(), out.numpy()
+            context.tasks,
+            array_of(fields),
+            context.gap,
+            array_of(gradient),
+            scratch.numpy(),
+            out.numpy(),
         )
         return out, None

@@ -15,6 +15,7 @@ from shardrec.embedding.deferred import Deferred, Share
 from shardrec.kernels import pooling, projection
 from shardrec.kernels.lanes import TILE
 from shardrec.kernels.projection import AT, COUNT, GROUP, PLACE
+from shardrec.kernels.tasks import threads_for
 from shardrec.kernels.threads import current_sharding, cut_by_cost
 from shardrec.layers.fused import array_of
 from shardrec.layers.stack import product
@@ -86,14 +87,15 @@ class _Spread(torch.autograd.Function):
         batch, width = len(out), rows.shape[1]
         sizes = np.add.reduceat(picks[:, COUNT], np.arange(0, len(picks), GROUP))
         projection.link(picks, inverse, links := np.empty((len(sizes), batch, GROUP), np.int32))
-        tasks = min(current_sharding().tasks("project", batch, len(picks)), torch.get_num_threads())
+        tasks = current_sharding().tasks("project", batch, len(picks))
+        threads = threads_for(tasks)
         # A distinct row's products cost about half its width in samples' sums.
-        context.cuts = cut_by_cost(np.r_[0, (batch * GROUP + sizes * width // 2).cumsum()], tasks)
+        context.cuts = cut_by_cost(np.r_[0, (batch * GROUP + sizes * width // 2).cumsum()], threads)
         context.linked = picks, links, array_of(rows).reshape(-1), width
         # Torch aligns to the cache's lines.
-        scratch = torch.empty(tasks, batch * TILE), torch.zeros(tasks, (1 + sizes.max()) * TILE)
+        scratch = torch.empty(threads, batch * TILE), torch.zeros(threads, (1 + sizes.max()) * TILE)
         context.scratch = [own.numpy() for own in scratch]
-        projection.forward(*context.linked, array_of(kernel), *context.scratch, out.numpy())
+        projection.forward(tasks, *context.linked, array_of(kernel), *context.scratch, out.numpy())
         context.save_for_backward(rows, kernel)
         context.mark_dirty(out)
         return out
@@ -102,6 +104,12 @@ class _Spread(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows, kernel = context.saved_tensors
         of_rows, of_kernel = torch.zeros(rows.shape), torch.zeros(kernel.shape)
-        given = context.cuts, *context.linked, array_of(kernel.T), array_of(gradient)
+        given = (
+            len(context.cuts) - 1,
+            context.cuts,
+            *context.linked,
+            array_of(kernel.T),
+            array_of(gradient),
+        )
         projection.backward(*given, *context.scratch, of_rows.numpy(), of_kernel.numpy())
         return gradient, of_rows, of_kernel, None, None

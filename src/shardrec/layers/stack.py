@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -23,12 +22,13 @@ from shardrec.kernels.batch_norm import (
 )
 from shardrec.kernels.lanes import LANES
 from shardrec.kernels.products import PANEL, TILE_ROWS
+from shardrec.kernels.tasks import threads_for
 from shardrec.kernels.threads import current_sharding
 from shardrec.layers.fused import array_of, can_fuse
 
 # A larger kernel and its gradient would not stay in the cache, and go to PyTorch's product.
 MAX_WEIGHTS = 1 << 17
-_MULTIPLICATIONS_PER_THREAD = 1 << 20
+_MULTIPLICATIONS_PER_TASK = 1 << 22
 _NO_ROWS, _NO_BLOCKS = np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32)
 
 
@@ -74,6 +74,10 @@ def _aligned(*shape: int) -> np.ndarray:
     return torch.empty(shape).numpy()
 
 
+def _scratch(tasks: int, kernel: np.ndarray) -> np.ndarray:
+    return torch.zeros(threads_for(tasks), stack.scratch_size(*kernel.shape)).numpy()
+
+
 def _packed(kernel: np.ndarray, turned: bool) -> np.ndarray:
     depth, width = kernel.shape[::-1] if turned else kernel.shape
     stack.pack(kernel, turned, panels := _aligned(math.ceil(width / PANEL), depth, PANEL))
@@ -90,14 +94,10 @@ class _Sweeps:
         self.kernels.append(_NO_ROWS)
         self.constants = [_NO_ROWS]
 
-    def _scratch(self, x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-        """A kernel's gradient is rounded by its tasks' shares, so no rule table may set those."""
+    def _tasks(self, x: np.ndarray, kernel: np.ndarray) -> int:
         if kernel.size:
-            tasks = len(x) * kernel.size // _MULTIPLICATIONS_PER_THREAD
-        else:
-            tasks = self.sharding.tasks("batch_norm", x.size, x.shape[1])
-        tasks = max(min(tasks, self.blocks, numba.get_num_threads()), 1)
-        return torch.zeros(tasks, stack.scratch_size(*kernel.shape)).numpy()
+            return max(min(len(x) * kernel.size // _MULTIPLICATIONS_PER_TASK, self.blocks), 1)
+        return min(self.sharding.tasks("batch_norm", x.size, x.shape[1]), self.blocks)
 
     def forward(self, x: np.ndarray) -> list[np.ndarray]:
         """x, each layer's sums, and the output."""
@@ -109,9 +109,8 @@ class _Sweeps:
             moments = np.zeros((self.blocks * is_normed, 4, width), np.float32)
             if out is not x or is_normed:
                 panels = _packed(kernel, False) if kernel.size else _NO_BLOCKS
-                stack.forward(
-                    x, self.counts, before, panels, out, moments, self._scratch(x, kernel)
-                )
+                scratch = _scratch(tasks := self._tasks(x, kernel), kernel)
+                stack.forward(tasks, x, self.counts, before, panels, out, moments, scratch)
             self.constants.append(_NO_ROWS if layer.is_bare else _constants(layer, moments))
         self.constants.pop()
         return sums
@@ -124,17 +123,19 @@ class _Sweeps:
         for index in reversed(range(len(self.kernels))):
             x, before, kernel = sums[index], self.constants[index], self.kernels[index]
             after = self.constants[index + 1] if index < len(self.layers) else _NO_ROWS
-            out, scratch = sums[min(index + 1, len(sums) - 1)], self._scratch(x, kernel)
+            out, tasks = sums[min(index + 1, len(sums) - 1)], self._tasks(x, kernel)
+            # A kernel's gradient is rounded by its tasks' shares, so no rule table may set those.
+            tasks = threads_for(tasks) if kernel.size else tasks
             depth, width = kernel.shape
             padded = -(-depth // TILE_ROWS) * TILE_ROWS, -(-width // LANES) * LANES
-            of_kernel = _aligned(len(scratch), *padded)
+            of_kernel = _aligned(tasks, *padded)
             passes_on = bool(kernel.size and (index or wants_input))
             of_x = _aligned(*x.shape) if kernel.size or after.size else gradient
             totals = np.zeros((self.blocks * bool(before.size), 2, x.shape[1]), np.float32)
             if kernel.size or before.size or after.size:
                 panels = _packed(kernel, True) if passes_on else _NO_BLOCKS
                 given = x, self.counts, before, panels, out, after, gradient
-                stack.backward(*given, of_kernel, of_x, totals, scratch)
+                stack.backward(tasks, *given, of_kernel, of_x, totals, _scratch(tasks, kernel))
             gradient = of_x
             if index < len(self.layers):
                 found.append(of_kernel[:, :depth, :width].sum(0) if kernel.size else None)

@@ -1,0 +1,128 @@
+"""Kernels that run on several threads, each thread taking the next task when it is free.
+
+Such a kernel does one task, and begins with two lines that make its first call hand them all out:
+
+    @threaded
+    def double(task: Task, x: np.ndarray) -> None:
+        if hands_out(task):
+            return
+        first, last = part_of(len(x), task)
+        x[first:last] *= 2
+
+    double(8, x)
+
+`prange` would give each thread a fixed run of tasks, and would take a second longer to compile for
+each kernel. Here one `prange` serves them all, so the threads are still those that torch uses.
+"""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+Task = tuple[int, int, int, int]
+NUMBER, TASKS, THREAD, _TEAM = range(4)
+"""No two tasks that run at one time have the same THREAD, which is below `threads_for(TASKS)`."""
+
+_INT64 = ir.IntType(64)
+_RUN_TASK = ir.FunctionType(_INT64, [_INT64] * 3)
+_RUN_TEAM = ir.FunctionType(_INT64, [_INT64] * 5)
+
+
+@intrinsic
+def _take(_: Any, counter: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = builder.inttoptr(values[0], _INT64.as_pointer())
+        return builder.atomic_rmw("add", address, _INT64(1), "monotonic")
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def _run_task(_: Any, function: Any, arguments: Any, number: Any, thread: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.call(builder.inttoptr(values[0], _RUN_TASK.as_pointer()), values[1:])
+
+    return types.int64(*[types.int64] * 4), generate
+
+
+def _run_team(function: int, arguments: int, count: int, threads: int, counter: int) -> int:
+    failures = 0
+    for thread in numba.prange(threads):
+        number = _take(counter)
+        while number < count:
+            failures += _run_task(function, arguments, number, np.int64(thread))
+            number = _take(counter)
+    return failures
+
+
+@cache
+def _team() -> Any:
+    return numba.cfunc("i8(i8, i8, i8, i8, i8)", cache=True, parallel=True)(_run_team)
+
+
+@intrinsic
+def hands_out(_: Any, task: Any) -> Any:
+    """In a kernel's first call: call that kernel again for each task, and then give true."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kernel, task = builder.function, cgutils.unpack_tuple(builder, values[0])
+        is_first = builder.icmp_signed("<", task[NUMBER], _INT64(0))
+        with builder.if_then(is_first):
+            packed = cgutils.alloca_once_value(builder, cgutils.pack_struct(builder, kernel.args))
+            counter = cgutils.alloca_once_value(builder, _INT64(0))
+            entry, arguments, counter = (
+                builder.ptrtoint(pointer, _INT64)
+                for pointer in (_entry_to(kernel, packed.type), packed, counter)
+            )
+            team = builder.inttoptr(task[_TEAM], _RUN_TEAM.as_pointer())
+            failures = builder.call(team, [entry, arguments, task[TASKS], task[THREAD], counter])
+            with builder.if_then(builder.icmp_signed("!=", failures, _INT64(0))):
+                context.call_conv.return_user_exc(builder, MemoryError, ("in a kernel's task",))
+        return is_first
+
+    return types.boolean(task), generate
+
+
+def _entry_to(kernel: Any, packed_type: Any) -> Any:
+    """A function that calls the kernel with its packed arguments, for one task on one thread."""
+    entry = ir.Function(kernel.module, _RUN_TASK, f"{kernel.name}.entry")
+    entry.linkage, builder = "internal", ir.IRBuilder(entry.append_basic_block())
+    packed = builder.load(builder.inttoptr(entry.args[0], packed_type))
+    arguments = cgutils.unpack_tuple(builder, packed, len(kernel.args))
+    # Numba passes the places for a result and an exception, and then the members of the task.
+    arguments[:2] = (builder.alloca(place.type.pointee) for place in kernel.args[:2])
+    arguments[2 + NUMBER], arguments[2 + THREAD] = entry.args[1:]
+    status = builder.call(kernel, arguments, attrs=["noinline"])
+    builder.ret(builder.zext(builder.icmp_signed(">", status, status.type(0)), _INT64))
+    return entry
+
+
+@numba.extending.register_jitable(inline="always")
+def part_of(size: int, task: Task) -> tuple[int, int]:
+    """The start and the end of the task's even share."""
+    return size * task[NUMBER] // task[TASKS], size * (task[NUMBER] + 1) // task[TASKS]
+
+
+def threads_for(tasks: int) -> int:
+    return min(tasks, numba.get_num_threads())
+
+
+def threaded(function: Callable[..., None]) -> Callable[..., None]:
+    """The kernel is then called with a number of tasks in the place of its task."""
+    kernel = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")(function)
+
+    @wraps(function)
+    def run(tasks: int, *arguments: Any) -> None:
+        if tasks == 1:
+            kernel((0, 1, 0, 0), *arguments)
+        else:
+            kernel((-1, tasks, threads_for(tasks), _team().address), *arguments)
+
+    return run
