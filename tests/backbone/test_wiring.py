@@ -1,12 +1,11 @@
 """Mistakes, and the wiring whose results are random, which the parity cases cannot hold."""
 
-from unittest.mock import Mock
-
 import pytest
 import torch
 
 from shardrec.errors import ConfigError
-from shardrec.layers import projection
+from shardrec.layers.dense import MLP
+from shardrec.layers.group import Group
 
 IDS = 'inputs { feature_group_name: "ids" }'
 FIELDS = f'blocks {{ name: "fields" {IDS} input_layer {{ only_output_feature_list: true }} }}'
@@ -150,13 +149,10 @@ def test_what_has_no_effect_is_reported(build):
 
 
 @pytest.mark.parametrize("settings", ["", "do_layer_norm: true"])
-def test_an_mlp_projects_a_group_that_reaches_it_unchanged(build, monkeypatch, settings):
-    monkeypatch.setattr(projection, "MIN_SPARED", 0)
-    monkeypatch.setattr(projection, "_plan", planned := Mock(wraps=projection._plan))
+def test_an_mlp_is_given_a_group_that_reaches_it_unchanged(build, settings):
     blocks = block(f"input_layer {{ {settings} }}", name="rows")
-    blocks += block(layer("MLP", "mlp { hidden_units: 3 }"), after("rows"))
-    built = build(blocks, {f"feature_config.features[{i}].embedding_dim": 8 for i in (0, 1)})
-    result = built.model.forward(built.batch)
-    assert planned.called == (not settings)
-    with torch.no_grad():
-        torch.testing.assert_close(result.raw, built.model.forward(built.batch).raw)
+    built = build(blocks + block(layer("MLP", "mlp { hidden_units: 3 }"), after("rows")))
+    mlp, given = next(m for m in built.model.network.modules() if isinstance(m, MLP)), []
+    mlp.register_forward_pre_hook(lambda _, inputs: given.extend(inputs))
+    built.losses(1)
+    assert [isinstance(own, Group) for own in given] == [not settings]
