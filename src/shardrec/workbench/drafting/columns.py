@@ -131,7 +131,11 @@ def _number(sample: Sample, name: str, numbers: Numbers) -> Column:
         size, column.words = table_size(sample.distinct(words, rows)), pc.unique(words)
         # Decimal places of a float, so that a fraction in a later row is no error.
         declared["input_type"], column.kind = Word("DOUBLE"), "number or id"
-        as_id = {"feature_type": Word("IdFeature"), "hash_bucket_size": size, "precision": 0}
+        as_id: Settings = {
+            "feature_type": Word("IdFeature"),
+            "hash_bucket_size": size,
+            "precision": 0,
+        }
         features.append({"suffix": "id", **as_id})
     return column
 

@@ -76,7 +76,7 @@ def _by_tokens(name: str, tokens: pa.Array, rows: np.ndarray, marks: str | None)
         and not all_match(words, r"^-?\d+$")
         and not np.ptp(lengths)
     ):
-        vector = {"feature_type": Word("RawFeature"), "separator": separator}
+        vector: Settings = {"feature_type": Word("RawFeature"), "separator": separator}
         vector["raw_input_dim"] = int(lengths[0])
         if np.abs(words.cast(pa.float64()).to_numpy()).max() > 10:
             vector["normalizer_fn"] = "lambda x: sign(x) * log1p(abs(x))"

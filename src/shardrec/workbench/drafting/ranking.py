@@ -77,7 +77,7 @@ def draft(
         "feature_config": {"features": listed(used, recipes.WIDTH)},
         **recipes.learning(family, labels, deep, wide, schedule),
     }
-    return Draft(write_config(config, file), labels, columns, holdout and holdout["#"])
+    return Draft(write_config(config, file), labels, columns, holdout["#"] if holdout else None)
 
 
 def _labelled(sample: Sample, labels: list[Label]) -> tuple[Sample, list[Label]]:
@@ -131,7 +131,7 @@ def _holdout(
         if options.time:
             raise DataError(f"{sample.path}: {cause}. Leave --time out, or give --eval_input_path.")
         logger.warning("Rows are held out at random, since %s.", cause)
-    about = "With no eval file, these rows are held out: at random, and the same in every run."
+    about = f"With no eval file, {share:.0%} of the rows are held out, the same in every run."
     return {"#": about, "share": share}, share
 
 

@@ -121,7 +121,7 @@ def _spread(source: Source, total: int) -> Iterator[tuple[Rows, float]]:
 
 def _misnamed(names: list[str]) -> dict[str, str]:
     """The reader calls a second column of one name NAME_PLACE."""
-    unread = {name: "it has no name" for name in names if not name}
+    unread: dict[str, str] = {name: "it has no name" for name in names if not name}
     for place, name in enumerate(names, 1):
         if (first := name.removesuffix(f"_{place}")) != name and first in names[: place - 1]:
             unread |= dict.fromkeys([first, name], "two columns have that name")

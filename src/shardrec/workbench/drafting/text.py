@@ -51,7 +51,8 @@ def _scalar(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str) and not isinstance(value, Word):
-        return '"' + "".join(CEscape(c, as_utf8=c.isprintable()) for c in value) + '"'
+        parts = (CEscape(c.encode(), as_utf8=c.isprintable()) for c in value)
+        return f'"{"".join(parts)}"'
     return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 

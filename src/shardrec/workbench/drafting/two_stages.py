@@ -168,7 +168,7 @@ def _side_table(
         elif column.kind == "words" and _tells_apart(sample.columns[column.name]):
             column.kind, column.features[0]["combiner"] = "names", "sqrtn"
     taken |= {column.name for column in columns}
-    table = {"input_path": path, "key": key, "key_column": None if has_key else own_key}
+    table: Settings = {"input_path": path, "key": key, "key_column": None if has_key else own_key}
     if layout.input_type == "CSVInput":
         table |= {"separator": layout.separator, "skip_lines": layout.skip_lines or None}
         table["encoding"] = form_settings(layout)["encoding"]
