@@ -63,7 +63,7 @@ class Schedule:
             "enable_early_stop": True,
             "best_exporter_metric": "loss",
             "metric_bigger": False,
-            "max_check_steps": max(3 * self.interval, _LEAST_STEPS),  # Learning may start late.
+            "max_check_steps": 3 * self.interval,
         }
 
 
