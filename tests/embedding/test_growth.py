@@ -81,10 +81,10 @@ def test_two_writers_load_into_three_readers_with_ages_and_counts(tmp_path):
     def owner(rank, ranks):
         return lambda ids: (ids >> 50) % ranks == rank
 
-    settings, files, total = Growth(4, 16), {}, 0
+    settings, files, total = Growth(4, 16), [], 0
     for rank in range(2):
         train(store := new_store(settings), range(21), owner(rank, 2))
-        files |= write_tables(tmp_path, store.chunks(21), rank)
+        files += write_tables(tmp_path, store.chunks(21), rank)
     assert len(files) > 4
     for rank in range(3):
         store, owns = new_store(settings), owner(rank, 3)

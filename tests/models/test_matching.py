@@ -85,7 +85,10 @@ def numbers_in(column):
         ("pdn", DIRECT),
         ("metric_learning", MULTI_SIMILARITY),
         ("dssm_weighted", SENET),
-        *((name, {"train_config.precision": "bf16"}) for name in ("mind_in_batch", "dat", "pdn")),
+        *(
+            (name, {"train_config.precision": "bf16_forced"})
+            for name in ("mind_in_batch", "dat", "pdn")
+        ),
     ],
 )
 def test_it_learns_and_reads_every_setting(name, edits, ledger_of):

@@ -94,7 +94,7 @@ def test_a_run_is_not_resumed_on_other_rows():
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_training_options_hold(name):
     edits = {
-        "train_config.precision": "bf16",
+        "train_config.precision": "bf16_forced",
         "train_config.save_checkpoints_steps": 2,
         "train_config.optimizer_config[0].use_moving_average": True,
         "export_config.exporter_type": "best",

@@ -203,9 +203,9 @@ def test_events_hold_losses_rates_and_metrics(project):
 
 
 def test_bf16_learns_as_well_and_resumes_exactly(project):
-    exact, rough = project.train("fp32"), project.train("bf16", precision="bf16")
+    exact, rough = project.train("fp32"), project.train("bf16", precision="bf16_forced")
     assert project.differing("fp32", "bf16")
     assert rough.metrics["auc"] == pytest.approx(exact.metrics["auc"], abs=0.03)
-    project.crash(15, "broken", precision="bf16")
-    project.train("broken", precision="bf16", continue_train=True)
+    project.crash(15, "broken", precision="bf16_forced")
+    project.train("broken", precision="bf16_forced", continue_train=True)
     assert project.stored("broken") == project.stored("bf16")

@@ -1,9 +1,11 @@
 """A checkpoint: one folder of safetensors and JSON, which appears whole or not at all."""
 
+import copy
 import json
 import shutil
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -88,16 +90,14 @@ def restore_dense(
 
 
 def _begin(folder: Path, model: Model, training: TrainingState) -> None:
-    """Make the folder anew, with all but the tables and the manifest."""
-    shutil.rmtree(folder, ignore_errors=True)
+    """Make the folder anew, with what is small and what the next step would change."""
+    for abandoned in folder.parent.glob(".step-*.partial"):
+        shutil.rmtree(abandoned, ignore_errors=True)
     folder.mkdir(parents=True)
     (folder / CONFIG).write_text(to_text(model.root.raw), encoding="utf-8")
     (folder / _VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), encoding="utf-8")
     save_file(dense_arrays(model), folder / _DENSE)
     save_file(dict(training.arrays), folder / _TRAINING)
-    write_side_tables(folder, model.layout.joins)
-    if training.catalogue:
-        write_catalogue(folder, training.catalogue)
     for file in folder.glob("*.safetensors"):  # The library makes them private, whatever the umask.
         shutil.copymode(folder / CONFIG, file)
 
@@ -107,53 +107,70 @@ def _spread_of(model: Model) -> list[int]:
     return [model.ranks.size, model.root.train_config.replicated_rows]
 
 
-def _write_manifest(
-    folder: Path, model: Model, training: TrainingState, table_files: dict[str, int]
-) -> None:
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "step": model.tables.step,
-        "seed": model.origin.seed,
-        "sort_columns": model.origin.sort_columns,
-        "tables": {name: [t.buckets, t.width] for name, t in model.tables.tables.items()},
-        "table_files": table_files,
-        "spread": _spread_of(model),
-        "training": dict(training.notes),
-        "files": {name: file_checksum(folder / name) for name in _FILES},
-    }
-    manifest["checksum"] = manifest_checksum(manifest)
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+class Draft:
+    """A checkpoint under a hidden name. Each rank writes the rows that it holds.
 
-
-def write_checkpoint(
-    path: Path, model: Model, training: TrainingState, make_room: Callable[[], None] = lambda: None
-) -> None:
-    """Write to a hidden name, sync, and rename to `path`, which `make_room` must leave free.
-
-    Each rank writes the rows that it holds, and the leader does the rest.
+    Making it copies the model into the system's file cache, which holds a writer back when it is
+    full. After that the model may change: `seal` and then the leader's `commit` run on any thread.
     """
-    partial, ranks = path.with_name(f".{path.name}.partial"), model.ranks
-    try:
-        ranks.from_leader(lambda: _begin(partial, model, training))
-        own = write_tables(partial, model.tables.chunks(), ranks.rank)
-        for name in own:
-            sync(partial / name)
-        table_files = dict(entry for files in ranks.gather(own) for entry in files.items())
-        if ranks.leads:
-            _write_manifest(partial, model, training, table_files)
-            for written in (*(f for f in partial.iterdir() if f.name not in table_files), partial):
-                sync(written)
+
+    def __init__(self, path: Path, model: Model, training: TrainingState) -> None:
+        self.path, self._folder = path, path.with_name(f".{path.name}.partial")
+        self.config, self._leads = model.root.raw, model.ranks.leads
+        self._joins, self._catalogue = model.layout.joins, training.catalogue
+        self._manifest = {
+            "format_version": FORMAT_VERSION,
+            "step": model.tables.step,
+            "seed": model.origin.seed,
+            "sort_columns": model.origin.sort_columns,
+            "tables": {name: [t.buckets, t.width] for name, t in model.tables.tables.items()},
+            "spread": _spread_of(model),
+            "training": copy.deepcopy(dict(training.notes)),
+        }
+        with self._writing():
+            model.ranks.from_leader(lambda: _begin(self._folder, model, training))
+            self._own = write_tables(self._folder, model.tables.chunks(), model.ranks.rank)
+
+    def seal(self) -> dict[str, int]:
+        """Sync this rank's tables, and return their checksums."""
+        with self._writing():
+            return self._sealed(self._own)
+
+    def _sealed(self, names: Collection[str]) -> dict[str, int]:
+        checksums = {name: file_checksum(self._folder / name) for name in names}
+        for name in names:
+            sync(self._folder / name)
+        return checksums
+
+    def commit(self, sealed: Iterable[dict[str, int]], make_room: Callable[[], None]) -> None:
+        """With what `seal` gave on each rank. `make_room` must leave `path` free."""
+        folder, table_files = self._folder, dict(it for own in sealed for it in own.items())
+        with self._writing():
+            write_side_tables(folder, self._joins)
+            if self._catalogue:
+                write_catalogue(folder, self._catalogue)
+            manifest = self._manifest | {"table_files": table_files, "files": self._sealed(_FILES)}
+            manifest["checksum"] = manifest_checksum(manifest)
+            (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+            sync(folder / MANIFEST)
+            sync(folder)
             make_room()
-            partial.rename(path)
-            sync(path.parent)
-    except (OSError, SafetensorError) as error:
-        raise RetryableError(
-            f"{path}: cannot be written: {error}\n"
-            "  Earlier checkpoints are whole. Free some space, then add --continue_train."
-        ) from None
-    finally:
-        if ranks.leads:
-            shutil.rmtree(partial, ignore_errors=True)
+            folder.rename(self.path)
+            sync(self.path.parent)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if self._leads:
+                shutil.rmtree(self._folder, ignore_errors=True)
+            if not isinstance(error, OSError | SafetensorError):
+                raise
+            raise RetryableError(
+                f"{self.path}: cannot be written: {error}\n"
+                "  Earlier checkpoints are whole. Free some space, then add --continue_train."
+            ) from None
 
 
 def unverified_notes(path: Path) -> dict[str, Any]:

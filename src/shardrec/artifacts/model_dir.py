@@ -19,8 +19,8 @@ from shardrec.artifacts.checkpoint import (
     MANIFEST,
     Checkpoint,
     DamagedCheckpointError,
+    Draft,
     TrainingState,
-    write_checkpoint,
 )
 from shardrec.artifacts.export_dir import TRAINING_EXPORTS, remove_version, versions
 from shardrec.artifacts.mirror import POINTER, fetch, local_folder, publish, publishing
@@ -140,24 +140,31 @@ class ModelDir:
         publish(self.path)
 
     def save(self, model: Model, training: TrainingState, keep: int = 0) -> None:
-        """Add a checkpoint, and delete all but the newest `keep` if that is not 0."""
-        path, earlier = self._folder / f"step-{model.tables.step:09}", self.checkpoints()
-        keeps_config = model.ranks.leads and self._config_is_the_users()
+        """Add a checkpoint, and wait for it."""
+        draft = self.draft(model, training)
+        sealed = model.ranks.gather(draft.seal())
+        model.ranks.from_leader(lambda: self.commit(draft, sealed, keep))
+
+    def draft(self, model: Model, training: TrainingState) -> Draft:
+        return Draft(self._folder / f"step-{model.tables.step:09}", model, training)
+
+    def commit(self, draft: Draft, sealed: list[dict[str, int]], keep: int) -> None:
+        """Put it in its place, and delete all but the newest `keep` if that is not 0."""
+        keeps_config = self._config_is_the_users()
 
         def make_room() -> None:
             """Any from this step on was found damaged or outdated when the run resumed."""
-            for stale in [other for other in earlier if step_of(other) >= step_of(path)]:
+            for stale in [
+                other for other in self.checkpoints() if step_of(other) >= step_of(draft.path)
+            ]:
                 self._remove(stale)
 
-        def tidy() -> None:
-            if not keeps_config:
-                save(model.root.raw, self._config)
-            for old in self.checkpoints()[:-keep]:
-                self._remove(old)
-            publish(self.path)
-
-        write_checkpoint(path, model, training, make_room)
-        model.ranks.from_leader(tidy)
+        draft.commit(sealed, make_room)
+        if not keeps_config:
+            save(draft.config, self._config)
+        for old in self.checkpoints()[:-keep]:
+            self._remove(old)
+        publish(self.path)
 
     def _config_is_the_users(self) -> bool:
         """Whether there is a pipeline.config that is not a copy of a checkpoint's."""

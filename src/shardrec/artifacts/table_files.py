@@ -39,12 +39,12 @@ def file_checksum(path: Path) -> int:
     return checksum
 
 
-def write_tables(folder: Path, chunks: Iterable[Chunk], rank: int = 0) -> dict[str, int]:
-    """Write one process's files, unsynced. Returns its share of the manifest: their checksums.
+def write_tables(folder: Path, chunks: Iterable[Chunk], rank: int = 0) -> list[str]:
+    """Write one process's files, unsynced, and return their names.
 
     Between them, the processes must write each row once.
     """
-    checksums = {}
+    names = []
     for part, chunk in enumerate(chunks):
         arrays, described = dict[str, np.ndarray](), {}
         for name, state in chunk.items():
@@ -57,8 +57,8 @@ def write_tables(folder: Path, chunks: Iterable[Chunk], rank: int = 0) -> dict[s
         file = folder / f"tables-{rank:05}-{part:05}.safetensors"
         save_file(arrays, file, {"tables": json.dumps(described)})
         file.chmod(folder.stat().st_mode & 0o666)  # The library makes it private.
-        checksums[file.name] = file_checksum(file)
-    return checksums
+        names.append(file.name)
+    return names
 
 
 def writer_of(file_name: str) -> int:

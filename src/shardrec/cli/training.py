@@ -50,7 +50,9 @@ def train(
     threads: Threads = None,
     nproc: Nproc = 1,
     device: Device = None,
-    precision: Annotated[str | None, option("precision", "fp32 (the default) or bf16.")] = None,
+    precision: Annotated[
+        str | None, option("precision", "fp32 (the default), bf16 if faster, or bf16_forced.")
+    ] = None,
     as_json: Json = False,
     check_mode: Annotated[bool, option("check_mode")] = False,  # Every row is always checked.
     gpu: Annotated[str | None, option("gpu")] = None,

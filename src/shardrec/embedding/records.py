@@ -83,6 +83,8 @@ class Records:
 
     def take(self, slots: np.ndarray, columns: slice = slice(None)) -> np.ndarray:
         """A copy of some records, or of a part of each."""
+        if columns == slice(None):
+            return self.values.take(slots, axis=0)  # Faster than indexing.
         return self.values[slots, columns]
 
     def put(self, slots: np.ndarray, records: np.ndarray) -> None:

@@ -125,8 +125,9 @@ class Store:
 
     def chunks(self, step: int) -> Iterator[Chunk]:
         """Copies of all that the store holds, a bounded number of rows at a time."""
+        coasting = self._coasting(step)
         for places in self._by_table(self.map):
-            yield {name: self._copy(slots, step) for name, slots in places.items()}
+            yield {name: self._copy(slots, step, coasting) for name, slots in places.items()}
         if self._admission:
             waiting = self._admission.waiting
             none = np.empty(0, np.int64), np.empty((0, self.width), np.float32)
@@ -144,15 +145,16 @@ class Store:
             if rows is self.map:
                 self.records.read_ahead(start, at_once)
             tables = rows["table"][start : start + at_once]
-            order = np.argsort(tables, kind="stable")
+            # NumPy sorts numbers of up to 16 bits by radix.
+            order = np.argsort(tables.astype(np.min_scalar_type(len(self.tables))), kind="stable")
             parts = np.split(start + order, np.bincount(tables).cumsum()[:-1])
             yield {self.tables[index].name: own for index, own in enumerate(parts) if len(own)}
 
-    def _copy(self, slots: np.ndarray, step: int) -> TableState:
+    def _copy(self, slots: np.ndarray, step: int, coasting: Coasting | None) -> TableState:
         records, clock = self.records.take(slots), self.records.clock
         state: dict[str, np.ndarray]
         state = {name: records[:, self.records.place_of(name)].copy() for name in self._state}
-        if coasting := self._coasting(step):
+        if coasting:
             state["coasting"] = records[:, clock].copy()
             state["updated"] = records[:, clock + 1].view(np.uint32).copy()
         optimizer = self.optimizer.name if self.optimizer else None

@@ -21,6 +21,7 @@ from shardrec.errors import DataError, RetryableError
 from shardrec.training.feed import Feed
 from shardrec.training.learner import Learner
 from shardrec.training.publisher import Publisher, UpdateSettings
+from shardrec.training.saving import Saver
 from shardrec.training.statistics import training_statistics
 
 logger = logging.getLogger("shardrec")
@@ -49,9 +50,15 @@ class DeliverySettings:
 
 class Delivery:
     def __init__(
-        self, learner: Learner, settings: DeliverySettings, folder: ModelDir, feed: Feed
+        self,
+        learner: Learner,
+        settings: DeliverySettings,
+        folder: ModelDir,
+        feed: Feed,
+        saver: Saver,
     ) -> None:
         self._learner, self._settings, self._folder, self._feed = learner, settings, folder, feed
+        self._saver = saver
         self._assets = find_assets(settings.assets)  # Before the run, which may be long.
         self._attempt = secrets.token_hex(8)
         self._resumed: Lineage | None = None
@@ -73,7 +80,7 @@ class Delivery:
         if updates := self._settings.updates:
             learner = self._learner
             self._publisher = Publisher(
-                learner, updates, self._attempt, self._resumed, self._unsent
+                learner, updates, self._attempt, self._resumed, self._unsent, self._saver.finish
             )
 
     def after_step(self) -> None:
@@ -101,6 +108,7 @@ class Delivery:
     def export(self, kind: str) -> None:
         """Add a version to `export/KIND`, if that is the kind asked for and its newest differs."""
         if kind == self._settings.kind:
+            self._saver.finish()
             self._learner.model.ranks.from_leader(partial(self._export, kind))
 
     def _export(self, kind: str) -> None:

@@ -1,6 +1,5 @@
 """A model with its optimizers: one step of training."""
 
-import logging
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -21,11 +20,8 @@ from shardrec.models.model import Model, Origin, targets_of
 from shardrec.training.averages import Averages
 from shardrec.training.dense import DenseUpdater
 from shardrec.training.optimizers import Assignment
+from shardrec.training.precision import Precision
 from shardrec.training.teamwork import Attempt, Solo, Team
-
-logger = logging.getLogger("shardrec")
-
-PRECISIONS = ("fp32", "bf16")
 
 
 class DivergedError(ConfigError):
@@ -66,12 +62,7 @@ class Learner:
         self._max_norm: float = train.gradient_clipping_by_norm
         if math.isnan(self._max_norm):
             raise train.error("Set it to a number, or 0 for none.", "gradient_clipping_by_norm")
-        if train.precision not in PRECISIONS:
-            raise train.error(f"Choose from: {', '.join(PRECISIONS)}.", "precision")
-        is_mixed = train.precision == "bf16"
-        if is_mixed and hardware is HOST and not torch.cpu._is_avx512_bf16_supported():
-            logger.warning("This processor may have no bf16 instructions, which makes bf16 slow.")
-        self._autocast = torch.autocast(hardware.device.type, torch.bfloat16, enabled=is_mixed)
+        self.precision = Precision(train, self.model)
         self._generators = [torch.default_generator]
         if hardware.device.type == "cuda":
             self._generators.append(torch.cuda.default_generators[hardware.device.index])
@@ -132,9 +123,19 @@ class Learner:
         self.averages.update(self.steps)
         return terms
 
+    def rehearse(self, batch: Batch) -> None:
+        """A step's passes, with no trace left on weights, statistics or random state."""
+        network = self.model.network.train()
+        statistics = [(buffer, buffer.clone()) for buffer in network.buffers()]
+        with torch.random.fork_rng(devices=[]):
+            self.model.tables.gradients(self.team.backward(batch, self._forward).lookup)
+        network.zero_grad()
+        for buffer, before in statistics:
+            buffer.copy_(before)
+
     def _forward(self, batch: Batch) -> Attempt:
         model = self.model
-        with self._autocast:
+        with self.precision.autocast():
             result = model.forward(batch)
         losses = model.losses(result, targets := targets_of(batch, model.device))
         first, *others = losses.values()

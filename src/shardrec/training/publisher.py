@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -80,8 +80,10 @@ class Publisher:
         attempt: str,
         resumed: Lineage | None,
         unsent: Sequence[Span],
+        await_checkpoint: Callable[[], None],
     ) -> None:
         """`unsent` are the weights, from the last that were published up to the present ones."""
+        self._await_checkpoint = await_checkpoint
         self._learner, self._settings, self._attempt = learner, settings, attempt
         self._writer: FolderWriter | TopicWriter
         if settings.address.startswith(SCHEME):
@@ -123,6 +125,8 @@ class Publisher:
     def _try_to_publish(self) -> None:
         if self._ranks.any(time.monotonic() < self._quiet_until):
             return
+        # Followers keep the weights of only the last few checkpoints, so this one must be there.
+        self._await_checkpoint()
         try:
             self.publish()
         except RetryableError as error:

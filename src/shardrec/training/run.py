@@ -10,7 +10,6 @@ from functools import partial
 from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.model_dir import ModelDir
-from shardrec.artifacts.table_files import NotFiniteError
 from shardrec.sources import Position
 from shardrec.sources.kafka_topic import KafkaTopic
 from shardrec.training.delivery import Delivery
@@ -19,12 +18,13 @@ from shardrec.training.events import EventLog, NoEvents
 from shardrec.training.feed import Feed
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.interrupts import InterruptedRunError, held_signals
-from shardrec.training.learner import DivergedError, Learner
+from shardrec.training.learner import Learner
 from shardrec.training.neural_catalogue import add_implied_catalogue
 from shardrec.training.neural_retrieval import NeuralRetrieval
 from shardrec.training.online import OnlineMetrics, describe
 from shardrec.training.progress import Clock, Display
 from shardrec.training.row_meanings import require_same_meanings
+from shardrec.training.saving import Saver
 from shardrec.training.settings import Settings
 
 logger = logging.getLogger("shardrec")
@@ -69,7 +69,8 @@ class Run:
                 evaluation.stop, evaluation.cache = self._must_stop, settings.cache
                 self._measure = partial(measure, model, evaluation)
         self._online = OnlineMetrics(model.network.head, ranks) if settings.eval_online else None
-        self._delivery = Delivery(learner, settings.delivery, folder, self._feed)
+        self._saver = Saver(learner, self._retrieval.catalogue if self._retrieval else None)
+        self._delivery = Delivery(learner, settings.delivery, folder, self._feed, self._saver)
         self.clock = Clock(warms_up=learner.model.device.type == "cuda")
         self.evaluations = Evaluations(folder.evaluations)
         self._stops_early = False
@@ -90,6 +91,7 @@ class Run:
         require_same_meanings(self._learner.model, checkpoint)
         checkpoint.restore(self._learner.model)
         self._learner.load_optimizer_state(state.arrays)
+        self._learner.precision.resume(state.notes.get("precision"))
         self._feed.resume(state.notes.get("position"))
         self.evaluations.resume(checkpoint.step)
         self._delivery.resume(checkpoint, state)
@@ -122,6 +124,7 @@ class Run:
         with (
             closing(log(self._folder.path)) as self._events,
             closing(log(self._folder.eval_events)) as self._eval_events,
+            self._saver,
         ):
             if not self._is_fitting_on_eval:
                 # The run may have died between a checkpoint and its evaluation.
@@ -153,6 +156,7 @@ class Run:
             self._train(feed, last_step, display, signals)
             display.finish(learner.steps)
             self._save()
+            self._saver.finish()
             if self._online:
                 self._online.save(self._folder.path, learner.steps)
         if signals := [number for own in self._ranks.gather(signals) for number in own]:
@@ -173,6 +177,8 @@ class Run:
             if batch is None:
                 return
             step = learner.steps + 1
+            if step == first_step:
+                learner.precision.choose(partial(learner.rehearse, batch))
             report = step == first_step or _due(step, settings.log_steps)
             summary = _due(step, settings.summary_steps)
             with self.clock.timing("steps"):
@@ -186,6 +192,7 @@ class Run:
                 self._events.scalars(step, self._online.recent())
             if report:
                 display.report(step, terms)
+            self._saver.poll()
             self._delivery.after_step()
             self._save_and_evaluate_if_due(step)
 
@@ -196,6 +203,7 @@ class Run:
 
     def _while_idle(self) -> bool:
         """No step may come for hours, so what is due by the clock is saved meanwhile."""
+        self._saver.poll()
         is_unsaved = self._learner.steps > max(self._saved_step, 0)
         if is_unsaved and self._have_passed(self._settings.save_seconds, self._saved_at):
             self._save()
@@ -240,14 +248,8 @@ class Run:
         learner = self._learner
         notes = {"position": self._feed.position, "adam_age": learner.adam_age}
         notes |= self._fit.notes() if self._fit else {}
-        notes |= self._delivery.notes_for_checkpoint()
-        with learner.averages.in_use() as unaveraged:
-            state = TrainingState(learner.optimizer_state() | unaveraged, notes)
-            state.catalogue = self._retrieval.catalogue() if self._retrieval else None
-            try:
-                folder.save(learner.model, state, keep)
-            except NotFiniteError as error:  # A step would find this only in its own loss.
-                raise DivergedError(learner.steps, str(error)) from None
+        notes |= {"precision": learner.precision.chosen, **self._delivery.notes_for_checkpoint()}
+        self._saver.start(folder, keep, notes)
 
     def _evaluate(self) -> None:
         step, settings, history = self._learner.steps, self._settings, self.evaluations.by_step
@@ -265,6 +267,7 @@ class Run:
             partial(settings.best.improved, self._folder.best, history)
         ):
             self._write(self._folder.best, settings.best.keep)
+            self._saver.finish()
             logger.info("The best so far is now in %s", self._folder.best.path)
             self._delivery.export("best")
         if settings.early_stop and _due(step, settings.save_steps):
