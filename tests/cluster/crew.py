@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from unittest import mock
@@ -11,12 +12,15 @@ from services import clicks
 from support import ROOT
 
 import shardrec
+from shardrec.artifacts.checkpoint import Draft
+from shardrec.artifacts.model_dir import ModelDir
 from shardrec.cluster.launch import joined
 from shardrec.cluster.ranks import ALONE, RANKS
 from shardrec.config.ledger import Ledger
 from shardrec.errors import ShardrecError
 from shardrec.sources import Layout, input_location, open_source, windows
 from shardrec.training.learner import Learner
+from shardrec.training.precision import Precision
 
 SMALL_BLOCKS = {
     "shardrec.sources.csv_text.PIECE_BYTES": 700,
@@ -44,6 +48,40 @@ def train_until_signal(model_dir, edits, step):
         return real(learner, *arguments, **options)
 
     with mock.patch.object(Learner, "step", signalled):
+        train(model_dir, edits)
+
+
+def train_choosing_precision(model_dir, edits):
+    """Only the last rank finds bf16 slow."""
+    ranks = RANKS.get()
+    is_last, seconds = ranks.rank == ranks.size - 1, Precision._seconds
+
+    def timed(self, rehearse, is_bf16):
+        seconds(self, rehearse, is_bf16)
+        return (9.0 if is_last else 0.5) if is_bf16 else 1.0
+
+    with (
+        mock.patch("shardrec.training.precision.has_bf16", lambda _: True),
+        mock.patch.object(Precision, "_seconds", timed),
+    ):
+        train(model_dir, edits | {"train_config.precision": "bf16"})
+
+
+def train_with_a_slow_disk(model_dir, edits, until):
+    """The last rank can seal no checkpoint before it has taken so many steps."""
+    ranks, is_free, seal, step = RANKS.get(), threading.Event(), Draft.seal, Learner.step
+
+    def held(draft):
+        assert ranks.rank < ranks.size - 1 or is_free.wait(120)
+        return seal(draft)
+
+    def stepping(learner, *arguments, **options):
+        if learner.steps == until:
+            assert not ModelDir(model_dir).checkpoints()
+            is_free.set()
+        return step(learner, *arguments, **options)
+
+    with mock.patch.object(Draft, "seal", held), mock.patch.object(Learner, "step", stepping):
         train(model_dir, edits)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from services import clicks
+from whole_tables import states
 
 from shardrec.artifacts.model_dir import find_checkpoint, load_model
 from shardrec.config import save
@@ -35,7 +36,7 @@ def write_config(ranks, edits=None):
 def weights(path):
     checkpoint = find_checkpoint(path)
     model, found = load_model(checkpoint), checkpoint.dense() | checkpoint.training().arrays
-    for name, state in model.tables.states().items():
+    for name, state in states(model.tables).items():
         found |= {name: state.rows, f"{name}/ids": state.ids}
     return found
 

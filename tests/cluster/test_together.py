@@ -226,3 +226,23 @@ def test_what_the_ranks_cannot_do_together_is_refused(crew, rows):
     assert list(map(step_of, ModelDir("model").checkpoints())) == []
     with pytest.raises(InputError, match="WALS"):
         crew(jobs.train_file, str(ROOT / "examples/retrieval/wals.config"), {"model_dir": "w"})
+
+
+def test_steps_go_on_while_one_rank_is_slow_to_seal_a_checkpoint(crew):
+    train(
+        crew,
+        "run",
+        {"train_config.save_checkpoints_steps": 5},
+        jobs.train_with_a_slow_disk,
+        until=8,
+    )
+    train(crew, "short", {"train_config.num_steps": 5})
+    assert [step_of(path) for path in ModelDir("run").checkpoints()] == [5, 10, 13]
+    np.testing.assert_equal(weights("run/checkpoints/step-000000005"), weights("short"))
+
+
+def test_all_ranks_give_up_bf16_if_it_is_slower_in_sum(crew):
+    train(crew, "timed", job=jobs.train_choosing_precision)
+    train(crew, "plain")
+    assert find_checkpoint("timed").training().notes["precision"] == "fp32"
+    assert_same_weights("timed", "plain")

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from whole_tables import states
 
 from shardrec.embedding.hardware import HOST
 from shardrec.embedding.optimizers import Momentum
@@ -156,7 +157,7 @@ def test_rows_survive_the_growth_of_their_store(monkeypatch):
         lookup.values(0).sum().backward()
         tables.apply(tables.gradients(lookup))
     np.testing.assert_array_equal(tables.rows("t", ids), expected)
-    state, again = tables.states()["t"], one_table(seed=9)
+    state, again = states(tables)["t"], one_table(seed=9)
     np.testing.assert_array_equal(state.ids, np.sort(ids))
     again.load("t", TableState(state.ids, state.rows))
     np.testing.assert_array_equal(again.rows("t", ids), expected)

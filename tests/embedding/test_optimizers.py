@@ -3,6 +3,7 @@ import pytest
 import torch
 from google.protobuf import text_format
 from support import golden
+from whole_tables import states
 
 from shardrec.config import schema
 from shardrec.config.ledger import Ledger
@@ -107,7 +108,7 @@ def test_lazy_adam_is_no_substitute():
 def test_a_stored_table_scores_and_trains_on_as_the_live_one():
     adam, steps = Adam(halving, 0.9, 0.999), zipf_steps(80)
     live = trained(adam, steps[:50])
-    state, ids = live.states()["t"], np.arange(300)
+    state, ids = states(live)["t"], np.arange(300)
     frozen = make_tables(None, state, step=50)
     np.testing.assert_allclose(frozen.rows("t", ids), live.rows("t", ids), atol=1e-7)
     resumed = trained(adam, steps[50:], make_tables(adam, state, step=50))
@@ -121,7 +122,7 @@ def test_coasting_is_settled_when_the_schedule_changes():
         return np.where(steps < 50, halving(steps), 0.1)
 
     steps = zipf_steps(80)
-    state = trained(Adam(halving, 0.9, 0.999), steps[:50]).states()["t"]
+    state = states(trained(Adam(halving, 0.9, 0.999), steps[:50]))["t"]
     adam = Adam(changed, 0.9, 0.999)
     resumed = trained(adam, steps[50:], make_tables(adam, state, step=50))
     assert distance(resumed, dense_adam(steps, 0.9, 0.999, changed)) < 1e-4

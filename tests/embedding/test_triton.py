@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from whole_tables import states
 
 from shardrec.embedding.hardware import HOST
 from shardrec.embedding.optimizers import Adagrad, Adam, Ftrl, Momentum, RmsProp
@@ -76,7 +77,7 @@ def test_a_table_moves_between_devices_and_resumes_exactly(triton):
     resumed = [make_tables(own, OPTIMIZERS["adam"]) for own in (triton, HOST)]
     for tables in resumed:
         tables.step = 3
-        tables.load("t", unbroken.states()["t"])
+        tables.load("t", states(unbroken)["t"])
     expected, same, near = (train(tables, range(3, 6)) for tables in (unbroken, *resumed))
     np.testing.assert_array_equal(same, expected)
     np.testing.assert_allclose(near, expected, rtol=1e-4, atol=1e-5)

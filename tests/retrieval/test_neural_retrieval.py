@@ -263,3 +263,11 @@ def test_an_example_beats_the_popular_movies_by_half_in_two_epochs(name):
     metrics = shardrec.train(config, threads=1).metrics
     assert metrics["popular/recall@10"] == pytest.approx(29 / 671)
     assert metrics["recall@10"] > 1.5 * metrics["popular/recall@10"]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_memory_is_planned_for_the_items_and_not_the_buckets(name, caplog):
+    assert list(check(example(name), threads=1).memory.rows.values()) == [ITEMS]
+    with pytest.raises(InputError, match=r"absent\.csv"):
+        shardrec.train(example(name, {"train_input_path": "absent.csv"}), threads=1)
+    assert "not fit" not in caplog.text

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from whole_tables import states
 
 import shardrec
 from shardrec.config.ledger import Ledger
@@ -59,7 +60,7 @@ def test_it_starts_with_every_value_of_its_source_untrained_rows_too(project, ed
 
 
 def test_another_seed_costs_no_rows_and_gives_another_run(project):
-    assert len(start_of(project, {"seed": 9})[0].model.tables.states()[USERS].ids) <= 500
+    assert len(states(start_of(project, {"seed": 9})[0].model.tables)[USERS].ids) <= 500
     project.train("one", TUNED, seed=1)
     project.train("two", TUNED, seed=2)
     assert project.differing("one", "two")
@@ -101,7 +102,7 @@ def test_restore_filters_can_leave_the_optimizers_state_out(project):
     learner, weights = start_of(project, {"model_config.restore_filters": ["Adam"]})
     assert not changed(weights, project.weights("source"))
     assert not any(state.any() for state in learner.optimizer_state().values())
-    assert not learner.model.tables.states()[USERS].state["v"].any()
+    assert not states(learner.model.tables)[USERS].state["v"].any()
     assert learner.adam_age == 0
 
 
@@ -130,7 +131,7 @@ def test_another_vocabulary_is_refused_or_if_allowed_carried_over_by_word(projec
     same, source = start_of(project, edits | worded(range(30)))
     places, known = zip(*((at, word) for at, word in enumerate(words) if word < 30), strict=True)
     np.testing.assert_array_equal(weights[ITEMS][list(places)], source[ITEMS][list(known)])
-    ours, theirs = (one.model.tables.states()[ITEMS] for one in (learner, same))
+    ours, theirs = (states(one.model.tables)[ITEMS] for one in (learner, same))
     moment = ours.state["v"][ours.ids == words.index(7)]
     assert moment.all() and (moment == theirs.state["v"][theirs.ids == 7]).all()
 
@@ -168,8 +169,8 @@ def test_a_map_renames_a_table_with_its_untrained_rows_and_state(project, text):
     Path("map.txt").write_text(text, encoding="utf-8")
     learner, weights = start_of(project, RENAMED | {"fine_tune_ckpt_var_map": "map.txt"})
     np.testing.assert_array_equal(weights[MEMBERS], project.weights("source")[USERS])
-    theirs = start_of(project)[0].model.tables.states()[USERS]
-    moments = learner.model.tables.states()[MEMBERS].state["v"]
+    theirs = states(start_of(project)[0].model.tables)[USERS]
+    moments = states(learner.model.tables)[MEMBERS].state["v"]
     np.testing.assert_array_equal(moments[theirs.ids], theirs.state["v"])
 
 
@@ -177,7 +178,7 @@ def test_a_renamed_table_too_large_to_copy_keeps_its_trained_rows(project, monke
     monkeypatch.setattr(fine_tuning, "MAX_SPELLED_OUT_WEIGHTS", 1000)
     Path("map.txt").write_text(f"{MEMBERS} {USERS}")
     learner, weights = start_of(project, RENAMED | {"fine_tune_ckpt_var_map": "map.txt"})
-    ids = learner.model.tables.states()[MEMBERS].ids
+    ids = states(learner.model.tables)[MEMBERS].ids
     assert 300 < len(ids) <= 500
     np.testing.assert_array_equal(weights[MEMBERS][ids], project.weights("source")[USERS][ids])
     assert "untrained rows are drawn anew" in caplog.text

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from whole_tables import states
 
 import shardrec
 from shardrec.artifacts.model_dir import find_checkpoint, load_model
@@ -21,7 +22,7 @@ def scores(model):
 
 
 def users_in(path):
-    return load_model(find_checkpoint(path)).tables.states()[USERS]
+    return states(load_model(find_checkpoint(path)).tables)[USERS]
 
 
 def test_a_table_holds_exactly_the_ids_that_occurred_often_enough(project):
@@ -38,7 +39,7 @@ def test_a_table_holds_exactly_the_ids_that_occurred_often_enough(project):
         rows = [dict(ROWS[0], user=row[1], item=int(row[2])) for row in csv.reader(file)]
     ids = shardrec.feature_ids(config, rows)
     counts = Counter(key for name in ("user", "item") for (key,) in ids[name])
-    (table,) = load_model(find_checkpoint("run")).tables.states().values()
+    (table,) = states(load_model(find_checkpoint("run")).tables).values()
     assert len(counts) == len({row["user"] for row in rows}) + 20
     assert table.ids.tolist() == sorted(key for key in counts if counts[key] >= 2)
 

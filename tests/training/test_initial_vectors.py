@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from whole_tables import states
 
 import shardrec
 from shardrec.artifacts.model_dir import find_checkpoint, load_model
@@ -71,7 +72,7 @@ def test_ids_go_through_the_features_own_indexer(project, edits, suffix):
 
 def test_collisions_and_unmatched_ids_are_counted_and_the_first_vector_wins(project, caplog):
     text = "5\t1,1,1,1\n40\t2,2,2,2\n5\t3,3,3,3\n-1\t4,4,4,4\n"
-    state = start(project, text, feature=ITEM).states()[USERS.replace("user", "item")]
+    state = states(start(project, text, feature=ITEM))[USERS.replace("user", "item")]
     assert (state.ids.tolist(), state.rows.tolist()) == ([5], [[1] * 4])
     assert "line 2: '40': from here on, 2 of 4 vectors" in caplog.text
     assert "line 3: '5': from here on, 1 of 4 vectors" in caplog.text
@@ -104,5 +105,5 @@ def test_a_checkpoint_wins_over_the_file_unless_it_is_filtered_out(project):
         start(project, EASYREC, tuning).rows(USERS, np.arange(5000)), trained
     )
     tuning["model_config.restore_filters"] = ["user_embedding"]
-    rows = start(project, EASYREC, tuning, folder="filtered").states()[USERS].rows
+    rows = states(start(project, EASYREC, tuning, folder="filtered"))[USERS].rows
     assert sorted(rows.tolist()) == VALUES.tolist()

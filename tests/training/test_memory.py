@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import shardrec
 from shardrec import memory
@@ -11,7 +12,7 @@ from shardrec.artifacts import model_dir
 from shardrec.artifacts.model_dir import find_checkpoint, load_model
 from shardrec.config.ledger import Ledger
 from shardrec.embedding.records import FileRecords
-from shardrec.errors import ConfigError, InputError
+from shardrec.errors import ConfigError, InputError, RetryableError
 from shardrec.training import memory_plan
 from shardrec.training.expected_rows import distinct_ids
 from shardrec.training.learner import Learner
@@ -69,8 +70,17 @@ def test_a_run_that_cannot_fit_is_refused_and_files_are_a_way_out(project, monke
 
 def test_weights_are_planned_for_a_device_if_there_is_one(project):
     root = Ledger(project.config("run", WIDE)).root
-    with pytest.raises(ConfigError, match=r"(?s)of device memory.*embedding_on_cpu"):
+    with pytest.raises(ConfigError, match=r"(?s)of device memory.*place_embedding_on_cpu"):
         memory_plan.require_room(Learner(root).model, Settings(root), None, device_free=10**7)
+
+
+def test_a_full_gpu_is_one_error_with_the_ways_out(project, monkeypatch):
+    def full(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+    monkeypatch.setattr(Learner, "step", full)
+    with pytest.raises(RetryableError, match=r"batch_size.*place_embedding_on_cpu.*--nproc"):
+        project.train("run")
 
 
 @pytest.mark.parametrize(

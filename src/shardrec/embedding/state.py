@@ -1,7 +1,7 @@
 """A table's contents, apart from any store: what checkpoints hold."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -62,20 +62,6 @@ class TableState:
         idle = None if self.idle is None else self.idle[where]
         ids, rows = self.ids[where], self.rows[where]
         return TableState(ids, rows, self.optimizer, state, self.coasting, idle)
-
-    @staticmethod
-    def joined(parts: Sequence["TableState"], width: int) -> "TableState":
-        """The rows of all parts of a table, by ascending id."""
-        if not (parts := [part for part in parts if len(part.ids)]):
-            return TableState(np.empty(0, np.int64), np.empty((0, width), np.float32))
-        first = parts[0]
-        ids, rows = np.concat([it.ids for it in parts]), np.concat([it.rows for it in parts])
-        state = {name: np.concat([it.state[name] for it in parts]) for name in first.state}
-        ages = [it.idle for it in parts if it.idle is not None]
-        whole = replace(
-            first, ids=ids, rows=rows, state=state, idle=np.concat(ages) if ages else None
-        )
-        return whole._at(np.argsort(ids))
 
     def settled(self) -> "TableState":
         """The same table with no coasting owed."""

@@ -214,14 +214,6 @@ class Tables:
         for store in self.stores:
             yield from store.chunks(self.step)
 
-    def states(self) -> dict[str, TableState]:
-        """A copy of each table, whole."""
-        chunks = list(self.chunks())
-        return {
-            name: TableState.joined([it[name] for it in chunks if name in it], table.width)
-            for name, table in self.tables.items()
-        }
-
     def load(self, name: str, state: TableState) -> None:
         """Add rows that a table lacks, once `step` is set."""
         store, index = self._homes[name]

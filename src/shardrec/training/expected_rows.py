@@ -2,9 +2,11 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from shardrec.embedding.growth import SWEEPS_PER_LIFE
 from shardrec.embedding.spec import Growth, Table
@@ -14,6 +16,7 @@ from shardrec.features.indexers import MAX_BUCKETS
 from shardrec.models.model import Model
 from shardrec.sources import open_source
 from shardrec.sources.sample import Spread
+from shardrec.sources.source import Source
 from shardrec.training.settings import Settings
 
 _MAX_SAMPLED_IDS = 1 << 24
@@ -82,17 +85,38 @@ def most_rows(model: Model, settings: Settings, ranks: int) -> dict[Table, Expec
     return most
 
 
+def _sampled_input(
+    model: Model, settings: Settings
+) -> tuple[Source, Callable[[pa.RecordBatch], pa.RecordBatch]]:
+    """The training input, and what gives its rows the columns that the files lack."""
+    columns, joins, task = model.plan.columns(labelled=False), model.layout.joins, settings.task
+    history = model.root.raw.data_config.history.input_name
+    if not (task and history):
+        source = open_source(model.layout, settings.train_path, columns)
+        return source, source.joined
+    made = [name for name in columns if history in joins.with_keys([name])]
+    given = [name for name in columns if name not in (*made, task.item)]
+    source = open_source(model.layout, settings.train_path, [task.item, *given])
+
+    def with_history(rows: pa.RecordBatch) -> pa.RecordBatch:
+        """Histories hold the items of other rows, so a row's own item stands for its history."""
+        items = rows[task.item].cast(pa.string())
+        return joins.filled(source.joined(rows).append_column(history, items), made)
+
+    return source, with_history
+
+
 def expected_rows(model: Model, settings: Settings, ranks: int) -> dict[Table, Expected] | None:
-    """For the whole run. None where no sample can tell: a topic, events or data with a fault."""
-    if settings.task or settings.order.is_endless or not settings.train_path:
+    """For the whole run. None where no sample can tell: a topic, or data with a fault."""
+    if settings.order.is_endless or not settings.train_path:
         return None
     entries = _entries(model)
     parts, sampled = {number: list[np.ndarray]() for own in entries.values() for number in own}, 0
     try:
-        source = open_source(model.layout, settings.train_path, model.plan.columns(labelled=False))
+        source, complete = _sampled_input(model, settings)
         for rows in (spread := Spread(source)):
             if sum(len(ids) for own in parts.values() for ids in own) < _MAX_SAMPLED_IDS:
-                batch = model.plan.transform(source.joined(rows), labelled=False)
+                batch = model.plan.transform(complete(rows), labelled=False)
                 sampled += batch.size
                 for number, own in parts.items():
                     own.append(batch.entries.bags(number).ids.copy())
@@ -103,7 +127,9 @@ def expected_rows(model: Model, settings: Settings, ranks: int) -> dict[Table, E
 
     expected = {}
     for table, numbers in entries.items():
-        factor = min(spread.rows, _samples_kept(table, settings, ranks)) / sampled
+        # Histories and negatives reach past the rows that are trained on, and some are held out.
+        kept = math.inf if settings.task else _samples_kept(table, settings, ranks)
         ids = np.concat([ids for number in numbers for ids in parts[number]])
-        expected[table] = _expected(table, ids, factor)
+        rows_in_all = _expected(table, ids, min(spread.rows, kept) / sampled)
+        expected[table] = rows_in_all._replace(least=0) if settings.task else rows_in_all
     return expected

@@ -6,10 +6,12 @@ import os
 import shutil
 import socket
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from rich.filesize import decimal
 
 from shardrec.artifacts.checkpoint import Checkpoint
@@ -17,7 +19,7 @@ from shardrec.embedding.growth import MAX_WAITING
 from shardrec.embedding.ownership import is_sharded
 from shardrec.embedding.row_map import map_bytes
 from shardrec.embedding.spec import Table
-from shardrec.errors import ConfigError
+from shardrec.errors import ConfigError, RetryableError
 from shardrec.memory import memory_limit
 from shardrec.models.model import Model
 from shardrec.training.expected_rows import Expected, expected_rows, most_rows
@@ -52,6 +54,8 @@ class MemoryPlan:
     ranks: int
     is_sampled: bool
     """If not, `likely` takes every id that the run could meet to be new."""
+    is_endless: bool
+    """Whether the input is a topic, where that may come true."""
     rows: dict[str, int] = field(default_factory=dict)
     """Each table's, over all ranks. One that nothing bounds is left out, here and in `needs`."""
     unbounded: list[str] = field(default_factory=list)
@@ -74,7 +78,7 @@ class MemoryPlan:
         for place, need in self.needs.items():
             if need.likely <= need.available:
                 continue
-            way_out = {_MEMORY: _WAYS_OUT, _DEVICE: f"{_WAYS_OUT} Or set embedding_on_cpu."}
+            way_out = {_MEMORY: _WAYS_OUT, _DEVICE: f"{_WAYS_OUT} Or set place_embedding_on_cpu."}
             cause = (
                 f"Each rank needs at least {decimal(need.least)} of {place} and may need"
                 f" {decimal(need.likely)}, {decimal(need.tables)} of it for tables, but has"
@@ -83,7 +87,8 @@ class MemoryPlan:
             )
             if need.least > need.available:
                 raise ConfigError(f"This run cannot fit.\n  {cause}")
-            logger.warning("This run may not fit. %s", cause)
+            if self.is_sampled or self.is_endless:  # Otherwise the input has a fault to report.
+                logger.warning("This run may not fit. %s", cause)
 
 
 def plan_memory(
@@ -102,7 +107,7 @@ def plan_memory(
     `device_free`, the bytes free on a rank's GPU, the weights are planned for that.
     """
     expected = expected_rows(model, settings, ranks) if sample else None
-    plan = MemoryPlan(ranks, expected is not None)
+    plan = MemoryPlan(ranks, expected is not None, settings.order.is_endless)
     counts = _with_first_rows(model, settings, expected or most_rows(model, settings, ranks), start)
     host = plan.needs[_MEMORY] = Need(memory_limit(local_ranks), likely=_PROGRAM_BYTES)
     device = host if device_free is None else plan.needs.setdefault(_DEVICE, Need(device_free))
@@ -177,3 +182,15 @@ def require_room(
         if not plan.unbounded and all(it.likely <= it.available for it in plan.needs.values()):
             return
     plan.judge()
+
+
+@contextmanager
+def explaining_full_device() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise RetryableError(
+            "The GPU ran out of memory.\n  Lower data_config.batch_size, set"
+            " train_config.place_embedding_on_cpu, or share the tables among more GPUs (--nproc)."
+            "\n  Checkpoints are whole, and --continue_train goes on from the last."
+        ) from None

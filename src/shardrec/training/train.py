@@ -16,6 +16,7 @@ from shardrec.cluster.ranks import RANKS
 from shardrec.config import expand, load_config
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
+from shardrec.embedding.hardware import HOST
 from shardrec.errors import ConfigError, InputError, in_config_file
 from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import hardware_for, keep_freed_memory, use_device, use_threads
@@ -23,7 +24,7 @@ from shardrec.sources import as_path
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.initial_vectors import load_initial_vectors
 from shardrec.training.learner import Learner
-from shardrec.training.memory_plan import require_room
+from shardrec.training.memory_plan import explaining_full_device, require_room
 from shardrec.training.run import Run, Watcher
 from shardrec.training.settings import Settings
 from shardrec.training.tenancy import Tenancy, require_one_run
@@ -81,6 +82,7 @@ def train(
         nullcontext() if isinstance(config, EasyRecConfig) else in_config_file(config),
         as_path(train_data, "train_data") as train_path,
         as_path(eval_data, "eval_data") as eval_path,
+        explaining_full_device(),
     ):
         config = config if isinstance(config, EasyRecConfig) else load_config(config)
         config, chosen = _with_overrides(config, seed, precision), use_device(device)
@@ -114,7 +116,9 @@ def train(
         ledger = Ledger(config)
         root, settings = ledger.root, Settings(ledger.root)
         source, hardware = None, hardware_for(chosen, settings.rows_on_host)
-        vet = partial(require_room, settings=settings)
+        rows_on_gpu = chosen.type == "cuda" and hardware.records is not HOST.records
+        free = torch.cuda.mem_get_info(chosen)[0] if rows_on_gpu else None
+        vet = partial(require_room, settings=settings, device_free=free)
         if checkpoint:
             learner = Learner(root, checkpoint.origin(), state.notes.get("adam_age", 0), hardware)
             vet(learner.model, start=checkpoint)

@@ -191,21 +191,23 @@ class _Maker:
                 )
         for feature in features:
             if _holds_numbers(feature) and name not in self._grouping:
-                return self._text(name, self._numbers(feature, count))
+                return self._text(name, self._numbers(name, feature, count))
         for feature in features:
             if words := _words(feature):
                 return self._random.choice(words[:ids], count).tolist()
         return self._text(name, self._random.integers(1, ids + 1, count))
 
-    def _numbers(self, feature: Any, count: int) -> np.ndarray:
+    def _numbers(self, name: str, feature: Any, count: int) -> np.ndarray:
         if feature.max_val > feature.min_val:
             return self._random.uniform(feature.min_val, feature.max_val, count)
         if edges := sorted(filter(np.isfinite, feature.boundaries)):
             edges = [edges[0] - (abs(edges[0]) / 2), *edges, edges[-1] + 1]
             places = self._random.uniform(0, len(edges) - 1, count)
             return np.interp(places, range(len(edges)), edges)
-        # Above zero, and still so when rounded, for logarithms and quotients.
-        return self._random.uniform(0.6, 2.4, count)
+        # Above zero, and still so when rounded, for logarithms and quotients. Fractions stay
+        # below 1, as formulas that turn a scaled number into an index take them to be.
+        is_whole = pa.types.is_integer(self.types.get(name, pa.string()))
+        return self._random.uniform(0.6, 2.4 if is_whole else 0.99, count)
 
     def _text(self, name: str, values: np.ndarray) -> list[str]:
         kind = self.types.get(name, pa.string())
