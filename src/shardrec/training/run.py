@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from typing import Any
 
 from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
@@ -246,7 +247,7 @@ class Run:
 
     def _write(self, folder: ModelDir, keep: int) -> None:
         learner = self._learner
-        notes = {"position": self._feed.position, "adam_age": learner.adam_age}
+        notes: dict[str, Any] = {"position": self._feed.position, "adam_age": learner.adam_age}
         notes |= self._fit.notes() if self._fit else {}
         notes |= {"precision": learner.precision.chosen, **self._delivery.notes_for_checkpoint()}
         self._saver.start(folder, keep, notes)
