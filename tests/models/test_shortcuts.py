@@ -14,7 +14,6 @@ from shardrec.embedding.tables import Tables
 from shardrec.features import Batch, Entries
 from shardrec.features.batch import Bags
 from shardrec.heads.base import Targets
-from shardrec.heads.losses import blocked_softmax
 from shardrec.heads.matching import BARRED, LOG_EXPECTED, ListWise, Match, Scale
 from shardrec.kernels.threads import Sharding
 from shardrec.layers.activations import Dice
@@ -66,7 +65,8 @@ def mlp(widths, activation=lambda _: nn.ReLU(), last=()):
     "shape", [(3, 2, 1), (5, 8, 4), (9, 9, 11), (90, 27, 16), (4, 35, 40)], ids=str
 )
 def test_pairwise_dots(shape, with_self):
-    assert_same(nn.Module(), lambda _, x: pairwise_dots(x, with_self), [torch.randn(shape)])
+    inputs = [torch.randn(shape)]
+    assert_same(nn.Module(), lambda _, x: pairwise_dots(x[:, 0], x[:, 1:], with_self), inputs)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -123,8 +123,7 @@ def test_parts_that_are_never_joined():
 
 @pytest.mark.parametrize("in_batch", [False, True])
 @pytest.mark.parametrize("temperature", [1.0, 0.05])  # The colder one takes shares to the floor.
-def test_the_softmax_over_items_in_blocks(in_batch, temperature, monkeypatch):
-    monkeypatch.setattr(blocked_softmax, "_BLOCK_LOGITS", 1)
+def test_the_softmax_over_items_in_blocks(in_batch, temperature):
     weights, keys = torch.rand(150), {"item": torch.randint(40, [150])}
     draws = {BARRED: torch.rand(150, 170) < 0.2, LOG_EXPECTED: torch.randn(170)}
 

@@ -1,20 +1,18 @@
 """The head of a two-tower model: each user against its own item, or against all the batch's."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from shardrec.heads.base import Head, Metrics, Needs, Targets, Text
-from shardrec.heads.losses.blocked_softmax import BlockedSoftmax
+from shardrec.heads.losses.blocked_softmax import blocked_softmax
 from shardrec.heads.losses.contrastive import own_item_softmax, share_weighted_mean, shares_of
 from shardrec.heads.metrics.retrieval import Averages, Samples, recalls, rivals_ahead
 from shardrec.heads.metrics.scoreboard import Scoreboard, Scored
 from shardrec.heads.ranking import RankingHead
 from shardrec.heads.terms import Distillation
-from shardrec.kernels.sampling import bar_same_keys
 from shardrec.layers.fused import can_fuse
 from shardrec.layers.towers import Encoded
 
@@ -109,38 +107,34 @@ class ListWise(Head):
         """[batch, items], for the loss and the metrics alike, with -inf where one is left out."""
         # A softmax cancels the scale's bias, and its factor costs less on the vectors.
         logits = products(raw.users * self.scale.factor(), raw.item.vectors, targets)
-        self._adjust(targets, len(logits), logits, 0)
+        self._adjust(logits, targets)
         return logits
 
-    @torch.no_grad()  # A shift keeps the gradient, and a share of 0 needs none masked.
-    def _adjust(self, targets: Targets, batch: int, logits: Tensor, first: int) -> None:
-        """In place, for the batch's rows from `first` on.
+    def _keys(self, targets: Targets, users: Tensor) -> Tensor | None:
+        """Rows with the same key are no negatives for each other."""
+        if not self.in_batch:
+            return users.new_zeros(len(users), dtype=torch.int64)
+        return targets.keys[self.item_key] if self.item_key else None
 
-        Whatever leaves a candidate out, or corrects for how it was drawn, belongs here.
-        """
-        rows = slice(first, first + len(logits))
-        own, square = logits.diagonal(first).clone(), logits[:, :batch]
+    @torch.no_grad()  # A shift keeps the gradient, and a share of 0 needs none masked.
+    def _adjust(self, logits: Tensor, targets: Targets) -> None:
+        """Leave candidates out, and correct for how they were drawn, as `blocked_softmax` does."""
+        own = logits.diagonal().clone()
         if (log_expected := targets.draws.get(LOG_EXPECTED)) is not None:
             logits[:, : len(log_expected)] -= log_expected
         if (barred := targets.draws.get(BARRED)) is not None:
-            logits[:, : barred.shape[1]].masked_fill_(barred[rows], -torch.inf)
-        if not self.in_batch:
-            square.fill_(-torch.inf)
-        elif self.item_key:
-            keys = targets.keys[self.item_key]
-            if logits.is_cpu and logits.dtype == torch.float32:
-                bar_same_keys(keys[rows].numpy(), keys.numpy(), logits.detach().numpy())
-            else:
-                square.masked_fill_(keys[rows].unsqueeze(1) == keys, -torch.inf)
-        logits.diagonal(first).copy_(own)  # It is not drawn, so is neither barred nor corrected.
+            logits[:, : barred.shape[1]].masked_fill_(barred, -torch.inf)
+        if (keys := self._keys(targets, logits)) is not None:
+            logits[:, : len(keys)].masked_fill_(keys.unsqueeze(1) == keys, -torch.inf)
+        logits.diagonal().copy_(own)  # It is not drawn, so is neither barred nor corrected.
 
     def _softmax_loss(self, raw: Match, targets: Targets) -> Tensor:
-        weights, batch = targets.weights, len(raw.users)
-        if HARD_ROWS in targets.draws or not can_fuse(raw.users):
+        weights, draws, users = targets.weights, targets.draws, raw.users
+        if HARD_ROWS in draws or not (users.requires_grad and can_fuse(users)):
             return own_item_softmax(self.candidate_logits(raw, targets), weights)
-        shares = shares_of(torch.ones(batch) if weights is None else weights)
-        users, adjust = raw.users * self.scale.factor(), partial(self._adjust, targets, batch)
-        return BlockedSoftmax.apply(users, raw.item.vectors, shares, adjust)
+        shares = shares_of(torch.ones(len(users)) if weights is None else weights)
+        rivals = draws.get(LOG_EXPECTED), draws.get(BARRED), self._keys(targets, users)
+        return blocked_softmax(users * self.scale.factor(), raw.item.vectors, shares, *rivals)
 
     def outputs(self, raw: Match) -> dict[str, Tensor]:
         logits = self.scale(raw.own_products())

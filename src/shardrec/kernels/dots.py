@@ -1,87 +1,99 @@
 """The dot products between each row's fields: their upper triangle alone, in one sweep each way.
 
-`fields` is float32 [rows, fields, width], and `out` and `gradient` are [rows, pairs]. Field i meets
-those from i + `gap` on, so with a gap of 0 it meets itself too. `scratch` starts as zeros:
-for each task, fields + width rows, each as long as the fields in whole tiles.
+A row's fields are its `first`, float32 [rows, width], and its `others`, [rows, fields - 1, width],
+and the width is a whole number of LANES. `out` and `gradient` are [rows, pairs]. Field i meets
+those from i + `gap` on, so with a gap of 0 it meets itself too. `scratch` starts as zeros, and is
+[threads, 3, side, side], where `side_for` gives the side.
 """
 
 import numba
 import numpy as np
 
-from shardrec.kernels.lanes import TILE, load_tile, store
-from shardrec.kernels.small_products import tile_product
+from shardrec.kernels.lanes import LANES, address_of, load, number_at, store
+from shardrec.kernels.products import PANEL, TILE_ROWS, multiply
 from shardrec.kernels.tasks import THREAD, Task, hands_out, part_of, threaded
 
-_serial = numba.njit(cache=True, nogil=True, fastmath={"contract"})
+_AHEAD = 2  # Rows between the one at hand and the one that is being fetched.
+
+
+def side_for(fields: int, width: int) -> int:
+    return (-(-max(fields + TILE_ROWS, width) // LANES) | 1) * LANES
 
 
 @numba.njit(cache=True, _nrt=False, forceinline=True)
-def _copy(source: np.ndarray, start: int, target: np.ndarray, place: int, count: int) -> None:
-    for at in range(0, count, TILE):
-        store(target, place + at, count - at, load_tile(source, start + at, count - at))
-
-
-@_serial
-def _dots(fields: np.ndarray, gap: int, scratch: np.ndarray, out: np.ndarray) -> None:
-    rows, count, width = fields.shape
-    stride, flat = len(scratch) // (count + width), fields.reshape(-1)
-    turned, square = scratch[: width * stride], scratch[width * stride :]
-    for row in range(rows):
-        start = row * count * width
-        for k in range(width):
-            for i in range(count):
-                turned[numba.uint64(k * stride + i)] = fields[row, i, k]
-        for at in range(0, count, TILE):
-            left, above = (flat, start, width, 1), min(at + TILE, count)
-            tile_product(
-                left, (turned, at, stride), (square, at, stride), above, width, TILE, False
-            )
-        place = row * out.shape[1]
-        for i in range(count):
-            _copy(square, i * stride + i + gap, out, place, count - i - gap)
-            place += count - i - gap
-
-
-@_serial
-def _of_fields(
-    fields: np.ndarray, gap: int, gradient: np.ndarray, square: np.ndarray, out: np.ndarray
-) -> None:
-    rows, count, width = fields.shape
-    for row in range(rows):
-        place, start = row * gradient.shape[1], row * count * width
-        for i in range(count):
-            _copy(gradient, place, square, i * count + i + gap, count - i - gap)
-            place += count - i - gap
-        for i in range(count):
-            square[i * count + i] *= np.float32(2)
-            for j in range(i):
-                square[numba.uint64(i * count + j)] = square[numba.uint64(j * count + i)]
-        for at in range(0, width, TILE):
-            right, into = (fields, start + at, width), (out, start + at, width)
-            tile_product((square, 0, count, 1), right, into, count, count, width - at, False)
+def _copy(source: int, target: int, count: int) -> None:
+    for at in range(0, count, LANES):
+        store(target, at, count - at, load(source, at, count - at))
 
 
 @threaded
-def forward(task: Task, fields: np.ndarray, gap: int, scratch: np.ndarray, out: np.ndarray) -> None:
+def forward(
+    task: Task,
+    first: np.ndarray,
+    others: np.ndarray,
+    gap: int,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
     if hands_out(task):
         return
-    first, last = part_of(len(fields), task)
-    _dots(fields[first:last], gap, scratch[task[THREAD]], out[first:last])
+    count, width, side = others.shape[1] + 1, first.shape[1], scratch.shape[2]
+    zero, one, panel = np.int64(0), np.int64(1), np.int64(PANEL)
+    own = scratch[task[THREAD]]
+    fields, turned, square = address_of(own, 0), address_of(own, 1), address_of(own, 2)
+    sizes = -(-count // TILE_ROWS) * TILE_ROWS, width, -(-count // LANES) * LANES
+    start, stop = part_of(len(first), task)
+    for row in range(start, stop):
+        _copy(address_of(first, row), fields, width)
+        _copy(address_of(others, row), fields + 4 * width, (count - 1) * width)
+        for i in range(count):
+            for k in range(width):
+                own[1, k, i] = number_at(fields, i * width + k)
+        ahead = row + _AHEAD
+        coming = address_of(others, ahead), count * width, address_of(out, ahead), out.shape[1]
+        multiply(
+            sizes, (fields, width, one), (turned, side, panel), (square, side, zero), zero, coming
+        )
+        target = address_of(out, row)
+        for i in range(count):
+            _copy(square + 4 * (i * side + i + gap), target, count - i - gap)
+            target += 4 * (count - i - gap)
 
 
 @threaded
 def backward(
     task: Task,
-    fields: np.ndarray,
+    first: np.ndarray,
+    others: np.ndarray,
     gap: int,
-    gradient: np.ndarray,
     scratch: np.ndarray,
-    out: np.ndarray,
+    gradient: np.ndarray,
+    of_first: np.ndarray,
+    of_others: np.ndarray,
 ) -> None:
-    """Set `out` to the fields' gradient."""
     if hands_out(task):
         return
-    first, last = part_of(len(fields), task)
-    _of_fields(
-        fields[first:last], gap, gradient[first:last], scratch[task[THREAD]], out[first:last]
-    )
+    count, width, side = others.shape[1] + 1, first.shape[1], scratch.shape[2]
+    zero, one, panel = np.int64(0), np.int64(1), np.int64(PANEL)
+    own = scratch[task[THREAD]]
+    fields, found, square = address_of(own, 0), address_of(own, 1), address_of(own, 2)
+    sizes = -(-count // TILE_ROWS) * TILE_ROWS, count, width
+    start, stop = part_of(len(first), task)
+    for row in range(start, stop):
+        _copy(address_of(first, row), fields, width)
+        _copy(address_of(others, row), fields + 4 * width, (count - 1) * width)
+        source = address_of(gradient, row)
+        for i in range(count):
+            _copy(source, square + 4 * (i * side + i + gap), count - i - gap)
+            source += 4 * (count - i - gap)
+        for i in range(count):
+            own[2, i, i] *= np.float32(2)
+            for j in range(i):
+                own[2, i, j] = own[2, j, i]
+        ahead, size = row + _AHEAD, count * width
+        coming = address_of(others, ahead), size, address_of(of_others, ahead), size
+        multiply(
+            sizes, (square, side, one), (fields, width, panel), (found, width, zero), zero, coming
+        )
+        _copy(found, address_of(of_first, row), width)
+        _copy(found + 4 * width, address_of(of_others, row), size - width)

@@ -6,6 +6,7 @@ and passes `width - at` as the count; lanes past the count read as zero and are 
 An `array` is a contiguous float32 array taken as flat, or the address of one.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -85,6 +86,18 @@ load, load_tile = _loader(_lanes), _loader(_tile)
 
 
 @intrinsic
+def address_of(_: Any, array: Any, row: Any) -> Any:
+    """Where array[row] starts, even out of bounds."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        parts = context.make_array(array)(context, builder, values[0])
+        offset = builder.mul(values[1], builder.extract_value(parts.strides, 0))
+        return builder.add(builder.ptrtoint(parts.data, _INT64), offset)
+
+    return types.int64(array, types.int64), generate
+
+
+@intrinsic
 def number_at(_: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = _address(context, builder, array, values[0], values[1], _lanes)
@@ -120,6 +133,28 @@ def sqrt(_: Any, value: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return call_llvm(builder, f"llvm.sqrt.v{LANES}f32", VECTOR, values[0])
+
+    return _lanes(_lanes), generate
+
+
+@intrinsic
+def exp(_: Any, value: Any) -> Any:
+    """e to the power of each lane, which must lie within 87 of 0."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        def times_plus(*terms: Any) -> Any:
+            lanes = (VECTOR([own] * LANES) if isinstance(own, float) else own for own in terms)
+            return call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", VECTOR, *lanes)
+
+        # This addend rounds to a whole power of 2, and leaves its exponent in the low bits.
+        addend, whole = 1.5 * 2**23 + 127, ir.VectorType(_INT32, LANES)
+        bits = times_plus(values[0], 1 / math.log(2), addend)
+        rest = times_plus(times_plus(bits, 1.0, -addend), -math.log(2), values[0])
+        series = 1 / math.factorial(6)
+        for power in reversed(range(6)):
+            series = times_plus(series, rest, 1 / math.factorial(power))
+        scale = builder.shl(builder.bitcast(bits, whole), whole([23] * LANES))
+        return builder.fmul(series, builder.bitcast(scale, VECTOR))
 
     return _lanes(_lanes), generate
 

@@ -76,11 +76,3 @@ def pack_runs(lengths: np.ndarray, order: np.ndarray, width: int, starts: np.nda
         starts[run] = end
         end += lengths[run]
     return -(-end // width)
-
-
-@numba.njit(cache=True, nogil=True)
-def bar_same_keys(row_keys: np.ndarray, keys: np.ndarray, logits: np.ndarray) -> None:
-    """Set logits[i, j] to -inf where row_keys[i] is keys[j]."""
-    for i, own in enumerate(row_keys):
-        for j in range(len(keys)):
-            logits[i, j] = np.float32(-np.inf) if keys[j] == own else logits[i, j]

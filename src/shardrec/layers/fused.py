@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from shardrec.kernels import dots, pairwise
-from shardrec.kernels.lanes import TILE
+from shardrec.kernels.lanes import LANES
+from shardrec.kernels.products import PANEL, TILE_ROWS
 from shardrec.kernels.tasks import threads_for
 from shardrec.kernels.threads import current_sharding
 
@@ -21,6 +22,21 @@ def can_fuse(x: Tensor) -> bool:
 
 def array_of(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
+
+
+def in_whole_lanes(x: Tensor) -> Tensor:
+    """The last axis, padded with zeros to whole vectors."""
+    return torch.nn.functional.pad(x, (0, missing)) if (missing := -x.shape[-1] % LANES) else x
+
+
+def threads_worth(multiplications: int) -> int:
+    """The tasks for a kernel whose sums they round, and which no rule table may therefore cut."""
+    return threads_for(max(multiplications >> 22, 1))
+
+
+def spare_tiles(threads: int) -> np.ndarray:
+    """The `spare` of `products.multiply`, for each thread."""
+    return torch.empty(threads, TILE_ROWS * PANEL).numpy()
 
 
 class FusedPairwiseSum(torch.autograd.Function):
@@ -46,30 +62,20 @@ class FusedPairwiseSum(torch.autograd.Function):
 
 class FusedPairwiseDots(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, fields: Tensor, with_self: bool) -> Tensor:
-        fields, context.gap = fields.contiguous(), int(not with_self)
-        rows, count, width = fields.shape
-        tasks = current_sharding().tasks("pairwise", fields.numel(), width)
-        context.tasks = tasks
-        context.space = threads_for(tasks), (count + width) * math.ceil(count / TILE) * TILE
-        out, scratch = (
-            torch.empty(rows, math.comb(count + with_self, 2)),
-            torch.zeros(context.space),
-        )
-        dots.forward(tasks, array_of(fields), context.gap, scratch.numpy(), out.numpy())
-        context.save_for_backward(fields)
+    def forward(context: Any, first: Tensor, others: Tensor, with_self: bool) -> Tensor:
+        rows, count, width = others.shape
+        tasks = current_sharding().tasks("pairwise", others.numel(), width)
+        side = dots.side_for(count + 1, width)
+        context.space = threads_for(tasks), 3, side, side
+        context.given = tasks, array_of(first), array_of(others), int(not with_self)
+        context.save_for_backward(first, others)
+        out = torch.empty(rows, math.comb(count + 1 + with_self, 2))
+        dots.forward(*context.given, torch.zeros(context.space).numpy(), out.numpy())
         return out
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        (fields,) = context.saved_tensors
-        out, scratch = torch.empty_like(fields), torch.zeros(context.space)
-        dots.backward(
-            context.tasks,
-            array_of(fields),
-            context.gap,
-            array_of(gradient),
-            scratch.numpy(),
-            out.numpy(),
-        )
-        return out, None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        found = [torch.empty(own.shape) for own in context.saved_tensors]
+        arrays = map(array_of, (torch.zeros(context.space), gradient, *found))
+        dots.backward(*context.given, *arrays)
+        return *found, None

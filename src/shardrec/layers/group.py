@@ -80,7 +80,7 @@ def side_by_side(parts: Sequence[Tensor | Group], training: bool) -> Tensor | Un
         pairs = sorted(zip(parts, kernels, strict=True), key=lambda own: isinstance(own[0], Tensor))
         total = pairs[0][0] @ pairs[0][1]
         for part, own in pairs[1:]:
-            total = total.addmm(part, own) if isinstance(part, Tensor) else total + part @ own
+            total = total + (product(part, own) if isinstance(part, Tensor) else part @ own)
         return total
 
     return Unformed(times)

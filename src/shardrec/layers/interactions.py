@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from shardrec.layers.fused import FusedPairwiseDots, FusedPairwiseSum, can_fuse
+from shardrec.layers.fused import FusedPairwiseDots, FusedPairwiseSum, can_fuse, in_whole_lanes
 from shardrec.layers.initializers import parameter
 from shardrec.layers.naming import named
 
@@ -16,11 +16,15 @@ def factorization_machine(fields: Tensor) -> Tensor:
     return 0.5 * (fields.sum(1).square() - fields.square().sum(1))
 
 
-def pairwise_dots(fields: Tensor, with_self: bool = False) -> Tensor:
-    """Map [batch, fields, width] to the upper triangle of their dot products, row by row."""
+def pairwise_dots(first: Tensor, others: Tensor, with_self: bool = False) -> Tensor:
+    """The upper triangle, row by row, of the dot products between some fields.
+
+    They are `first`, [batch, width], and `others`, [batch, fields - 1, width].
+    """
+    if first.requires_grad and can_fuse(others):  # Scoring need not wait for it to compile.
+        return FusedPairwiseDots.apply(*map(in_whole_lanes, (first.float(), others)), with_self)
+    fields = torch.cat([first.unsqueeze(1), others], dim=1)
     count = fields.shape[1]
-    if fields.requires_grad and can_fuse(fields):  # Scoring need not wait for it to compile.
-        return FusedPairwiseDots.apply(fields, with_self)
     rows, columns = torch.triu_indices(count, count, 0 if with_self else 1, device=fields.device)
     return (fields @ fields.mT).flatten(1).index_select(1, rows * count + columns)
 

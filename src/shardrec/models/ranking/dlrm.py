@@ -1,6 +1,5 @@
 """DLRM (Naumov et al., 2019)."""
 
-import torch
 from torch import Tensor, nn
 
 from shardrec.layers.dense import MLP
@@ -28,8 +27,8 @@ class DotDLRM(nn.Module):
 
     def forward(self, sparse: Group, dense: Group) -> Tensor:
         bottom, embeddings = self.bottom(dense), sparse.as_listed()
-        fields = torch.cat([bottom, formed(embeddings)], dim=1).unflatten(1, (-1, bottom.shape[1]))
-        parts = [pairwise_dots(fields, self.with_self), embeddings]
+        fields = formed(embeddings).unflatten(1, (-1, bottom.shape[1]))
+        parts = [pairwise_dots(bottom, fields, self.with_self), embeddings]
         return self.top(side_by_side([*parts, bottom] if self.with_dense else parts, self.training))
 
 
