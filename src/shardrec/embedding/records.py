@@ -89,7 +89,11 @@ class Records:
 
     def put(self, slots: np.ndarray, records: np.ndarray) -> None:
         """`records` has a record for each slot, or one for them all."""
-        self.values[slots] = records
+        if records.ndim == 1:  # New rows touch new pages, which threads can fault in side by side.
+            tasks = self._sharding.tasks("update", len(slots), self.width)
+            row_kernels.fill_records(tasks, slots, records, self.values)
+        else:
+            self.values[slots] = records
 
     def read(
         self, cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, step: int

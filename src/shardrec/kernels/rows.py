@@ -124,3 +124,13 @@ def read_rows(
     find_slots(cells, owners, keys, found)
     _copy_known_rows(found, records, stamps, step, coasting_left, out[first:last])
     _fill_new_rows(owners, keys, found, initializers, quantiles, constants, out[first:last])
+
+
+@threaded
+def fill_records(task: Task, slots: np.ndarray, record: np.ndarray, records: np.ndarray) -> None:
+    if hands_out(task):
+        return
+    (first, last), size = part_of(len(slots), task), len(record)
+    for i in range(first, last):
+        for at in range(0, size, LANES):
+            store(records, slots[i] * size + at, size - at, load(record, at, size - at))

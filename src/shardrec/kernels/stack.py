@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from shardrec.kernels import batch_norm
+from shardrec.kernels.lanes import LANES, load, store
 from shardrec.kernels.products import PANEL, TILE_ROWS, multiply
 from shardrec.kernels.tasks import NUMBER, THREAD, Task, hands_out, part_of, threaded
 
@@ -30,12 +31,15 @@ def scratch_size(in_width: int, width: int) -> int:
 @numba.njit(cache=True, nogil=True, _nrt=False)
 def pack(matrix: np.ndarray, turned: bool, panels: np.ndarray) -> None:
     """Lay a matrix, or its transpose, out as float32 [panels, depth, PANEL]."""
-    columns = matrix.shape[0] if turned else matrix.shape[1]
+    depth, columns = panels.shape[1], matrix.shape[0] if turned else matrix.shape[1]
     for panel in range(len(panels)):
-        for step in range(panels.shape[1]):
-            for at in range(PANEL):
-                column = min(panel * PANEL + at, columns - 1)
-                panels[panel, step, at] = matrix[column, step] if turned else matrix[step, column]
+        first = panel * PANEL
+        for step in range(depth):
+            for at in range(0, PANEL, LANES):
+                value = load(matrix, step * columns + first + at, 0 if turned else columns - first - at)
+                store(panels, (panel * depth + step) * PANEL + at, LANES, value)
+            for at in range(min(columns - first, PANEL) if turned else 0):
+                panels[panel, step, at] = matrix[first + at, step]
 
 
 @numba.njit(cache=True, _nrt=False, forceinline=True)

@@ -1,6 +1,7 @@
 """Dense layers in a row as one autograd function. `DenseBlock` has the plain twin."""
 
 import math
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -74,8 +75,19 @@ def _aligned(*shape: int) -> np.ndarray:
     return torch.empty(shape).numpy()
 
 
-def _scratch(tasks: int, kernel: np.ndarray) -> np.ndarray:
-    return torch.zeros(threads_for(tasks), stack.scratch_size(*kernel.shape)).numpy()
+class _Scratch(threading.local):
+    """Kept between sweeps. It starts as zeros, since its padding takes part in products."""
+
+    space = np.empty((0, 0), np.float32)
+
+    def take(self, tasks: int, kernel: np.ndarray) -> np.ndarray:
+        shape = threads_for(tasks), stack.scratch_size(*kernel.shape)
+        if shape[0] > len(self.space) or shape[1] > self.space.shape[1]:
+            self.space = torch.zeros(*map(max, shape, self.space.shape)).numpy()
+        return self.space
+
+
+_scratch = _Scratch().take
 
 
 def _packed(kernel: np.ndarray, turned: bool) -> np.ndarray:
