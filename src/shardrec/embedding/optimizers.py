@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -122,8 +122,14 @@ class Adam(Optimizer):
         correction = np.sqrt(1 - self.beta2 ** (steps + 1.0)) / (1 - self.beta1 ** (steps + 1.0))
         return self.schedule(steps) * correction
 
+    @cached_property
+    def _rates_from(self) -> Callable[[int], np.ndarray]:
+        """From a step on, as far as coasting reaches. A step asks several times."""
+        count = max(len(self._ratio_powers) - 1, 1)
+        return lru_cache(2)(lambda step: self._rates(step + np.arange(count)))
+
     def rate(self, step: int) -> float:
-        return float(self._rates(np.array([step]))[0])
+        return float(self._rates_from(step)[0])
 
     @cached_property
     def _ratio_powers(self) -> np.ndarray:
@@ -150,8 +156,7 @@ class Adam(Optimizer):
 
     def coasting(self, step: int) -> float:
         """S[step]."""
-        powers = self._ratio_powers[1:]
-        return float((self._rates(step + np.arange(len(powers))) * powers).sum())
+        return float((self._rates_from(step) * self._ratio_powers[1:]).sum())
 
     def coasting_left(self, step: int) -> np.ndarray:
         """r**n * S[step] for each n, ending in 0."""

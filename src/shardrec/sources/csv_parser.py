@@ -1,4 +1,4 @@
-"""A piece of CSV text becomes typed rows: by Arrow alone if it can, else by slower roads."""
+"""A piece of CSV text becomes typed rows: in one call if it can, else by slower roads."""
 
 import re
 from collections.abc import Callable
@@ -16,6 +16,7 @@ from shardrec.sources.cells import EMPTY_WORDS, Faults, show
 from shardrec.sources.csv_quotes import are_paired
 from shardrec.sources.csv_text import QUOTED_BYTES, CsvText, Span, count_lines
 from shardrec.sources.layout import Layout
+from shardrec.sources.plain_csv import read_plain
 from shardrec.sources.reader import Rows, Selection, batch_of
 
 _STAND_INS = [bytes([byte]) for byte in [*range(31, 13, -1), *range(1, 9)]]
@@ -34,6 +35,8 @@ def split_cells(
             raise DataError(f"{source.file.path}: this is binary data, not CSV.")
         text = text.replace(source.separator, separator)
     quoted = source.quoting and b'"' in text
+    if not quoted and (plain := read_plain(text, separator[0], width, types)):
+        return batch_of(plain, [str(place) for place in types], len(plain[0]))
     table = csv.read_csv(
         pa.BufferReader(text or b"\n"),
         csv.ReadOptions(

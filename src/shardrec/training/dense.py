@@ -24,6 +24,7 @@ class DenseUpdater:
         self._starts = list(accumulate(sizes, initial=0))
         device = next(iter(parameters.values())).device
         self._weights, self._penalties, self.gradient = torch.zeros(3, sum(sizes), device=device)
+        self._late_step = torch.tensor(1e18, device=device)
         self._state = {
             name: torch.full_like(self._weights, first) for name, first in optimizer.state.items()
         }
@@ -59,10 +60,20 @@ class DenseUpdater:
         state = list(self._state.values())
         match self._optimizer:
             case Adam() as adam:
-                m, v = state
-                m.lerp_(g, 1 - adam.beta1)
-                v.mul_(adam.beta2).addcmul_(g, g, value=1 - adam.beta2)
-                w.mul_(1 - adam.weight_decay).addcdiv_(m, v.sqrt().add_(ADAM_EPSILON), value=-rate)
+                if adam.weight_decay:
+                    w.mul_(1 - adam.weight_decay)
+                # The rate has TensorFlow's bias correction in it, and so late a step adds none.
+                tensors = [w], [g], state[:1], state[1:], [], [self._late_step]
+                torch._fused_adam_(
+                    *tensors,
+                    lr=rate,
+                    beta1=adam.beta1,
+                    beta2=adam.beta2,
+                    weight_decay=0.0,
+                    eps=ADAM_EPSILON,
+                    amsgrad=False,
+                    maximize=False,
+                )
             case Momentum() as momentum:
                 (speed,) = state
                 speed.mul_(momentum.inertia).add_(g)
