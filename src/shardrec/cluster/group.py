@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -101,11 +102,28 @@ def meet(store: dist.Store, rank: int, size: int, watch: Callable[[], None]) -> 
 
 
 @contextmanager
+def _starting_patient_threads() -> Iterator[None]:
+    """Threads that start here inherit a policy under which waking takes no core from another.
+
+    Where no core is spare, gloo's would displace the thread that they wait for, and then spin.
+    """
+    if sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER:
+        yield
+        return
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
+@contextmanager
 def grouped(store: dist.Store, rank: int, size: int) -> Iterator[Group]:
     """Tensors in host memory go by gloo. Those on a GPU go by NCCL, if each rank has its own."""
     has_own = torch.cuda.device_count() >= int(os.environ.get("LOCAL_WORLD_SIZE", size))
     backend = "cpu:gloo,cuda:nccl" if has_own and dist.is_nccl_available() else "gloo"
-    dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=PATIENCE)
+    with _starting_patient_threads():
+        dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=PATIENCE)
     try:
         yield Group()
     finally:
