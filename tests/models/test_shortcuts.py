@@ -23,7 +23,7 @@ from shardrec.layers.interactions import pairwise_dots
 from shardrec.layers.normalization import BatchNorm, counting_rows
 from shardrec.layers.projection import project
 from shardrec.layers.sequence import TargetAttention
-from shardrec.layers.towers import Encoded
+from shardrec.layers.towers import Encoded, unit_length
 from shardrec.sharding import RuleTable
 
 
@@ -69,6 +69,11 @@ def test_pairwise_dots(shape, with_self):
     assert_same(nn.Module(), lambda _, x: pairwise_dots(x[:, 0], x[:, 1:], with_self), inputs)
 
 
+def test_unit_length_even_of_rows_with_next_to_none():
+    x = torch.randn(5, 19) * torch.tensor([[1], [100], [1e-3], [1e-8], [0]])
+    assert_same(nn.Module(), lambda _, x: unit_length(x), [x])
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_a_counted_row_is_as_good_as_its_copies(dtype):
     counts = torch.randint(1, 5, [70])
@@ -85,20 +90,21 @@ def test_a_counted_row_is_as_good_as_its_copies(dtype):
 
 @pytest.mark.parametrize("activation", [lambda _: nn.ReLU(), Dice], ids=["relu", "dice"])
 @pytest.mark.parametrize("transformed", [False, True])
-def test_attention_on_the_real_steps(activation, transformed):
+@pytest.mark.parametrize(("width", "units"), [(4, 8), (32, 70), (70, 33)])
+def test_attention_on_the_real_steps(activation, transformed, width, units):
     lengths = torch.tensor([0, 6, 1, 3, 5, 2, 2])
-    steps = torch.randn(7, 6, 4) * Steps(torch.empty(7, 6), lengths).mask().unsqueeze(2)
+    steps = torch.randn(7, 6, width) * Steps(torch.empty(7, 6), lengths).mask().unsqueeze(2)
     steps[3, 4, 2:] = 1.0  # A second feature that is longer than the first.
     steps[4, 1] = 0.0  # A real step with no id.
-    transform = Dense(4, 4) if transformed else None
+    transform = Dense(width, width) if transformed else None
     if transform:
         nn.init.normal_(transform.bias)
-    score = mlp([16, 8, 5], activation, [DenseBlock(Dense(5, 1))])
+    score = mlp([4 * width, units, 5], activation, [DenseBlock(Dense(5, 1))])
 
     def attended(attention, key, steps, auxiliary):
         return attention(History(key, Steps(steps, lengths), [auxiliary]))
 
-    inputs = [torch.randn(7, 4), steps, torch.randn(7, 6, 3)]
+    inputs = [torch.randn(7, width), steps, torch.randn(7, 6, 3)]
     assert_same(TargetAttention(score, step_transform=transform), attended, inputs)
 
 
@@ -134,6 +140,29 @@ def test_the_softmax_over_items_in_blocks(in_batch, temperature):
 
     head = ListWise(Scale(temperature, learned=True), [], "item", in_batch)
     assert_same(head, loss, [torch.randn(150, 4), torch.randn(170, 4)])
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (301, 1003, 70)], ids=str)
+def test_the_softmax_with_nothing_left_out(shape):
+    users, items, width = shape
+
+    def loss(head, users, items):
+        match = Match(users, Encoded(users), Encoded(items))
+        return 100 * head.losses(match, Targets({}, None, {}, {}, {}))["cross_entropy_loss"]
+
+    head = ListWise(Scale(4.0, learned=False), [], None, True)
+    assert_same(head, loss, [torch.randn(users, width), torch.randn(items, width)])
+
+
+def test_attention_shared_among_threads():
+    lengths = torch.randint(40, [300])
+    steps = torch.randn(300, 40, 32) * Steps(torch.empty(300, 40), lengths).mask().unsqueeze(2)
+    attention = TargetAttention(mlp([128, 64], lambda _: nn.Tanh(), [DenseBlock(Dense(64, 1))]))
+
+    def attended(attention, key, steps):
+        return attention(History(key, Steps(steps, lengths)))
+
+    assert_same(attention, attended, [torch.randn(300, 32), steps])
 
 
 @pytest.mark.parametrize("fraction", [1.0, 0.3])

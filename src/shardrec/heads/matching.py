@@ -132,7 +132,7 @@ class ListWise(Head):
         weights, draws, users = targets.weights, targets.draws, raw.users
         if HARD_ROWS in draws or not (users.requires_grad and can_fuse(users)):
             return own_item_softmax(self.candidate_logits(raw, targets), weights)
-        shares = shares_of(torch.ones(len(users)) if weights is None else weights)
+        shares = torch.full([len(users)], 1 / len(users)) if weights is None else shares_of(weights)
         rivals = draws.get(LOG_EXPECTED), draws.get(BARRED), self._keys(targets, users)
         return blocked_softmax(users * self.scale.factor(), raw.item.vectors, shares, *rivals)
 

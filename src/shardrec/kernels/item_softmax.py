@@ -15,6 +15,14 @@ _LEAST_LOGIT = -60.0  # Below the greatest. Smaller shares would slow the produc
 
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
+def turn(items: np.ndarray, turned: np.ndarray) -> None:
+    for first in range(0, turned.shape[1], LANES):
+        for k in range(len(turned)):
+            for item in range(numba.uint64(first), numba.uint64(first + LANES)):
+                turned[k, item] = items[item, k] if item < len(items) else 0
+
+
+@numba.njit(cache=True, nogil=True, _nrt=False)
 def _exponentiate(row: np.ndarray, spare: np.ndarray) -> float:
     """Replace each logit by a multiple of its share, and give their sum."""
     tops, totals = load(row, 0, LANES), load(row, 0, 0)
@@ -47,17 +55,17 @@ def forward_and_back(
     keys: np.ndarray,
     shares: np.ndarray,
     floor: float,
-    chances: np.ndarray,
+    losses: np.ndarray,
     of_users: np.ndarray,
     of_items: np.ndarray,
     logits: np.ndarray,
     spares: np.ndarray,
 ) -> None:
-    """The `chances` of own items, and the gradients of -log(chances + floor) . shares.
+    """Each user's loss, -log(its own item's chance + floor) * its share, and their gradients.
 
     `turned` is the items' transpose, padded to whole vectors, and `shifts` are added to a row of
     that length, with -inf in the padding. An item is no rival where `barred` is set, or where its
-    row has the user's key; either may have no columns. Each task adds to its part of `of_items`.
+    row has the user's key; either may have no columns. Each task sums into its part of `of_items`.
     `logits` is [threads, BLOCK, that length].
     """
     if hands_out(task):
@@ -86,7 +94,8 @@ def forward_and_back(
                 row[at] = np.float32(-np.inf) if keys[at] == key else row[at]
             row[user] = own
             total = _exponentiate(row, spares[task[THREAD]])
-            chances[user] = chance = row[user] / total
+            chance = row[user] / total
+            losses[user] = -np.log(chance + floor) * shares[user]
             row[user] -= total
             scale = shares[user] * chance / (chance + floor) / total
             for at in range(0, stride, LANES):
@@ -97,5 +106,10 @@ def forward_and_back(
         )
         right, into = (left[0], width, panel), address_of(of_items, task[NUMBER])
         multiply(
-            (count, rows, width), (block, one, stride), right, (into, width, one), spare, nothing
+            (count, rows, width),
+            (block, one, stride),
+            right,
+            (into, width, np.int64(start > first)),
+            spare,
+            nothing,
         )

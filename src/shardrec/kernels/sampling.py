@@ -1,4 +1,4 @@
-"""Alias tables, masks of negatives that are a user's own items, and packing of sequences."""
+"""Alias tables, searches, masks of a user's own items, and packing of sequences."""
 
 import numba
 import numpy as np
@@ -76,3 +76,20 @@ def pack_runs(lengths: np.ndarray, order: np.ndarray, width: int, starts: np.nda
         starts[run] = end
         end += lengths[run]
     return -(-end // width)
+
+
+@numba.njit(cache=True, nogil=True, _nrt=False)
+def find_among(known: np.ndarray, keys: np.ndarray, places: np.ndarray) -> None:
+    """Each key's place among the ascending `known` ones, or -1. `places` start as zeros.
+
+    All the searches advance together, so that they wait for memory at the same time.
+    """
+    size = len(known)
+    while size > 1:
+        half = size // 2
+        for at in range(len(keys)):
+            places[at] += half * (known[places[at] + half] <= keys[at])
+        size -= half
+    for at in range(len(keys)):
+        if not size or known[places[at]] != keys[at]:
+            places[at] = -1

@@ -36,7 +36,9 @@ def pack(matrix: np.ndarray, turned: bool, panels: np.ndarray) -> None:
         first = panel * PANEL
         for step in range(depth):
             for at in range(0, PANEL, LANES):
-                value = load(matrix, step * columns + first + at, 0 if turned else columns - first - at)
+                value = load(
+                    matrix, step * columns + first + at, 0 if turned else columns - first - at
+                )
                 store(panels, (panel * depth + step) * PANEL + at, LANES, value)
             for at in range(min(columns - first, PANEL) if turned else 0):
                 panels[panel, step, at] = matrix[first + at, step]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shardrec.kernels import dots, pairwise
+from shardrec.kernels import dots, pairwise, unit_rows
 from shardrec.kernels.lanes import LANES
 from shardrec.kernels.products import PANEL, TILE_ROWS
 from shardrec.kernels.tasks import threads_for
@@ -37,6 +37,20 @@ def threads_worth(multiplications: int) -> int:
 def spare_tiles(threads: int) -> np.ndarray:
     """The `spare` of `products.multiply`, for each thread."""
     return torch.empty(threads, TILE_ROWS * PANEL).numpy()
+
+
+class FusedUnitLength(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        unit_rows.forward(rows := array_of(x), out := np.empty_like(rows))
+        context.save_for_backward(x)
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        rows = array_of(*context.saved_tensors)
+        unit_rows.backward(rows, array_of(gradient), out := np.empty_like(rows))
+        return torch.from_numpy(out)
 
 
 class FusedPairwiseSum(torch.autograd.Function):

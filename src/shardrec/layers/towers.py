@@ -6,7 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from shardrec.kernels.unit_rows import LEAST_SQUARE
 from shardrec.layers.dense import MLP
+from shardrec.layers.fused import FusedUnitLength, can_fuse
 from shardrec.layers.group import Group
 
 
@@ -22,7 +24,9 @@ class Encoded(NamedTuple):
 
 
 def unit_length(x: Tensor) -> Tensor:
-    return x * x.square().sum(-1, keepdim=True).clamp(min=1e-12).rsqrt()
+    if x.requires_grad and x.ndim == 2 and can_fuse(x):
+        return FusedUnitLength.apply(x)
+    return x * x.square().sum(-1, keepdim=True).clamp(min=LEAST_SQUARE).rsqrt()
 
 
 class Vectors(nn.Module):

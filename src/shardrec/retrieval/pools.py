@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from shardrec.errors import DataError
 from shardrec.features import Batch, cells
+from shardrec.kernels.sampling import find_among
 from shardrec.models.matching.sampling import Sampling
 from shardrec.retrieval.graph_files import read_edges, read_items
 from shardrec.retrieval.ids import UNKNOWN, Lists
@@ -24,10 +25,8 @@ def keys_of(ids: pa.Array) -> np.ndarray:
 
 def numbers_of(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Each key's place among the ascending `known` ones, or UNKNOWN."""
-    if not len(known):
-        return np.full(len(keys), UNKNOWN)
-    places = np.searchsorted(known, keys).clip(max=len(known) - 1)
-    return np.where(known[places] == keys, places, UNKNOWN)
+    find_among(known, keys, places := np.zeros(len(keys), np.int64))
+    return places
 
 
 @dataclass(frozen=True)

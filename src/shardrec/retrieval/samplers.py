@@ -55,12 +55,13 @@ class Sampler:
     def _draw(self, random: np.random.Generator, count: int, own: np.ndarray) -> np.ndarray:
         if not self._sampling.avoids_batch:
             return self._table.draw(random, count)
-        taken = np.unique(own[own != UNKNOWN])
+        ordered = np.sort(own)
+        taken = ordered[np.diff(ordered, prepend=UNKNOWN) > 0]
         if not self._sampling.is_uniform:
             return self._table.draw_without(random, count, taken)
         size = len(self._pool.keys)
         drawn = random.choice(size, min(count + len(taken), size), replace=False)
-        return drawn[~np.isin(drawn, taken)][:count]
+        return drawn[numbers_of(drawn, taken) == UNKNOWN][:count]
 
     def _barred(self, batch: Batch, candidates: np.ndarray) -> np.ndarray:
         """A row's own item, and its user's other items."""

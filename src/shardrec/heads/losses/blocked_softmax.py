@@ -45,17 +45,18 @@ class _Softmax(torch.autograd.Function):
         shifts: np.ndarray,
         rivals: tuple[np.ndarray, np.ndarray],
     ) -> Tensor:
-        tasks = threads_worth(len(users) * items.numel())
-        turned = torch.nn.functional.pad(items.T, (0, len(shifts) - len(items)))
-        chances, of_users = torch.empty(len(users)), torch.empty(users.shape)
-        of_items, logits = torch.zeros(tasks, *items.shape), torch.empty(tasks, BLOCK, len(shifts))
-        given = *map(array_of, (users, items, turned)), shifts, *rivals, array_of(shares), FLOOR
-        found = map(array_of, (chances, of_users, of_items, logits))
-        item_softmax.forward_and_back(tasks, *given, *found, spare_tiles(tasks))
-        context.save_for_backward(of_users, of_items.sum(0))
-        return -(chances + FLOOR).log().dot(shares)
+        tasks = min(threads_worth(len(users) * items.numel()), len(users))
+        vectors = array_of(users), array_of(items), torch.empty(items.shape[1], len(shifts)).numpy()
+        item_softmax.turn(*vectors[1:])
+        losses, of_users = np.empty(len(users), np.float32), np.empty_like(vectors[0])
+        of_items = torch.empty(tasks, *items.shape).numpy()
+        scratch = torch.empty(tasks, BLOCK, len(shifts)).numpy(), spare_tiles(tasks)
+        given = *vectors, shifts, *rivals, array_of(shares), FLOOR
+        item_softmax.forward_and_back(tasks, *given, losses, of_users, of_items, *scratch)
+        context.gradients = of_users, of_items.sum(0)
+        return torch.tensor(losses.sum())
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        of_users, of_items = context.saved_tensors
-        return of_users * gradient, of_items * gradient, None, None, None
+        factor = gradient.item()
+        return *(torch.from_numpy(own * factor) for own in context.gradients), None, None, None
