@@ -12,6 +12,7 @@ from shardrec.config.ledger import Ledger
 from shardrec.errors import ConfigError, DataError
 from shardrec.heads.matching import HARD_ROWS
 from shardrec.models.model import Model, targets_of
+from shardrec.retrieval.pools import numbers_of
 from shardrec.retrieval.samplers import sampler_of
 from shardrec.sources import conform
 from shardrec.training.feed import Feed
@@ -274,3 +275,10 @@ def test_a_dry_run_needs_none_of_the_files(kind):
         Path(name).unlink()
     report = check(config_of(kind), dry_run=True, threads=1)
     assert (report.faults, report.warnings, report.dry_run.steps) == ([], [], 3)
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 7, 64])
+def test_keys_are_found_among_the_known_ones(size):
+    known, keys = np.arange(size) * 3 - 20, np.arange(-25, 180)[::-1].copy()
+    places = {key: place for place, key in enumerate(known)}
+    assert numbers_of(keys, known).tolist() == [places.get(key, -1) for key in keys]

@@ -17,7 +17,7 @@ def forward(x: np.ndarray, out: np.ndarray) -> None:
         square = np.float32(0)
         for at in range(x.shape[1]):
             square += x[row, at] * x[row, at]
-        scale = np.float32(1 / np.sqrt(max(square, LEAST_SQUARE)))
+        scale = np.float32(1 / np.sqrt(max(float(square), LEAST_SQUARE)))
         for at in range(x.shape[1]):
             out[row, at] = x[row, at] * scale
 
@@ -29,7 +29,7 @@ def backward(x: np.ndarray, gradient: np.ndarray, out: np.ndarray) -> None:
         for at in range(x.shape[1]):
             square += x[row, at] * x[row, at]
             along += x[row, at] * gradient[row, at]
-        scale = np.float32(1 / np.sqrt(max(square, LEAST_SQUARE)))
+        scale = np.float32(1 / np.sqrt(max(float(square), LEAST_SQUARE)))
         along = np.float32(0) if square < LEAST_SQUARE else along / square
         for at in range(x.shape[1]):
             out[row, at] = (gradient[row, at] - x[row, at] * along) * scale
