@@ -198,9 +198,12 @@ def test_projecting_distinct_rows_equals_the_plain_product(monkeypatch, width, f
 
 def assert_deferring_changes_nothing(monkeypatch, outputs, batch, use):
     found, widths = [], [column.table.width for column in outputs[0].columns]
+    apart = replace(DESCENT)  # A table with another optimizer is in another store.
     for limit, kind in ((0, DeferredGroup), (10**9, Group)):
         monkeypatch.setattr("shardrec.embedding.deferred.MIN_NUMBERS", limit)
-        tables = Tables(outputs, lambda _: DESCENT, 0, Sharding())
+        tables = Tables(
+            outputs, lambda table: apart if table.name == "b" else DESCENT, 0, Sharding()
+        )
         lookup = tables.lookup(batch)
         results = use(kind(lookup.outputs[0], widths, None))
         tables.apply(tables.gradients(lookup))

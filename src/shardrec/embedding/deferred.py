@@ -75,8 +75,9 @@ class Deferred:
     @cached_property
     def sums(self) -> tuple[Tensor, Tensor] | None:
         """The sum of the features, and that of their pairs' products, if each is one row scaled."""
-        (_, gathered, own), *others = self.shares
-        if others or self.output.numbers or (gathered.columns[own, OFFSETS] >= 0).any():
+        is_ragged = any((it.gathered.columns[it.own, OFFSETS] >= 0).any() for it in self.shares)
+        widths = {share.gathered.store.width for share in self.shares}
+        if is_ragged or len(widths) > 1 or self.output.numbers:
             return None
         return _Sums.apply(torch.empty(0, requires_grad=True), self)
 
@@ -126,18 +127,19 @@ def _unused(gathered: Gathered) -> np.ndarray:
 class _Sums(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, _: Tensor, output: Deferred) -> tuple[Tensor, Tensor]:
-        gather, gathered, own = output.shares[0]
-        totals, pairs = (torch.zeros(output.rows, gathered.store.width) for _ in range(2))
-        pooling.add_fields(
-            gather.sharding.tasks("pool", output.rows * len(own), gathered.store.width),
-            gathered.columns[own],
-            gathered.bounds[gathered.column_tables[own]],
-            output.batch.entries.weights,
-            gathered.inverse,
-            gathered.rows.numpy(),
-            totals.numpy(),
-            pairs.numpy(),
-        )
+        width = output.shares[0].gathered.store.width
+        totals, pairs = (torch.zeros(output.rows, width) for _ in range(2))
+        for gather, gathered, own in output.shares:
+            pooling.add_fields(
+                gather.sharding.tasks("pool", output.rows * len(own), width),
+                gathered.columns[own],
+                gathered.bounds[gathered.column_tables[own]],
+                output.batch.entries.weights,
+                gathered.inverse,
+                gathered.rows.numpy(),
+                totals.numpy(),
+                pairs.numpy(),
+            )
         context.output = weakref.ref(output)  # It holds these results, which hold the context.
         context.save_for_backward(totals)
         context.set_materialize_grads(False)

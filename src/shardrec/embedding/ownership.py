@@ -9,7 +9,7 @@ from shardrec.kernels.slots import GOLDEN
 def is_sharded(table: Table, ranks: int, replicated_rows: int) -> bool:
     """`replicated_rows` is the field of `train_config`: the most that a small table has.
 
-    A projected number's lone row stays with the large tables, so that one `Projection` takes both.
+    A projected number's lone row stays with the large tables, so that one projection takes both.
     """
     return ranks > 1 and not (table.growth is None and 1 < table.buckets <= replicated_rows)
 

@@ -19,7 +19,7 @@ from shardrec.embedding.ownership import is_sharded, owners
 from shardrec.embedding.spec import Table
 from shardrec.embedding.state import Chunk, TableState
 from shardrec.embedding.store import Store
-from shardrec.kernels.routing import number_distinct
+from shardrec.kernels.routing import add_rows, number_distinct
 
 
 @dataclass
@@ -39,6 +39,12 @@ class Held:
 
 def _index(places: np.ndarray, into: Tensor) -> Tensor:
     return torch.from_numpy(places).to(into.device)
+
+
+def _taken(rows: Tensor, places: np.ndarray) -> Tensor:
+    if rows.is_cpu:
+        return torch.from_numpy(rows.numpy().take(places, axis=0))
+    return rows.index_select(0, _index(places, rows))
 
 
 class SharedStore(Store, ABC):
@@ -79,46 +85,73 @@ class ReplicatedStore(SharedStore):
 
 
 class _Route(NamedTuple):
-    """How a read went, which its gradients retrace."""
+    """How a read's ids went, which its rows and their gradients retrace."""
 
     order: np.ndarray
     """The rows that were wanted here, by their owners."""
+    places: np.ndarray
+    """Where each is in that order."""
     asked: list[int]
     answered: list[int]
+    distinct: tuple[np.ndarray, np.ndarray]
+    """The tables and ids that were asked of this rank."""
     numbers: np.ndarray
-    """For each row that was asked of this rank, its place in `held`."""
-    held: Held
+    """For each row that was asked of this rank, its place among those."""
 
 
-class ShardedStore(SharedStore):
-    """Each row is on one rank, which the others ask for it."""
+class _Router:
+    """Sends ids to their owners. Stores that are given the very same arrays share the trip."""
 
-    def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, Tensor]:
-        """The slots are all -1, since only a row's owner has its slot."""
+    def __init__(self, ranks: Ranks) -> None:
+        self._ranks, self._last = ranks, np.empty(0)
+
+    def route(self, tables: np.ndarray, ids: np.ndarray) -> _Route:
+        if ids is not self._last:
+            self._last, self._route = ids, self._send(tables, ids)
+        return self._route
+
+    def _send(self, tables: np.ndarray, ids: np.ndarray) -> _Route:
         ranks, each = self._ranks, [1] * self._ranks.size
         order = np.argsort(homes := owners(ids, ranks.size), kind="stable")
         asked = np.bincount(homes, minlength=ranks.size).tolist()
         answered = ranks.swap(torch.tensor(asked), each, each, "control").tolist()
         wanted = torch.from_numpy(np.stack([tables[order], ids[order]], axis=1))
         names = ranks.swap(wanted, asked, answered, "ids").numpy()
-        numbers, firsts = np.empty((2, len(names)), np.int64)
+        (numbers, firsts), places = np.empty((2, len(names)), np.int64), np.empty_like(order)
         firsts = firsts[: number_distinct(names, numbers, firsts)]
-        held = self._held(names[:, 0][firsts].astype(np.int32), names[:, 1][firsts], step)
-        answers = held.rows.index_select(0, _index(numbers, held.rows))
-        rows = ranks.swap(answers, answered, asked, "rows")
-        self._route, places = _Route(order, asked, answered, numbers, held), np.empty_like(order)
         places[order] = np.arange(len(order))
-        return np.full(len(ids), -1), rows.index_select(0, _index(places, rows))
+        distinct = names[:, 0][firsts].astype(np.int32), names[:, 1][firsts]
+        return _Route(order, places, asked, answered, distinct, numbers)
+
+
+class ShardedStore(SharedStore):
+    """Each row is on one rank, which the others ask for it."""
+
+    def __init__(self, router: _Router, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._router = router
+
+    def read(self, tables: np.ndarray, ids: np.ndarray, step: int) -> tuple[np.ndarray, Tensor]:
+        """The slots are all -1, since only a row's owner has its slot."""
+        route = self._router.route(tables, ids)
+        self._trip = route, (held := self._held(*route.distinct, step))
+        answers = _taken(held.rows, route.numbers)
+        rows = self._ranks.swap(answers, route.answered, route.asked, "rows")
+        return np.full(len(ids), -1), _taken(rows, route.places)
 
     def merged(self, gathered: Gathered, gradients: Tensor) -> tuple[Held, Tensor]:
-        order, asked, answered, numbers, held = self._route
+        (order, _, asked, answered, _, numbers), held = self._trip
         send = partial(self._ranks.swap, giving=asked, taking=answered, purpose="gradients")
-        arrived = send(gradients.index_select(0, _index(order, gradients)))
+        arrived = send(_taken(gradients, order))
         sums = arrived.new_zeros(len(held.ids), self.width)
         if self._admission:
             counts = send(torch.from_numpy(gathered.counts()[order]))
             held.occurrences = np.bincount(numbers, counts.numpy(), len(sums)).astype(np.int64)
-        return held, sums.index_add_(0, _index(numbers, sums), arrived)
+        if sums.is_cpu:
+            add_rows(arrived.numpy(), numbers, sums.numpy())
+        else:  # Unlike `index_add_`, this adds in a fixed order.
+            sums.index_put_((_index(numbers, sums),), arrived, accumulate=True)
+        return held, sums
 
     def load(self, index: int, stored: TableState, step: int) -> None:
         """Only the rows that fall to this rank."""
@@ -130,5 +163,5 @@ def store_makers(ranks: Ranks, replicated_rows: int) -> Callable[[Table], Callab
     """What makes each table's store. Tables with the same maker can share one."""
     if ranks.size == 1:
         return lambda _: Store
-    small, large = partial(ReplicatedStore, ranks), partial(ShardedStore, ranks)
+    small, large = partial(ReplicatedStore, ranks), partial(ShardedStore, _Router(ranks), ranks)
     return lambda table: large if is_sharded(table, ranks.size, replicated_rows) else small

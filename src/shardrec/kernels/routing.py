@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from shardrec.kernels.lanes import LANES, load, store
 from shardrec.kernels.slots import GOLDEN, U64, scramble
 
 
@@ -27,3 +28,16 @@ def number_distinct(names: np.ndarray, numbers: np.ndarray, firsts: np.ndarray) 
         else:
             numbers[i] = numbers[cells[at]]
     return count
+
+
+@numba.njit(cache=True, nogil=True, _nrt=False)
+def add_rows(rows: np.ndarray, places: np.ndarray, sums: np.ndarray) -> None:
+    """Add rows[i] to sums[places[i]], several times as fast as PyTorch does for narrow rows."""
+    width = rows.shape[1]
+    for i in range(len(rows)):
+        if width == 1:
+            sums[places[i], 0] += rows[i, 0]
+            continue
+        for at in range(0, width, LANES):
+            left, place = width - at, places[i] * width + at
+            store(sums, place, left, load(sums, place, left) + load(rows, i * width + at, left))
