@@ -8,14 +8,18 @@ import re
 import numba
 import torch
 
+from shardrec.artifacts.rule_tables import use_stored_tables
 from shardrec.embedding.hardware import HOST, Hardware, with_triton
 from shardrec.errors import InputError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def use_threads(threads: int | None) -> int:
-    """Set torch's and Numba's counts together, since they share one pool, and return the count."""
+def use_threads(threads: int | None, tuned: bool = True) -> int:
+    """Set torch's and Numba's counts together, since they share one pool, and return the count.
+
+    If `tuned`, the kernels then follow the rule tables that were stored for that count.
+    """
     if threads is not None and not 0 < threads <= 1024:
         raise InputError(f"threads is {threads}. Give a number from 1 to 1024.")
     threads = threads or torch.get_num_threads()
@@ -23,6 +27,8 @@ def use_threads(threads: int | None) -> int:
         numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(threads)
+    if tuned:
+        use_stored_tables(threads)
     return threads
 
 

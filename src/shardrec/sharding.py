@@ -43,9 +43,13 @@ class RuleTable:
             raise InputError(f"This rule table is keyed by {self.width} sizes, not {len(sizes)}.")
         return float(_first_match(self._rows, sizes))
 
+    @property
+    def rules(self) -> float | list[list[float]]:
+        """What the table was made from, as plain values."""
+        return [list(row) for row in self._rows] if self.width else self._rows[0][0]
+
     def __repr__(self) -> str:
-        rules = [list(row) for row in self._rows] if self.width else self._rows[0][0]
-        return f"RuleTable({rules})"
+        return f"RuleTable({self.rules})"
 
 
 def validate_quantity_rules(rules: Rules) -> RuleTable:

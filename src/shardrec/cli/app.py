@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from shardrec.cli import (
+    autotuning,
     check,
     config,
     config_tools,
@@ -35,6 +36,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 app.command("init")(drafting.init)
 app.command("train")(on_ranks(training.train))
 app.command("tune")(tuning.tune)
+app.command("autotune")(autotuning.autotune)
 app.command("eval")(on_ranks(scoring.evaluate))
 app.command("predict")(on_ranks(scoring.predict))
 app.command("recommend")(recommending.recommend)

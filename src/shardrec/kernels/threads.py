@@ -30,17 +30,23 @@ DEFAULT_RULES = {
     "als": RuleTable([[1 << 19, 0, 1 / 32], [1 << 16, 0, 1 / 8], [0, 4097, 1 / 8], [0, 0, 1.0]]),
 }
 MAX_TASKS = 4096
+_of_machine = dict(DEFAULT_RULES)
+
+
+def use_tuned_rules(rules: Mapping[str, RuleTable]) -> None:
+    """In place of the defaults, for the whole process, as is the thread count that they suit."""
+    _of_machine.update({**DEFAULT_RULES, **rules})
 
 
 class Sharding:
-    """The rule tables in force. Results never depend on them."""
+    """These rule tables, and for other kernels the machine's. Results never depend on them."""
 
     def __init__(self, rules: Mapping[str, RuleTable] | None = None) -> None:
-        self._rules = {**DEFAULT_RULES, **(rules or {})}
+        self._rules = dict(rules or {})
 
     def tasks(self, kernel: str, size: int, second_size: int) -> int:
         """The number of tasks to cut a job into."""
-        table = self._rules[kernel]
+        table = self._rules.get(kernel) or _of_machine[kernel]
         fraction = table.lookup(*(size, second_size)[: table.width or 1])
         return max(1, math.ceil(1 / max(fraction, 1 / MAX_TASKS) - 1e-9))
 

@@ -1,0 +1,1 @@
+"""Measuring the rule tables that suit this machine."""
