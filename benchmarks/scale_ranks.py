@@ -35,8 +35,8 @@ def planned(data: Path, nproc: int, dense_weights: int) -> dict[str, float]:
         1 - 1 / nproc,
     )
     parsed = sum(14 * 4 + 8 + sum(4 + len(cell) for cell in row) for row in rows)
-    vectors = 4 * (16 + 1) * distinct  # A deep table and a wide one.
-    parts = dict(zip(PURPOSES, (2 * 16 * distinct, vectors, vectors, parsed), strict=True))
+    vectors = 4 * (16 + 1) * distinct  # A deep table and a wide one, whose ids travel once.
+    parts = dict(zip(PURPOSES, (16 * distinct, vectors, vectors, parsed), strict=True))
     parts[WIRE] = sum(parts.values()) + 2 * 4 * dense_weights
     return {name: away * size / 1e6 for name, size in parts.items()}
 

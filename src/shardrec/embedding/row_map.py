@@ -4,13 +4,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shardrec.embedding.array_file import zeros
-from shardrec.kernels.slots import add_slots, find_slots, move_slots, remove_slots
+from shardrec.kernels.slots import add_slots, append_slots, find_slots, move_slots, remove_slots
+from shardrec.kernels.threads import current_sharding
 
 _FIRST_CELLS = 4096
 
 
 def _cells_for(rows: int) -> int:
     return max(2 << (rows - 1).bit_length(), _FIRST_CELLS)
+
+
+def _tasks(rows: int) -> int:
+    return current_sharding().tasks("update", rows, 1)
 
 
 def map_bytes(rows: int, added_columns: int) -> int:
@@ -46,15 +51,14 @@ class RowMap:
         first, last = self.size, self.size + len(ids)
         if 2 * last > len(self.cells):
             self._grow(_cells_for(last))
-        slots = np.arange(first, last)
-        add_slots(self.cells, tables, ids, slots)
+        append_slots(_tasks(len(ids)), self.cells, tables, ids, first)
         self._columns["table"][first:last], self._columns["id"][first:last] = tables, ids
         self.size = last
-        return slots
+        return np.arange(first, last)
 
     def remove(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The last rows fill the gaps. Returns the slots that they left and those they took."""
-        remove_slots(self.cells, self["table"][slots], self["id"][slots])
+        remove_slots(_tasks(self.size), self.cells, self["table"][slots], self["id"][slots])
         self.size -= len(slots)
         is_gap, stays = slots < self.size, np.ones(len(slots), bool)
         stays[slots[~is_gap] - self.size] = False
@@ -66,7 +70,7 @@ class RowMap:
 
     def _grow(self, count: int) -> None:
         cells = zeros((count, 2), np.int64, self.folder)
-        move_slots(self.cells, cells)
+        move_slots(_tasks(self.size), self.cells, cells)
         self.cells = cells
         for name, column in self._columns.items():
             self.add_column(name, column.dtype)

@@ -9,8 +9,11 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from shardrec.kernels.lanes import prefetch
+from shardrec.kernels.tasks import Task, hands_out, part_of, threaded
 
 U64 = np.uint64
 SLOT_BITS = 40
@@ -57,7 +60,7 @@ def find_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
 def add_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> None:
-    """Record the given slots for ids that the map does not hold yet."""
+    """Record the given slots for these ids, in place of any that they had."""
     for i in range(len(ids)):
         _look_ahead(cells, tables, ids, i)
         table = np.int64(tables[i])
@@ -66,13 +69,49 @@ def add_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np.
         cells[at, 1] = (table + 1) << SLOT_BITS | slots[i]
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
-def move_slots(cells: np.ndarray, larger: np.ndarray) -> None:
+@intrinsic
+def _claim(_: Any, cells: Any, at: Any, place: Any) -> Any:
+    """Set cells[at, 1] unless it is set, in one step, and say whether that was done."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data, number = context.make_array(cells)(context, builder, values[0]).data, values[1].type
+        cell = builder.gep(data, [builder.add(builder.mul(values[1], number(2)), number(1))])
+        return builder.extract_value(builder.cmpxchg(cell, number(0), values[2], "monotonic"), 1)
+
+    return types.boolean(cells, types.int64, types.int64), generate
+
+
+@numba.njit(cache=True, _nrt=False, forceinline=True)
+def _insert(cells: np.ndarray, key: int, place: int) -> None:
+    """Threads may do this at once. Which cell an id gets then varies, but not its slot."""
+    at = _home(cells, (place >> SLOT_BITS) - 1, key)
+    while cells[at, 1] != 0 or not _claim(cells, at, place):
+        at = (at + 1) & (len(cells) - 1)
+    cells[at, 0] = key
+
+
+@threaded
+def append_slots(
+    task: Task, cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, first_slot: int
+) -> None:
+    """Give the slots from `first_slot` on to distinct ids that the map does not hold yet."""
+    if hands_out(task):
+        return
+    first, last = part_of(len(ids), task)
+    for i in range(first, last):
+        _look_ahead(cells, tables, ids, i)
+        _insert(cells, ids[i], (np.int64(tables[i]) + 1) << SLOT_BITS | first_slot + i)
+
+
+@threaded
+def move_slots(task: Task, cells: np.ndarray, larger: np.ndarray) -> None:
     """Copy a map into an empty, larger one. Both are walked nearly in order."""
-    for i in range(len(cells)):
+    if hands_out(task):
+        return
+    first, last = part_of(len(cells), task)
+    for i in range(first, last):
         if cells[i, 1]:
-            at = _cell_of(larger, (cells[i, 1] >> SLOT_BITS) - 1, cells[i, 0])
-            larger[at, 0], larger[at, 1] = cells[i, 0], cells[i, 1]
+            _insert(larger, cells[i, 0], cells[i, 1])
 
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
