@@ -25,7 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=Path, help="judge this file's tables, and do not tune")
     parser.add_argument("--tune_seconds", type=float, default=20)
-    parser.add_argument("--seconds", type=float, default=15, help="for the comparison")
+    parser.add_argument("--seconds", type=float, default=8, help="for the comparison")
     parser.add_argument("--kernels", nargs="+", choices=DEFAULT_RULES, default=list(DEFAULT_RULES))
     parser.add_argument("--threads", type=int)
     flags = parser.parse_args()

@@ -170,7 +170,8 @@ def _batch_norm(case: Case) -> Job:
 
 def _pairwise(case: Case) -> Job:
     shape = case.size // (_FEATURES * case.second), _FEATURES, case.second
-    layers = factorization_machine, partial(pairwise_dots, with_self=False)
+    first = case.numbers(shape[0], case.second).requires_grad_()
+    layers = factorization_machine, partial(pairwise_dots, first)
     jobs = [_both_ways(case, layer, *shape) for layer in layers]
     return lambda: [job() for job in jobs]
 

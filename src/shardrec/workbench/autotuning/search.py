@@ -51,7 +51,7 @@ class Outcome:
 
 
 def task_counts(threads: int) -> list[int]:
-    """Threads get equal numbers of tasks, so counts above theirs are multiples of it."""
+    """Fewer than the threads, which leaves some idle, or a whole number for each."""
     fewer = {max(threads // share, 1) for share in (threads, 4, 2)}
     return sorted(fewer | {threads * each for each in (1, 4, 16, 64)})
 
