@@ -58,7 +58,7 @@ class RowMap:
 
     def remove(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The last rows fill the gaps. Returns the slots that they left and those they took."""
-        remove_slots(_tasks(self.size), self.cells, self["table"][slots], self["id"][slots])
+        remove_slots(self.cells, self["table"][slots], self["id"][slots])
         self.size -= len(slots)
         is_gap, stays = slots < self.size, np.ones(len(slots), bool)
         stays[slots[~is_gap] - self.size] = False
