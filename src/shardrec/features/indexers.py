@@ -44,6 +44,13 @@ class _TextIndexer(Indexer):
         return self.of_fingerprints(cells.fingerprints(cells.to_text(tokens, self.precision)))
 
     def of_cells(self, column: pa.Array) -> np.ndarray:
+        is_signed = pa.types.is_signed_integer(column.type) and not column.null_count
+        if is_signed and len(column) and isinstance(self.buckets, int):
+            values = column.to_numpy().astype(np.int64, copy=False)
+            least = int(values.min())
+            # Integers within a short range are spelled and hashed once each.
+            if (span := int(values.max()) - least + 1) < len(values):
+                return self.of_tokens(pa.array(np.arange(span) + least)).take(values - least)
         text = cells.to_text(column, self.precision)
         rows = self.of_fingerprints(cells.fingerprints(text))
         np.copyto(rows, -1, where=cells.is_empty(text))

@@ -28,9 +28,9 @@ def without(request: Request, names: Constants) -> Request:
 def aligned(opened: Sequence[tuple[Reader, Constants]], request: Request) -> list[Reader]:
     """A column that is passed through takes its widest type, and is null where a file lacks it."""
     opened = [(reader, constants) for reader, constants in opened if reader.split_count]
-    if request.keep == () and all(
-        reader.schema.names == [*request.columns] and not constants for reader, constants in opened
-    ):
+    schemas = {id(reader.schema): reader.schema for reader, _ in opened}.values()
+    is_whole = all(schema.names == [*request.columns] for schema in schemas)
+    if request.keep == () and is_whole and not any(constants for _, constants in opened):
         return [reader for reader, _ in opened]
     converted = {field.name: field.type for reader, _ in opened for field in reader.schema}
     found: dict[str, set[pa.DataType]] = {name: set() for name in request.keep or ()}

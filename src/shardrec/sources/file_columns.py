@@ -43,6 +43,8 @@ def _planned(
 def _constants(open_: Open, files: Sequence[File], request: Request) -> Constants:
     """A file's own column wins over a folder's."""
     layout, partition = request.layout, partition_of(files[0])
+    if not (partition or layout.may_be_missing):
+        return {}
     wanted = [*(partition if request.keep is None else request.keep), *layout.fields]
     names = {name.casefold(): name for name in wanted}
     is_positional = open_ is open_csv and not layout.with_header

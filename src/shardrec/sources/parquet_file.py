@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 
 from shardrec.errors import DataError
 from shardrec.sources.files import File
-from shardrec.sources.reader import PIECE_BYTES, Piece, Request, Rows, Selection
+from shardrec.sources.parquet_numbers import Footer, NumberReader, footer_size, parse_footer
+from shardrec.sources.reader import PIECE_BYTES, Locate, Piece, Request, Rows, Selection, batch_of
 
 _MAGIC = b"PAR1"
 _SLICE_BYTES = 4 * PIECE_BYTES
@@ -30,6 +31,23 @@ class _Columns(NamedTuple):
     selection: Selection
     names: list[str]
     schemas: tuple[pa.Schema, pa.Schema]
+    numbers: NumberReader | None
+    is_final: bool
+    """Whether what `numbers` reads needs no converting, unless it has nulls."""
+
+    @classmethod
+    def of(cls, found: pa.Schema, request: Request, where: str) -> "_Columns":
+        selection = Selection.by_name(request, found.names, where)
+        places, fields = selection.places, request.layout.fields
+        schemas = selection.schemas(found, request.layout, where)
+        numbers = NumberReader.of(found, places)
+        is_final = (
+            numbers is not None
+            and numbers.schema.equals(schemas[0])
+            and not (selection.kept or any(fields[it].empty_values for it in selection.columns))
+        )
+        names = [found.field(place).name for place in places]
+        return cls(found, selection, names, schemas, numbers, is_final)
 
 
 def open_parquet(files: Sequence[File], request: Request) -> list["ParquetFile"]:
@@ -61,20 +79,36 @@ class ParquetFile:
     def __init__(self, file: File, request: Request, previous: "ParquetFile | None" = None) -> None:
         self.name, self.file, self._layout = file.path, file, request.layout
         self.files: Sequence[File] = [file]
-        footer = _recent_footer(self)
-        with file.reading():
-            found = footer.schema.to_arrow_schema()
-        if previous and previous._columns.found.equals(found):
-            self._columns: _Columns = previous._columns
+        self._columns: _Columns
+        self._form: bytes | None
+        small = previous and self._small_footer(previous._columns)
+        if previous and small and small.form == previous._form:
+            self._columns, self._form = previous._columns, previous._form
+            size = max(small.size, small.rows * len(small.chunks) * _VALUE_BYTES)
+            self._splits, self.estimated_rows = [_Split(range(1), 0, small.rows, size)], small.rows
         else:
-            selection = Selection.by_name(request, found.names, file.path)
-            names = [found.field(place).name for place in selection.places]
-            schemas = selection.schemas(found, request.layout, file.path)
-            self._columns = _Columns(found, selection, names, schemas)
+            footer = _recent_footer(self)
+            with file.reading():
+                found = footer.schema.to_arrow_schema()
+            if previous and previous._columns.found.equals(found):
+                self._columns = previous._columns
+            else:
+                self._columns, small = _Columns.of(found, request, file.path), None
+            self._form = small.form if small else None
+            self._splits, self.estimated_rows = list(_splits(footer)), footer.num_rows
         self.schema, self.kept_schema = self._columns.schemas
-        self._splits = list(_splits(footer))
         self.split_count = len(self._splits)
-        self.estimated_rows = footer.num_rows
+
+    def _small_footer(self, columns: _Columns) -> Footer | None:
+        """Only a series of like files gets here, so a lone one never waits for the compiler."""
+        file = self.file
+        if not columns.numbers or file.is_remote or not 8 < file.size <= _SLICE_BYTES:
+            return None
+        with file.reading(), file.open() as stream:
+            size = footer_size(stream.read_at(8, file.size - 8))
+            if size > file.size or stream.read_at(len(_MAGIC), 0) != _MAGIC:
+                return None
+            return parse_footer(stream.read_at(size, file.size - size), len(columns.found))
 
     def pieces(self, split: int, seed: int | None) -> Iterator[Piece]:
         part = self._splits[split]
@@ -104,14 +138,21 @@ class ParquetFile:
                 yield batch if is_all else batch.select(names)
 
     def _load_whole(self, part: _Split) -> Rows:
+        numbers, file = self._columns.numbers, self.file
+        if self._form and numbers and (read := numbers.read(file.read(0, file.size))):
+            batch, nulls = read
+            if nulls or not self._columns.is_final:
+                return self._convert(batch, 0)
+            return Rows(batch, batch_of([], [], len(batch)), {}, self._locator(0))
         first, *more = self._batches(part, part.rows)
         return self._convert(pa.concat_batches([first, *more]) if more else first, part.first_row)
 
     def _convert(self, batch: pa.RecordBatch, first_row: int) -> Rows:
+        return self._columns.selection.rows(batch, self._layout, self._locator(first_row))
+
+    def _locator(self, first_row: int) -> Locate:
         name = self.name
-        return self._columns.selection.rows(
-            batch, self._layout, lambda row: f"{name}, row {first_row + row + 1}"
-        )
+        return lambda row: f"{name}, row {first_row + row + 1}"
 
 
 def _splits(footer: pq.FileMetaData) -> Iterator[_Split]:

@@ -21,6 +21,8 @@ from shardrec.sources.skipping import Tally
 from shardrec.sources.source import POSITION_VERSION, Source
 from shardrec.sources.window import Position, Window
 
+_SHORT_ROWS = 2048  # Below it, a Python object for each column costs more than threads gain.
+
 Stop = Callable[[], bool]
 """Asked again and again while a live source waits: whether to give up."""
 
@@ -261,5 +263,8 @@ def _concatenate(
         return batch_of([], [], sum(map(len, batches)))
     if not batches:
         return pa.RecordBatch.from_pylist([], schema)
+    is_short = sum(map(len, batches)) < _SHORT_ROWS * len(batches)
+    if is_short and all(batch.schema.equals(schema) for batch in batches):
+        return pa.concat_batches(batches)
     chunks = zip(*(batch.select(schema.names).columns for batch in batches), strict=True)
     return pa.RecordBatch.from_arrays(list(pool.map(pa.concat_arrays, chunks)), schema.names)

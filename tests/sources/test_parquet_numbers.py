@@ -1,0 +1,106 @@
+import io
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from shardrec.errors import DataError
+from shardrec.sources import Field, Layout, open_source, parquet_numbers, windows
+from shardrec.sources.parquet_numbers import NumberReader, parse_footer
+
+
+def drawn(random, columns=5):
+    rows, fields, arrays = int(random.choice([1, 7, 64, 300])), [], []
+    for index in range(columns):
+        kind = random.choice(["int32", "int64", "float32", "float64"])
+        values = random.integers(-1, random.choice([1, 3, 200, 2**31]), rows).astype(kind)
+        share = random.choice([0, 0, 0.3])
+        mask = (random.random(rows) < share) & (np.arange(rows) % 100 > 0)
+        arrays.append(pa.array(np.sort(values) if index % 2 else values, mask=mask))
+        fields.append(pa.field(f"c{index}", arrays[-1].type, bool(share or index % 2)))
+    return pa.table(arrays, pa.schema(fields))
+
+
+def written(table, random):
+    pq.write_table(
+        table,
+        sink := io.BytesIO(),
+        compression=str(random.choice(["snappy", "none"])),
+        use_dictionary=bool(random.random() < 0.7),
+        version=str(random.choice(["1.0", "2.6"])),
+        data_page_version=str(random.choice(["1.0", "2.0"])),
+        write_batch_size=100,
+        data_page_size=int(random.choice([1, 1 << 20])),
+        dictionary_pagesize_limit=int(random.choice([64, 1 << 20])),
+    )
+    return sink.getvalue()
+
+
+def contents(table):
+    return [(own.type, repr(own.to_pylist())) for own in table.columns]
+
+
+def test_sound_files_are_read_and_damaged_ones_are_declined_or_read_as_arrow_does():
+    random, outcomes = np.random.default_rng(0), set()
+    for _ in range(100):
+        table = drawn(random)
+        data, reader = written(table, random), NumberReader(table.schema, [0, 1, 2, 4])
+        batch, nulls = reader.read(data)
+        assert contents(batch) == contents(table.select([0, 1, 2, 4]))
+        assert nulls == sum(own.null_count for own in batch.columns)
+        for _ in range(30):
+            damaged = bytearray(data)
+            damaged[random.integers(4, len(data))] = random.integers(256)
+            found = reader.read(bytes(damaged))
+            outcomes.add(found is None)
+            if not found or parse_footer(damaged, 5).form != parse_footer(data, 5).form:
+                continue
+            try:
+                file = pq.ParquetFile(pa.BufferReader(damaged))
+                expected = file.read(batch.schema.names, use_threads=False)
+            except (OSError, pa.ArrowException):
+                # Arrow also checks statistics and the like, on which no value depends.
+                assert contents(found[0]) == contents(batch)
+            else:
+                assert contents(found[0]) == contents(expected)
+    assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"compression": "zstd"},
+        {"write_page_checksum": True},
+        {"row_group_size": 2},
+        {"use_dictionary": False, "use_byte_stream_split": True},
+    ],
+)
+def test_other_forms_are_declined(options):
+    pq.write_table(table := pa.table({"a": [1.0, 2.0, 3.0]}), sink := io.BytesIO(), **options)
+    assert NumberReader(table.schema, [0]).read(sink.getvalue()) is None
+
+
+def test_a_source_gives_the_same_rows_and_errors_as_through_arrow(tmp_path, monkeypatch):
+    random = np.random.default_rng(1)
+    table = pa.table({f"c{i}": random.integers(9, size=60) for i in range(40)})
+    table = table.set_column(3, "c3", pa.array([1] * 59 + [None]))
+    for part in range(4):
+        own = table.slice(15 * part, 15)
+        own = own.select(own.column_names[::-1]) if part == 2 else own
+        pq.write_table(own, tmp_path / f"{part}.parquet")
+    fields = {name: Field(name, pa.int64(), 7) for name in table.column_names}
+
+    def read():
+        source = open_source(Layout(fields, "ParquetInputV3"), str(tmp_path), list(fields))
+        found = windows(source, batch_size=8, shuffle=True)
+        return [(w.table.take(w.order).to_pydict(), w.position(3), w.locate(20)) for w in found]
+
+    fast = read()
+    with monkeypatch.context() as patch:
+        patch.setattr(parquet_numbers, "MIN_COLUMNS", 1000)
+        assert read() == fast
+    data = (tmp_path / "1.parquet").read_bytes()
+    (tmp_path / "1.parquet").write_bytes(data[:4] + b"\xff" * 50 + data[54:])
+    with pytest.raises(DataError, match=r"1\.parquet: the file is damaged"):
+        read()
