@@ -91,14 +91,15 @@ def _collect(
     links: np.ndarray,
     rows: np.ndarray,
     width: int,
-    turned: np.ndarray,
+    kernel: np.ndarray,
     gradient: np.ndarray,
+    turned: np.ndarray,
     sums: np.ndarray,
     products: np.ndarray,
     of_rows: np.ndarray,
     of_kernel: np.ndarray,
 ) -> None:
-    (batch, outputs), inputs = gradient.shape, turned.shape[1]
+    batch, outputs = gradient.shape
     for column in range(0, outputs, TILE):
         count = min(outputs - column, TILE)
         for row in range(batch):
@@ -119,8 +120,13 @@ def _collect(
                 left = rows, pick[AT] * width, 1, width
                 into = of_kernel, place * outputs + column, outputs
                 tile_product(left, (products, at, TILE), into, width, distinct, count, False)
+                for d in range(width):
+                    line = kernel[place + d, column : column + count]
+                    prefetch(kernel, (place + width + d) * outputs + column)
+                    for n in range(count):
+                        turned[np.uint64(n * width + d)] = line[n]
                 for d in range(0, width, LANES):
-                    right = turned, column * inputs + place + d, inputs
+                    right = turned, d, width
                     onto = of_rows, pick[AT] * width + d, width
                     lanes_product(
                         (products, at, TILE, 1), right, onto, distinct, count, width - d, True
@@ -136,14 +142,15 @@ def backward(
     links: np.ndarray,
     rows: np.ndarray,
     width: int,
-    turned: np.ndarray,
+    kernel: np.ndarray,
     gradient: np.ndarray,
+    turned: np.ndarray,
     sums: np.ndarray,
     products: np.ndarray,
     of_rows: np.ndarray,
     of_kernel: np.ndarray,
 ) -> None:
-    """Add to `of_rows`, and set the picks' part of `of_kernel`. `turned` is the kernel's transpose.
+    """Add to `of_rows`, and set the picks' part of `of_kernel`. `turned` is more scratch.
 
     Each task takes the groups between two `cuts`, and reads the whole of `gradient`.
     """
@@ -161,8 +168,9 @@ def backward(
             linked,
             rows,
             width,
-            turned,
+            kernel,
             gradient,
+            turned[task[THREAD]],
             spare,
             products[task[THREAD]],
             of_rows,

@@ -66,10 +66,26 @@ def project(output: Deferred, kernel: Tensor) -> Tensor:
     projection.fill_scales(picks[:lone], inverse, weights, rest.detach().numpy(), plain)
 
     wanted = torch.from_numpy(np.r_[np.flatnonzero(is_rest), places[:lone].ravel()])
-    for_rest, for_lone = kernel.index_select(0, wanted).split([plain, len(wanted) - plain])
-    for_lone = rows[:lone].unsqueeze(1) @ for_lone.view(lone, rows.shape[1], kernel.shape[1])
-    out = product(rest, torch.cat([for_rest, for_lone.squeeze(1)]))
+    kernel, for_rest = _Select.apply(kernel, wanted)
+    if lone:
+        for_rest, for_lone = for_rest.split([plain, len(wanted) - plain])
+        for_lone = rows[:lone].unsqueeze(1) @ for_lone.view(lone, rows.shape[1], kernel.shape[1])
+        for_rest = torch.cat([for_rest, for_lone.squeeze(1)])
+    out = product(rest, for_rest)
     return _Spread.apply(out, rows, kernel, picks[lone:], inverse) if len(picks) > lone else out
+
+
+class _Select(torch.autograd.Function):
+    """A kernel and some of its rows, whose gradients then share one array."""
+
+    @staticmethod
+    def forward(context: Any, kernel: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        context.wanted = wanted
+        return kernel.detach(), kernel.index_select(0, wanted)
+
+    @staticmethod
+    def backward(context: Any, of_kernel: Tensor, of_rows: Tensor) -> tuple[Tensor, None]:
+        return of_kernel.index_add_(0, context.wanted, of_rows), None
 
 
 class _Spread(torch.autograd.Function):
@@ -108,8 +124,9 @@ class _Spread(torch.autograd.Function):
             len(context.cuts) - 1,
             context.cuts,
             *context.linked,
-            array_of(kernel.T),
+            array_of(kernel),
             array_of(gradient),
+            torch.empty(len(context.scratch[0]), TILE * rows.shape[1]).numpy(),
         )
         projection.backward(*given, *context.scratch, of_rows.numpy(), of_kernel.numpy())
         return gradient, of_rows, of_kernel, None, None
