@@ -190,3 +190,12 @@ def test_too_many_combinations_are_refused(tags, rows, cause):
         ids_of(
             f"{feature} combo_input_seps: ['|', '|']", **dict.fromkeys("ab", ["x|" * tags] * rows)
         )
+
+
+@pytest.mark.parametrize("least", [-2, 10**12, -(2**63), 2**63 - 4])
+def test_integers_of_a_short_range_hash_as_their_text(least):
+    values = [least + step for step in (3, 0, 0, 1, 3, 3)]
+    config = config_of("input_names: 'a' hash_bucket_size: 1000")
+    config.data_config.input_fields[0].input_type = config.data_config.INT64
+    found = shardrec.feature_ids(config, {"a": values})["f"]
+    assert found == [hashed(str(value)) for value in values]
