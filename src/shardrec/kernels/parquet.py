@@ -23,6 +23,7 @@ DEPTH = 16
 
 _kernel = numba.njit(cache=True, nogil=True, _nrt=False)
 _U = np.uint64  # An unsigned index spares the test for a negative one.
+_I: Any = np.int64  # A bare constant would have its callee compiled once more.
 
 
 def _copier(bits: int) -> Any:
@@ -46,7 +47,7 @@ _copy32, _copy64 = _copier(32), _copier(64)
 
 @_kernel
 def _byte(data: np.ndarray, at: int) -> int:
-    return np.int64(data[_U(at)]) if _U(at) < _U(len(data)) else 0
+    return _I(data[_U(at)]) if _U(at) < _U(len(data)) else 0
 
 
 @_kernel
@@ -127,7 +128,7 @@ def walk(
             value, at = _varint(data, at)
             value = at = at + value
         elif kind <= _FALSE:
-            value = np.int64(kind != _FALSE)
+            value = _I(kind != _FALSE)
         elif kind < _BINARY:
             value = at = at + (kind == _BYTE) + 8 * (kind == _DOUBLE)
         else:
@@ -139,7 +140,7 @@ def walk(
 
 @_kernel
 def _unsnap(data: np.ndarray, out: np.ndarray) -> int:
-    size, at = _varint(data, np.int64(0))
+    size, at = _varint(data, _I(0))
     done = 0
     while at < len(data):
         tag = _byte(data, at)
@@ -174,7 +175,7 @@ def _unsnap(data: np.ndarray, out: np.ndarray) -> int:
 @_kernel
 def _unpack(data: np.ndarray, bits: int, out: np.ndarray) -> int:
     """Fill `out` from runs that are repeated or bit-packed. Gives the largest value."""
-    at = done = most = np.int64(0)
+    at = done = most = _I(0)
     while done < len(out):
         head, at = _varint(data, at)
         length, size = (head // 2 * 8, head // 2 * bits) if head & 1 else (head // 2, bits + 7 >> 3)
@@ -185,7 +186,7 @@ def _unpack(data: np.ndarray, bits: int, out: np.ndarray) -> int:
             word, held, source = 0, 0, at
             for i in range(len(run)):
                 while held < bits:
-                    word |= np.int64(data[_U(source)]) << held
+                    word |= _I(data[_U(source)]) << held
                     held, source = held + 8, source + 1
                 run[i] = value = word & (1 << bits) - 1
                 word, held, most = word >> bits, held - bits, max(most, value)
@@ -215,7 +216,7 @@ def _values(
         for i in range(present):
             codes[i] = i
     else:
-        bits = _byte(page, np.int64(0))
+        bits = _byte(page, _I(0))
         if (encoding != _RLE_DICTIONARY and encoding != _PLAIN_DICTIONARY) or bits > 32:
             return -1
         most = _unpack(page[1:], bits, codes[:present])
@@ -248,9 +249,9 @@ def decode(
     (spare, codes, found, stack), rows, nulls = scratch, levels.shape[1], 0
     for c in range(len(chunks)):
         own, width = data[chunks[c, 0] : chunks[c, 0] + chunks[c, 1]], chunks[c, 3]
-        at, done, words = np.int64(0), 0, own[:0]
+        at, done, words = _I(0), 0, own[:0]
         while done < rows:
-            start, count = walk(own, at, np.int64(PAGE), found, stack)
+            start, count = walk(own, at, _I(PAGE), found, stack)
             kind, size, stored, head = found[0, 1], found[0, 2], found[0, 3], found[1]
             has_checksum = found[0, 4] != -1
             if start < 0 or count != 2 or has_checksum or not 0 <= stored <= len(own) - start:
@@ -264,7 +265,7 @@ def decode(
                 marks, page, size = page[: head[5]], page[head[5] :], size - head[5]
                 is_snappy = is_snappy and head[7] != 0
             if is_snappy:
-                packed, page = page, spare[np.int64(is_dictionary)][: max(size, 0)]
+                packed, page = page, spare[_I(is_dictionary)][: max(size, 0)]
                 if _unsnap(packed, page) < 0:
                     return -1
             if len(page) != size:
@@ -278,7 +279,7 @@ def decode(
                 if kind != _DATA_PAGE or head[0] != DATA or head[4] < 0:
                     return -1
                 if chunks[c, 4]:
-                    end = 4 + _little(page, np.int64(0), np.int64(4))
+                    end = 4 + _little(page, _I(0), _I(4))
                     if head[3] != _RLE or end > len(page):
                         return -1
                     marks, page = page[4:end], page[end:]
@@ -286,7 +287,7 @@ def decode(
                 return -1
             present, into = levels[c][done : done + values], out[chunks[c, 5] + done * width :]
             if chunks[c, 4]:
-                most = _unpack(marks, np.int64(1), present)
+                most = _unpack(marks, _I(1), present)
                 if most < 0 or most > 1:
                     return -1
             else:
