@@ -29,13 +29,13 @@ def random_layers(kinds, widths, dtype):
             tensor.to(dtype).requires_grad_() if letter in kind else None
             for letter, tensor in zip("kgb", tensors, strict=True)
         ]
-        layers.append(Layer(*tensors, 1e-3 if "n" in kind else None, "r" in kind))
+        layers.append(Layer(*tensors, None, 1e-3 if "n" in kind else None, "r" in kind))
     return layers
 
 
 def plain(x, layers):
-    for kernel, gamma, beta, epsilon, relu in layers:
-        x = x if kernel is None else x @ kernel
+    for kernel, gamma, beta, addend, epsilon, relu, _ in layers:
+        x = (x if kernel is None else x @ kernel) + (0 if addend is None else addend)
         if epsilon:
             x = (x - x.mean(0)) / (x.var(0, correction=0) + epsilon).sqrt()
         x = x * (1 if gamma is None else gamma) + (0 if beta is None else beta)
@@ -44,7 +44,7 @@ def plain(x, layers):
 
 
 def fused(x, layers, counts=None):
-    return through_stack(x, layers, counts)[0]
+    return through_stack(x, layers, counts)
 
 
 def results(function, kinds, rows, widths, dtype=torch.float32, wants_input=True):
@@ -93,8 +93,17 @@ def test_a_counted_row_is_as_good_as_its_copies():
 
 def test_a_small_variance_survives_beside_a_large_mean():
     x = 1e4 + torch.tensor([[-1.0], [1.0], [1.0], [-1.0], [0.0]]).repeat(100, 1)
-    ((mean, variance),) = through_stack(x, [Layer(epsilon=1e-3)])[1]
-    assert (mean.item(), variance.item()) == (1e4, pytest.approx(0.8))
+    through_stack(x, [Layer(epsilon=1e-3, moving=(*(moving := torch.zeros(2, 1)), None))])
+    assert moving.ravel().tolist() == pytest.approx([0.01 * 1e4, 0.01 * 0.8])
+
+
+@pytest.mark.parametrize("name", ["towers", "products alone"])
+def test_an_addend_joins_the_first_product(name):
+    def adding(function):
+        return lambda x, layers: function(x, [layers[0]._replace(addend=x.sin()), *layers[1:]])
+
+    case = STACKS[name], 200, (19, 19, 7, 6)
+    assert_same(results(adding(fused), *case), results(adding(plain), *case, torch.float64))
 
 
 def test_relu_does_not_hide_nan():

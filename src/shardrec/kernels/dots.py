@@ -9,7 +9,7 @@ those from i + `gap` on, so with a gap of 0 it meets itself too. `scratch` start
 import numba
 import numpy as np
 
-from shardrec.kernels.lanes import LANES, address_of, load, number_at, store
+from shardrec.kernels.lanes import LANES, address_of, floats_at, load, store
 from shardrec.kernels.products import PANEL, TILE_ROWS, multiply
 from shardrec.kernels.tasks import THREAD, Task, hands_out, part_of, threaded
 
@@ -48,7 +48,7 @@ def forward(
         _copy(address_of(others, row), fields + 4 * width, (count - 1) * width)
         for i in range(count):
             for k in range(width):
-                own[1, numba.uint64(k), numba.uint64(i)] = number_at(fields, i * width + k)
+                own[1, numba.uint64(k), numba.uint64(i)] = floats_at(fields)[i * width + k]
         ahead = row + _AHEAD
         coming = address_of(others, ahead), count * width, address_of(out, ahead), out.shape[1]
         multiply(
@@ -89,7 +89,7 @@ def backward(
         for i in range(count):
             own[2, i, i] *= np.float32(2)
             for j in range(i):
-                own[2, numba.uint64(i), numba.uint64(j)] = number_at(square, j * side + i)
+                own[2, numba.uint64(i), numba.uint64(j)] = floats_at(square)[j * side + i]
         ahead, size = row + _AHEAD, count * width
         coming = address_of(others, ahead), size, address_of(of_others, ahead), size
         multiply(

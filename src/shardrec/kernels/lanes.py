@@ -98,12 +98,13 @@ def address_of(_: Any, array: Any, row: Any) -> Any:
 
 
 @intrinsic
-def number_at(_: Any, array: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[0], values[1], _lanes)
-        return builder.load(builder.bitcast(address, ir.FloatType().as_pointer()))
+def floats_at(_: Any, address: Any) -> Any:
+    """A pointer, which can be indexed for single numbers."""
 
-    return types.float32(array, types.int64), generate
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], ir.FloatType().as_pointer())
+
+    return types.CPointer(types.float32)(types.int64), generate
 
 
 @intrinsic

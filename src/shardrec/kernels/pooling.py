@@ -8,7 +8,7 @@ fields below. A column's *entries* are its ids in the batch, in order of rows.
 import numba
 import numpy as np
 
-from shardrec.kernels.lanes import LANES, load, number_at, prefetch, store
+from shardrec.kernels.lanes import LANES, floats_at, load, prefetch, store
 from shardrec.kernels.slots import GOLDEN
 from shardrec.kernels.tasks import NUMBER, Task, hands_out, part_of, threaded
 
@@ -238,7 +238,7 @@ def _merge_column(
             weight = np.float32(1) if weight_base < 0 else weights[weight_base + row]
             prefetch(gradient, source + 16 * span)  # Rows lie too far apart for the hardware.
             if found >= 0 and width == 1 and not cross:  # Masked vectors would stall one another.
-                given = number_at(gradient, source)
+                given = floats_at(gradient)[source]
                 merged[found, 0] += (given + rows[found, 0] * weight * penalty) * weight
                 continue
             for at in range(0, width if found >= 0 else 0, LANES):

@@ -21,6 +21,12 @@ PANEL = _TILE_VECTORS * LANES
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
+@numba.extending.register_jitable
+def padded(width: int) -> int:
+    """An odd number of cache lines, so that a block's rows do not compete for a few cache sets."""
+    return (-(-width // 16) | 1) * 16
+
+
 def _emit_tile(builder: Any, vectors: int, arguments: Any) -> None:
     left, row_stride, step_stride, rows, right, right_stride, depth, *rest = arguments
     out, out_stride, adds, *coming = rest

@@ -114,6 +114,19 @@ def threads_for(tasks: int) -> int:
     return min(tasks, numba.get_num_threads())
 
 
+def team() -> tuple[int, int]:
+    """What a kernel needs to run others on threads: their number, and the loop that starts them."""
+    threads = numba.get_num_threads()
+    return threads, _team().address if threads > 1 else 0
+
+
+@numba.extending.register_jitable
+def first_call(team: tuple[int, int], tasks: int) -> Task:
+    """The task with which one kernel has another hand out so many. One thread does all as one."""
+    is_shared = tasks > 1 and team[0] > 1
+    return -np.int64(is_shared), tasks if is_shared else 1, min(tasks, team[0]) * is_shared, team[1]
+
+
 def threaded(function: Callable[..., None]) -> Callable[..., None]:
     """The kernel is then called with a number of tasks in the place of its task."""
     kernel = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")(function)

@@ -81,16 +81,16 @@ class DenseBlock(nn.Module):
 
 
 def _through_stack(blocks: Sequence[DenseBlock], x: Operand) -> Tensor:
-    kernels: list[Tensor | None] = [block.dense.kernel for block in blocks]
-    x = x.joined if type(x) is Group else x
-    if not isinstance(x, Tensor) or blocks[0].is_large:
-        x, kernels[0] = x @ blocks[0].dense.kernel, None
-    layers = [block.as_layer(kernel) for block, kernel in zip(blocks, kernels, strict=True)]
-    out, moments = through_stack(x.flatten(0, -2), layers, row_counts())
-    for block, layer, own in zip(blocks, layers, moments, strict=True):
-        if block.norm is not None and layer.epsilon is not None:
-            block.norm.track(*own, block.dense.bias)
-    return blocks[-1].after_stack(out.view(*x.shape[:-1], out.shape[1]))
+    x, kernel = x.joined if type(x) is Group else x, blocks[0].dense.kernel
+    if isinstance(x, Tensor) and not blocks[0].is_large:
+        first = blocks[0].as_layer(kernel)
+    else:
+        x, first = x @ kernel, blocks[0].as_layer(None)
+    layers = [first, *(block.as_layer(block.dense.kernel) for block in blocks[1:])]
+    if x.ndim == 2:
+        return blocks[-1].after_stack(through_stack(x, layers, row_counts()))
+    out = through_stack(x.flatten(0, -2), layers, row_counts())
+    return blocks[-1].after_stack(out.unflatten(0, x.shape[:-1]))
 
 
 class MLP(nn.Module):

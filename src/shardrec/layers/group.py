@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from shardrec.layers.interactions import factorization_machine
-from shardrec.layers.stack import can_stack, product
+from shardrec.layers.stack import product
 
 
 @dataclass
@@ -80,12 +80,7 @@ def side_by_side(parts: Sequence[Tensor | Group], training: bool) -> Tensor | Un
         pairs = sorted(zip(parts, kernels, strict=True), key=lambda own: isinstance(own[0], Tensor))
         total = pairs[0][0] @ pairs[0][1]
         for part, own in pairs[1:]:
-            if isinstance(part, Group):
-                total = total + part @ own
-            else:
-                total = (
-                    total.add_(product(part, own)) if can_stack(part) else total.addmm(part, own)
-                )
+            total = total + part @ own if isinstance(part, Group) else product(part, own, total)
         return total
 
     return Unformed(times)

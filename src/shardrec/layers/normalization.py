@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shardrec.kernels.batch_norm import MOMENTUM
 from shardrec.layers.stack import Layer, can_stack, through_stack
 
-MOMENTUM = 0.99
 _counts: ContextVar[Tensor | None] = ContextVar("counts", default=None)
 row_counts = _counts.get
 
@@ -50,10 +50,8 @@ class BatchNorm(nn.Module):
             return self._plain(x, mean, self.moving_variance, relu)
         rows, counts = x.reshape(-1, x.shape[-1]), row_counts()
         if can_stack(rows):
-            out, ((mean, variance),) = through_stack(
-                rows, [self.as_layer(None, shift, relu)], counts
-            )
-        elif counts is not None:
+            return through_stack(rows, [self.as_layer(None, shift, relu)], counts).view(x.shape)
+        if counts is not None:
             shares = (counts / counts.sum()).unsqueeze(1)
             mean = (shares * rows).sum(0)
             variance = (shares * (rows - mean).square()).sum(0)
@@ -67,20 +65,18 @@ class BatchNorm(nn.Module):
             # TensorFlow averages the biased variance, where PyTorch takes the unbiased one.
             variance, mean = torch.var_mean(rows.to(self.moving_mean.dtype), dim=0, correction=0)
             out = self._plain(rows, mean, variance, relu)
-        self.track(mean, variance, shift)
+        with torch.no_grad():
+            self.moving_mean.lerp_(mean if shift is None else mean + shift, 1 - MOMENTUM)
+            self.moving_variance.lerp_(variance, 1 - MOMENTUM)
         return out.view(x.shape)
 
     def as_layer(self, kernel: Tensor | None, shift: Tensor | None, relu: bool) -> Layer:
-        """The same after a product, for a stack. One that `uses_batch` must `track` its moments."""
+        """The same after a product, for a stack."""
         if self.uses_batch:
-            return Layer(kernel, self.gamma, self.beta, self.epsilon, relu)
+            moving = self.moving_mean, self.moving_variance, shift
+            return Layer(kernel, self.gamma, self.beta, None, self.epsilon, relu, moving)
         mean = self.moving_mean if shift is None else self.moving_mean - shift
-        return Layer(kernel, *self._scale_and_offset(mean, self.moving_variance), None, relu)
-
-    @torch.no_grad()
-    def track(self, mean: Tensor, variance: Tensor, shift: Tensor | None) -> None:
-        self.moving_mean.lerp_(mean if shift is None else mean + shift, 1 - MOMENTUM)
-        self.moving_variance.lerp_(variance, 1 - MOMENTUM)
+        return Layer(kernel, *self._scale_and_offset(mean, self.moving_variance), relu=relu)
 
     def _scale_and_offset(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
         scale = (variance + self.epsilon).rsqrt()

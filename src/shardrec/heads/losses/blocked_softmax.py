@@ -9,7 +9,7 @@ from torch import Tensor
 from shardrec.heads.losses.contrastive import FLOOR
 from shardrec.kernels import item_softmax
 from shardrec.kernels.item_softmax import BLOCK
-from shardrec.kernels.stack import padded
+from shardrec.kernels.products import padded
 from shardrec.layers.fused import array_of, in_whole_lanes, spare_tiles, threads_worth
 
 
