@@ -66,7 +66,10 @@ def fit(sweep: Any, sums: int, blocks: int) -> None:
             total, plain = total + count, plain + own + count * shift
             squares += parts[at + width + c] + shift * (2 * own + count * shift)
         if sweep.epsilon >= 0:
-            mean, variance = parts[2 * width + c] + plain / total, squares / total - (plain / total) ** 2
+            mean, variance = (
+                parts[2 * width + c] + plain / total,
+                squares / total - (plain / total) ** 2,
+            )
             variance = 0.0 if variance < 0 else variance
             scale /= np.sqrt(variance + sweep.epsilon)
         if sweep.moving_mean:
@@ -75,7 +78,9 @@ def fit(sweep: Any, sums: int, blocks: int) -> None:
             means[c] += (shifted - means[c]) * (1 - MOMENTUM)
             variances[c] += (variance - variances[c]) * (1 - MOMENTUM)
         constants[SCALE * width + c], constants[FLOOR * width + c] = scale, sweep.floor
-        constants[OFFSET * width + c] = (floats_at(sweep.beta)[c] if sweep.beta else 0) - mean * scale
+        constants[OFFSET * width + c] = (
+            floats_at(sweep.beta)[c] if sweep.beta else 0
+        ) - mean * scale
         constants[MEAN * width + c], constants[VARIANCE * width + c] = mean, variance
 
 

@@ -65,7 +65,11 @@ def forward(task: Task, sweep: Any, counts: np.ndarray, work: Any) -> None:
     if hands_out(task):
         return
     first, last = part_of(-(-len(counts) // BLOCK), task)
-    spare, depth, width = work[SCRATCH] + 4 * task[THREAD] * work[SCRATCH_SIZE], sweep.depth, sweep.width
+    spare, depth, width = (
+        work[SCRATCH] + 4 * task[THREAD] * work[SCRATCH_SIZE],
+        sweep.depth,
+        sweep.width,
+    )
     active, nothing = (spare + 4 * _SPARE, padded(depth)), np.int64(0)
     for block in range(first, last):
         start, stop = block * BLOCK, (block + 1) * BLOCK
@@ -94,7 +98,11 @@ def backward(task: Task, sweep: Any, of: Any, counts: np.ndarray, work: Any) -> 
     if hands_out(task):
         return
     first, last = part_of(-(-len(counts) // BLOCK), task)
-    spare, depth, width = work[SCRATCH] + 4 * task[THREAD] * work[SCRATCH_SIZE], sweep.depth, sweep.width
+    spare, depth, width = (
+        work[SCRATCH] + 4 * task[THREAD] * work[SCRATCH_SIZE],
+        sweep.depth,
+        sweep.width,
+    )
     active, zero, one = (spare + 4 * _SPARE, padded(depth)), np.int64(0), np.int64(1)
     of_sums, shape = (active[0] + 4 * BLOCK * active[1], padded(width)), share_shape(depth, width)
     share = _from_row(work[SHARES], shape[1], task[NUMBER] * shape[0])
@@ -121,5 +129,8 @@ def backward(task: Task, sweep: Any, of: Any, counts: np.ndarray, work: Any) -> 
             left, right = _and(of_sums, one), (work[PANELS], np.int64(PANEL), width * PANEL)
             multiply((count, width, depth), left, right, _and(target, zero), spare, coming)
         if sweep.before:
-            passed, sums = target if sweep.kernel else given, _from_row(work[SUMS], 2 * depth, block)
+            passed, sums = (
+                target if sweep.kernel else given,
+                _from_row(work[SUMS], 2 * depth, block),
+            )
             batch_norm.gradient_sums((count, depth), source, sweep.before, passed, sums[0])

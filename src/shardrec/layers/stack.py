@@ -134,14 +134,18 @@ class _Stack(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Any) -> tuple[Tensor | None, ...]:
         (_, *weights), (wants_x, *wanted) = context.saved_tensors, context.needs_input_grad[2:]
-        found = [torch.empty_like(own) if it else None for own, it in zip(weights, wanted, strict=True)]
+        found = [
+            torch.empty_like(own) if it else None for own, it in zip(weights, wanted, strict=True)
+        ]
         held, table = [gradient := gradient.contiguous()], []
         for index, (depth, is_changed) in reversed(list(enumerate(context.shapes))):
             of_kernel, of_gamma, of_beta, of_addend = found[4 * index :][:4] or [None] * 4
             of_x = gradient
             if is_changed:
                 held.append(of_x := torch.empty(len(gradient), depth) if index or wants_x else None)
-            table.append(tuple(map(_address, (gradient, of_x, of_kernel, of_addend, of_gamma, of_beta))))
+            table.append(
+                tuple(map(_address, (gradient, of_x, of_kernel, of_addend, of_gamma, of_beta)))
+            )
             gradient = of_x
         given = context.table, np.array(table[::-1], GRADIENTS), context.counts
         stack.backward(threads := team(), *given, _work(threads[0], context.sizes))

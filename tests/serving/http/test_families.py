@@ -1,6 +1,5 @@
 """Every recorded model gives over HTTP what `predict` gives, however its rows are sent."""
 
-
 import numpy as np
 import pyarrow as pa
 import pytest
