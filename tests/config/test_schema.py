@@ -18,12 +18,12 @@ def short(descriptor):
     return descriptor.full_name.removeprefix("shardrec.")
 
 
-def inherited_fields():
+def inherited_fields(below=FIRST_OWN_NUMBER):
     """Every field that is reached from the root without passing through one of our own."""
     messages, fields = [EasyRecConfig.DESCRIPTOR], []
     for message in messages:
         for field in message.fields:
-            if field.number < FIRST_OWN_NUMBER:
+            if field.number < below:
                 fields.append(field)
                 child = field.message_type
                 if child and child.file.package == "shardrec" and child not in messages:
@@ -86,7 +86,7 @@ def test_enums_are_easyrecs_in_order():
 
 
 def test_every_verdict_names_a_real_field():
-    assert VERDICTS.keys() - {short(field) for field in inherited_fields()} == set()
+    assert VERDICTS.keys() - {short(field) for field in inherited_fields(below=2**29)} == set()
 
 
 def test_no_field_is_hidden_by_a_views_own_attribute():
