@@ -115,7 +115,9 @@ def test_models_with_other_features_are_compared_by_slice_over_many_windows(monk
                 "observed_rate": own.click.mean(),
                 "calibration": probs.mean() / own.click.mean(),
             }.items():
-                assert getattr(part.metrics[name], side) == pytest.approx(expected, abs=1e-4)
+                # Like rows tie, unless their places in a batch round them differently.
+                within = 2e-3 if name == "auc_exact" else 1e-4
+                assert getattr(part.metrics[name], side) == pytest.approx(expected, abs=within)
     auc = result.slices[0].metrics["auc"]
     assert 0 < auc.low < auc.difference == result.metrics["auc"] < auc.high
     assert auc.new == pytest.approx(shardrec.evaluate("good", "part?.csv")["auc"], abs=1e-6)

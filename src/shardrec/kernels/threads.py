@@ -66,6 +66,7 @@ current_sharding = _current.get
 
 def cut_by_cost(totals: np.ndarray, tasks: int) -> np.ndarray:
     """Item numbers that cut items into tasks of about equal cost; `totals` runs up from 0."""
-    cuts = np.searchsorted(totals, np.arange(tasks + 1) * totals[-1] // tasks)
+    # An item goes to the task that its middle falls in, or two like items could share one task.
+    cuts = np.searchsorted(totals[:-1] + totals[1:], np.arange(tasks + 1) * 2 * totals[-1] // tasks)
     cuts[-1] = len(totals) - 1
     return cuts
