@@ -163,9 +163,11 @@ def _both_ways(case: Case, layer: Callable[[torch.Tensor], torch.Tensor], *shape
 
 
 def _batch_norm(case: Case) -> Job:
-    layers = [Layer(None, case.numbers(case.second), case.numbers(case.second), 1e-3, relu=True)]
+    layers = [
+        Layer(None, case.numbers(case.second), case.numbers(case.second), epsilon=1e-3, relu=True)
+    ]
     shape = case.size // case.second, case.second
-    return _both_ways(case, lambda x: through_stack(x, layers)[0], *shape)
+    return _both_ways(case, lambda x: through_stack(x, layers), *shape)
 
 
 def _pairwise(case: Case) -> Job:
