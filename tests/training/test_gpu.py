@@ -1,11 +1,19 @@
 """Whole runs on a GPU, against the same runs on the CPU."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 import torch
 
 import shardrec
-from shardrec.errors import InputError
+from shardrec.config.ledger import Ledger
+from shardrec.embedding.hardware import HOST, with_triton
+from shardrec.errors import DataError, InputError
+from shardrec.runtime import use_device
+from shardrec.training.ahead import ahead
+from shardrec.training.feed import Feed
+from shardrec.training.learner import Learner
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 # The devices draw different masks.
@@ -69,3 +77,28 @@ def test_a_run_changes_device_and_scores_alike_on_both(project):
 def test_a_device_that_is_not_there_is_refused(project, device, cause):
     with pytest.raises(InputError, match=cause):
         project.train("run", device=device)
+
+
+@pytest.mark.parametrize("rows_on_host", [False, True])
+@pytest.mark.parametrize("growth", ["", "filter_freq: 2 steps_to_live: 2"])
+def test_steps_through_triton_have_the_cpus_losses(project, growth, rows_on_host):
+    """With no GPU, this runs in the interpreter."""
+    pytest.importorskip("triton")
+    edits = NO_DROPOUT | ({"feature_config.features[0].ev_params": growth} if growth else {})
+    terms = []
+    for hardware in (HOST, with_triton(use_device(None), rows_on_host)):
+        learner = Learner(Ledger(project.config("run", edits)).root, hardware=hardware)
+        batches = islice(Feed(learner.model, "train.csv", 1), 4)
+        terms.append([learner.step(batch, report=True) for batch in batches])
+    assert terms[1] == [pytest.approx(own, rel=1e-3) for own in terms[0]]
+
+
+def test_reading_ahead_keeps_the_order_and_the_error():
+    def items():
+        yield from "abc"
+        raise DataError("line 4")
+
+    made = ahead(items())
+    assert list(islice(made, 3)) == list("abc")
+    with pytest.raises(DataError, match="line 4"):
+        next(made)

@@ -43,8 +43,12 @@ def _matches(_: Any, text: Any, at: Any, byte: Any) -> Any:
 @intrinsic
 def _copy_16(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        found = builder.load(_vector_at(context, builder, source, *values[:2], 16), align=1)
-        builder.store(found, _vector_at(context, builder, target, *values[2:], 16), align=1)
+        found = builder.load(
+            _vector_at(context, builder, source, values[0], values[1], 16), align=1
+        )
+        builder.store(
+            found, _vector_at(context, builder, target, values[2], values[3], 16), align=1
+        )
         return context.get_dummy_value()
 
     return types.void(source, types.int64, target, types.int64), generate
@@ -96,7 +100,7 @@ def read_numbers(
         is_negative = text[_U64(start)] == _MINUS and start < stop
         digits, number, point = stop - start - is_negative, 0, -1
         for at in range(start + is_negative, stop):
-            digit = np.int64(text[_U64(at)]) - _ZERO
+            digit = numba.int64(text[_U64(at)]) - _ZERO
             if 0 <= digit <= 9:
                 number = number * 10 + digit
             elif digit == _POINT - _ZERO and point < 0 and kind <= DOUBLE:

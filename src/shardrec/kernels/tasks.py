@@ -121,7 +121,7 @@ def team() -> tuple[int, int]:
 
 
 @numba.extending.register_jitable
-def first_call(team: tuple[int, int], tasks: int) -> Task:
+def first_call(team: tuple[int, int], tasks: int) -> tuple:
     """The task with which one kernel has another hand out so many. One thread does all as one."""
     is_shared = tasks > 1 and team[0] > 1
     return -np.int64(is_shared), tasks if is_shared else 1, min(tasks, team[0]) * is_shared, team[1]

@@ -13,9 +13,13 @@ Item = TypeVar("Item")
 def ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Make each item while the one before it is in use."""
     context, threads = copy_context(), numba.get_num_threads()
+
+    def make() -> Item | None:
+        return context.run(lambda: next(items, None))
+
     with ThreadPoolExecutor(1, "shardrec-ahead", numba.set_num_threads, (threads,)) as pool:
-        coming = pool.submit(context.run, next, items, None)
+        coming = pool.submit(make)
         while (item := coming.result()) is not None:
-            coming = pool.submit(context.run, next, items, None)
+            coming = pool.submit(make)
             yield item
             del item

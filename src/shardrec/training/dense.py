@@ -63,7 +63,7 @@ class DenseUpdater:
                 if adam.weight_decay:
                     w.mul_(1 - adam.weight_decay)
                 # The rate has TensorFlow's bias correction in it, and so late a step adds none.
-                tensors = [w], [g], state[:1], state[1:], [], [self._late_step]
+                tensors: tuple = [w], [g], state[:1], state[1:], [], [self._late_step]
                 torch._fused_adam_(
                     *tensors,
                     lr=rate,

@@ -8,7 +8,13 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from shardrec.config.ledger import Ledger
-from shardrec.config.schema import EasyRecConfig, ExportConfig, TrainConfig
+from shardrec.config.schema import (
+    EasyRecConfig,
+    EasyRecModel,
+    ExportConfig,
+    FeatureConfig,
+    TrainConfig,
+)
 from shardrec.serving.predictor import load
 from shardrec.sources import Layout
 from shardrec.training.train import train
@@ -58,7 +64,8 @@ def _skip_missing_checkpoint(training: TrainConfig) -> None:
 def _keep_tables_apart(config: EasyRecConfig, scratch: Path) -> None:
     """Vectors are data, which a dry run leaves alone."""
     features = config.feature_configs or config.feature_config.features
-    for owner in (config.model_config, *features):
+    owners: list[EasyRecModel | FeatureConfig] = [config.model_config, *features]
+    for owner in owners:
         if owner.table_dir:
             owner.table_dir = str(scratch)
     for feature in features:
