@@ -117,3 +117,9 @@ def test_results_do_not_depend_on_the_rule_table():
         with Sharding({"batch_norm": RuleTable(fraction)}).in_force():
             found.append(results(fused, STACKS["after another product"], 700, (64, 64, 64)))
     assert all(torch.equal(a, b) and torch.equal(a, c) for a, b, c in zip(*found, strict=True))
+
+
+def test_an_input_of_another_width_is_refused():
+    layers = random_layers(STACKS["towers"], (9, 8, 7, 6), torch.float32)
+    with pytest.raises(RuntimeError, match=r"\(9, 8\) where its input needs float32 \(12, 8\)"):
+        fused(torch.ones(5, 12), layers)

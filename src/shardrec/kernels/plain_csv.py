@@ -1,6 +1,6 @@
 """CSV at its plainest: no quotes, no blank lines, and numbers as bare decimals.
 
-Each kernel says so when the text is anything else, and Arrow's parser, which takes four times as
+Each kernel says so when the text is anything else, and Arrow's parser, which takes twice as
 long, then reads it. `text` has SPARE bytes after its end. `ends[i + 1]` is where cell i ends, row
 by row, and so `ends[i] + 1` is where it starts.
 """

@@ -111,7 +111,8 @@ class MLP(nn.Module):
     def forward(self, x: Operand) -> Tensor:
         """Given a whole group, the first layer can spare multiplications."""
         blocks: list[Any] = list(self.blocks)
-        if blocks and torch.is_grad_enabled() and can_stack(blocks[0].dense.kernel):
+        trains = blocks and torch.is_grad_enabled()
+        if trains and can_stack(x if isinstance(x, Tensor) else blocks[0].dense.kernel):
             start = 0
             for end, block in enumerate(blocks, 1):
                 if end == len(blocks) or block.ends_stack or blocks[end].is_large:

@@ -47,8 +47,23 @@ def through_stack(x: Tensor, layers: Sequence[Layer], counts: Tensor | None = No
 
     `counts` says how many like rows each row stands for.
     """
+    _require_fit(x, layers, counts)
     copies = np.ones(len(x), np.float32) if counts is None else counts.numpy()
     return _Stack.apply(layers, copies, x, *(tensor for layer in layers for tensor in layer[:4]))
+
+
+def _require_fit(x: Tensor, layers: Sequence[Layer], counts: Tensor | None) -> None:
+    """The kernels check nothing, and a backbone's widths can change with its batch."""
+    rows, width = x.shape
+    wanted = [(x, (rows, width)), (counts, (rows,))]
+    for kernel, gamma, beta, addend, _, _, moving in layers:
+        depth, width = width, width if kernel is None else kernel.shape[1]
+        wanted += [(kernel, (depth, width)), (addend, (rows, width))]
+        wanted += [(own, (width,)) for own in (gamma, beta, *moving)]
+    for tensor, shape in wanted:
+        if tensor is not None and (tensor.shape != shape or tensor.dtype != torch.float32):
+            found = f"{tensor.dtype} {tuple(tensor.shape)}"
+            raise RuntimeError(f"A dense layer has {found} where its input needs float32 {shape}")
 
 
 def can_stack(x: Tensor) -> bool:
