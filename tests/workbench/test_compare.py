@@ -107,7 +107,8 @@ def test_models_with_other_features_are_compared_by_slice_over_many_windows(monk
         own = frame[frame[part.column].astype(str) == part.value] if part.column else frame
         assert part.rows == len(own)
         for side, model in ("new", "good"), ("old", "poor"):
-            probs = scores(model, own)
+            # Like rows should tie, but a batch's last few can differ in their last bit.
+            probs = np.round(scores(model, own), 6)
             for name, expected in {
                 "auc_exact": reference.roc_auc_score(own.click, probs),
                 "log_loss": reference.log_loss(own.click, probs),
@@ -115,9 +116,7 @@ def test_models_with_other_features_are_compared_by_slice_over_many_windows(monk
                 "observed_rate": own.click.mean(),
                 "calibration": probs.mean() / own.click.mean(),
             }.items():
-                # Like rows tie, unless their places in a batch round them differently.
-                within = 2e-3 if name == "auc_exact" else 1e-4
-                assert getattr(part.metrics[name], side) == pytest.approx(expected, abs=within)
+                assert getattr(part.metrics[name], side) == pytest.approx(expected, abs=1e-4)
     auc = result.slices[0].metrics["auc"]
     assert 0 < auc.low < auc.difference == result.metrics["auc"] < auc.high
     assert auc.new == pytest.approx(shardrec.evaluate("good", "part?.csv")["auc"], abs=1e-6)
