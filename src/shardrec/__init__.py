@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from shardrec.training.evaluation import evaluate
     from shardrec.training.exporting import ExportResult, export
     from shardrec.training.train import TrainResult, train
-    from shardrec.workbench.check import check
+    from shardrec.workbench.checking.check import check
     from shardrec.workbench.comparison.compare import compare
-    from shardrec.workbench.importing import import_checkpoint
+    from shardrec.workbench.importing.checkpoint import import_checkpoint
 
 __all__ = [
     "ExportResult",
@@ -55,12 +55,12 @@ _HOMES = {
     "Predictor": "serving.predictor",
     "TrainResult": "training.train",
     "TwoStages": "serving.two_stages",
-    "check": "workbench.check",
+    "check": "workbench.checking.check",
     "compare": "workbench.comparison.compare",
     "evaluate": "training.evaluation",
     "export": "training.exporting",
     "feature_ids": "features.inspection",
-    "import_checkpoint": "workbench.importing",
+    "import_checkpoint": "workbench.importing.checkpoint",
     "index": "serving.indexing",
     "load": "serving.predictor",
     "load_config": "config",

@@ -19,7 +19,7 @@ from shardrec import load_config
 from shardrec.config.ledger import Ledger
 from shardrec.errors import ShardrecError
 from shardrec.sources import Layout
-from shardrec.workbench.made_up_rows import made_up_rows, write_csv
+from shardrec.workbench.checking.made_up_rows import made_up_rows, write_csv
 
 RUNNER = Path(__file__).with_name("run_easyrec.py").resolve()
 # Code from a current protoc starts with a version check that protobuf 3.20 does not have.

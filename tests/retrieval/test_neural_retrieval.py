@@ -14,7 +14,7 @@ from shardrec.errors import DataError, InputError
 from shardrec.heads.next_item import SampledSoftmax
 from shardrec.retrieval.histories import packed
 from shardrec.training.evaluation import evaluate
-from shardrec.workbench.check import check
+from shardrec.workbench.checking.check import check
 
 EXAMPLES = ["sasrec", "two_tower"]
 USERS, ITEMS = 60, 40

@@ -16,7 +16,7 @@ from shardrec.retrieval.pools import numbers_of
 from shardrec.retrieval.samplers import sampler_of
 from shardrec.sources import conform
 from shardrec.training.feed import Feed
-from shardrec.workbench.check import check
+from shardrec.workbench.checking.check import check
 
 CONFIG = """
 train_input_path: "rows.csv"

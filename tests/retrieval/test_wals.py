@@ -14,7 +14,7 @@ from shardrec.kernels.threads import Sharding
 from shardrec.retrieval.ids import Lists
 from shardrec.retrieval.wals import Factorization, Wals
 from shardrec.sharding import RuleTable
-from shardrec.workbench.check import check
+from shardrec.workbench.checking.check import check
 
 ITEMS = 30
 WALS = Wals(WIDTH, 0.2, 0.01, confidence_scale=2, conjugate_gradient_steps=4 * WIDTH)

@@ -19,7 +19,7 @@ from shardrec.sources import as_path, open_source, windows
 from shardrec.sources.source import FORMATS
 from shardrec.sources.tfrecord_encoder import TfRecordEncoder, framed
 from shardrec.sources.writers import write_whole
-from shardrec.workbench.check import check
+from shardrec.workbench.checking.check import check
 
 CONFIG = """
 model_dir: "model"

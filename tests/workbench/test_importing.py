@@ -7,7 +7,7 @@ import pytest
 from support import DATA, SHARED
 
 from shardrec.artifacts.model_dir import find_checkpoint, load_model
-from shardrec.workbench.tensorflow_checkpoint import read_variables
+from shardrec.workbench.importing.variables import read_variables
 
 CASES = {
     file.parent.name: file.parent
@@ -120,7 +120,7 @@ def test_a_large_table_is_held_once(project):
     np.savez("large.npz", **dict(read_variables("saved_model")) | {USERS: table})
     script = f"""
 import shardrec
-from shardrec.workbench.importing import import_checkpoint
+from shardrec.workbench.importing.checkpoint import import_checkpoint
 for source, rows in ("adam", 29), ("large.npz", {len(table)}):
     edits = {{"feature_config.features[0].hash_bucket_size": rows}}
     import_checkpoint(shardrec.load_config("pipeline.config", edits), source, str(rows))

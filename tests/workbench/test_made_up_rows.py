@@ -1,7 +1,7 @@
 import pytest
 
 from shardrec.config import parse_config
-from shardrec.workbench.made_up_rows import made_up_rows
+from shardrec.workbench.checking.made_up_rows import made_up_rows
 
 
 def rows_for(features="", model="", data="", columns="a b", seed=0):

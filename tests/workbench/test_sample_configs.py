@@ -7,7 +7,7 @@ import pytest
 from support import SHARED, needs_shared
 
 from shardrec import load_config
-from shardrec.workbench.check import check
+from shardrec.workbench.checking.check import check
 
 FOLDER = SHARED / "easyrec" / "configs"
 CONFIGS = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.config"))

@@ -5,7 +5,7 @@ import pytest
 from support import DATA
 
 from shardrec.errors import DataError
-from shardrec.workbench.tensorflow_checkpoint import read_variables
+from shardrec.workbench.importing.variables import read_variables
 
 FIXTURES = DATA / "tensorflow"
 INDEX, SHARD = "model.ckpt-7.index", "model.ckpt-7.data-00001-of-00002"

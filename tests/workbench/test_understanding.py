@@ -16,7 +16,7 @@ from support import DATA
 
 import shardrec as library
 from shardrec.config import parse_config
-from shardrec.workbench.dry_run import rehearse
+from shardrec.workbench.checking.dry_run import rehearse
 from shardrec.workbench.insight.diagnosis import warn_of_no_learning
 from shardrec.workbench.insight.subject import Subject
 

@@ -47,7 +47,7 @@ def check(
     edits = flags.rtp_edits(selected_cols, fg_json_path) | flags.edits_of(context, edit_config_json)
     loaded = flags.read_config(path, edits, None, train_input_path, eval_input_path)
 
-    from shardrec.workbench.check import check
+    from shardrec.workbench.checking.check import check
     from shardrec.workbench.insight.against import DataLimits
 
     named = {

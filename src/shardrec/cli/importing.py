@@ -36,7 +36,7 @@ def import_checkpoint(
         raise InputError("Give SOURCE, the trained model, after CONFIG.")
     loaded = flags.read_config(path, flags.edits_of(context, edit_config_json))
 
-    from shardrec.workbench.importing import import_checkpoint
+    from shardrec.workbench.importing.checkpoint import import_checkpoint
 
     with in_config_file(path):
         result = import_checkpoint(loaded, source, model_dir, overwrite=overwrite)

@@ -159,7 +159,7 @@ def predict(
     predictor = load(path, config=config, threads=threads, device=device)
     summary, lines, differs = dict[str, object](), [], False
     if expect:  # First, since the output may be about to replace that very file.
-        from shardrec.workbench.expectation import compare_outputs
+        from shardrec.workbench.importing.expectation import compare_outputs
 
         outputs = _names(output_cols)
         comparison = compare_outputs(predictor, input_path, expect, outputs, tolerance, batch_size)

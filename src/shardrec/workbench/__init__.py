@@ -1,1 +1,1 @@
-"""What a person does around training: check a config, import a checkpoint."""
+"""What a person does around training: draft, check, import, tune, compare, explain and report."""

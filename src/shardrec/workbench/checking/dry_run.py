@@ -18,8 +18,8 @@ from shardrec.config.schema import (
 from shardrec.serving.predictor import load
 from shardrec.sources import Layout
 from shardrec.training.train import train
-from shardrec.workbench.made_up_graph import make_up_graph
-from shardrec.workbench.made_up_rows import made_up_rows, make_up_side_tables, write_csv
+from shardrec.workbench.checking.made_up_graph import make_up_graph
+from shardrec.workbench.checking.made_up_rows import made_up_rows, make_up_side_tables, write_csv
 
 logger = logging.getLogger("shardrec")
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from shardrec.errors import DataError, InputError, suggest
 from shardrec.serving.predictor import Predictor
-from shardrec.workbench.easyrec_output import Row, Values, read_rows, values_in
+from shardrec.workbench.importing.easyrec_output import Row, Values, read_rows, values_in
 
 WORST_ROWS = 10
 

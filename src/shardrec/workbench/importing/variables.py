@@ -14,7 +14,7 @@ import numpy as np
 from google.protobuf.text_encoding import CUnescape
 
 from shardrec.errors import DataError
-from shardrec.workbench.tensorflow_checkpoint_bundle import Bundle
+from shardrec.workbench.importing.tensor_bundle import Bundle
 
 __all__ = ["read_variables"]
 

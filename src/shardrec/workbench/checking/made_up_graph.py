@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from shardrec.config.schema import EasyRecConfig
-from shardrec.workbench.made_up_rows import made_up_rows
+from shardrec.workbench.checking.made_up_rows import made_up_rows
 
 _ITEMS = 100
 

@@ -20,7 +20,7 @@ from shardrec.embedding.tables import Tables
 from shardrec.errors import DataError, InputError
 from shardrec.training.learner import Learner
 from shardrec.training.settings import Settings
-from shardrec.workbench.tensorflow_checkpoint import read_variables
+from shardrec.workbench.importing.variables import read_variables
 
 logger = logging.getLogger("shardrec")
 

@@ -26,11 +26,11 @@ from shardrec.training.learner import Learner
 from shardrec.training.memory_plan import MemoryPlan, plan_memory
 from shardrec.training.settings import Settings
 from shardrec.training.wals_run import WalsSettings
-from shardrec.workbench.data_check import DataCheck, check_data
-from shardrec.workbench.dry_run import DryRun, make_up_missing_vocabularies, rehearse
+from shardrec.workbench.checking.data import DataCheck, check_data
+from shardrec.workbench.checking.dry_run import DryRun, make_up_missing_vocabularies, rehearse
+from shardrec.workbench.checking.retrieval import check_retrieval
+from shardrec.workbench.checking.wals import check_interactions, rehearse_wals
 from shardrec.workbench.insight.against import Change, DataLimits, check_against, statistics_of
-from shardrec.workbench.retrieval_check import check_retrieval
-from shardrec.workbench.wals_check import check_interactions, rehearse_wals
 
 
 @dataclass

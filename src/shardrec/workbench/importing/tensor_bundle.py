@@ -15,7 +15,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from shardrec.errors import DataError
 from shardrec.kernels.checksum import masked_crc32c
-from shardrec.workbench.tensorflow_checkpoint_index import read_table
+from shardrec.workbench.importing.sorted_table import read_table
 
 _STRING, _BFLOAT16 = 7, 14
 _DTYPES = {

@@ -12,8 +12,8 @@ from shardrec.retrieval.ids import UNKNOWN
 from shardrec.serving.predictor import load
 from shardrec.training.train import train
 from shardrec.training.wals_run import WalsSettings
-from shardrec.workbench.dry_run import DryRun
-from shardrec.workbench.made_up_rows import make_up_side_tables, write_csv
+from shardrec.workbench.checking.dry_run import DryRun
+from shardrec.workbench.checking.made_up_rows import make_up_side_tables, write_csv
 
 logger = logging.getLogger("shardrec")
 

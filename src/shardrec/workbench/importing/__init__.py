@@ -1,0 +1,1 @@
+"""Coming from EasyRec: importing its checkpoints, and holding the result to its predictions."""
