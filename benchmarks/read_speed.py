@@ -25,7 +25,7 @@ from pyarrow import csv
 from shardrec import load_config, records
 from shardrec.config.ledger import Ledger
 from shardrec.sources import Layout, open_source, windows
-from shardrec.sources.tfrecord_encoder import TfRecordEncoder, framed
+from shardrec.sources.formats.tfrecord_encoder import TfRecordEncoder, framed
 from shardrec.sources.writers import open_writer, write_whole
 
 HERE = Path(__file__).parent

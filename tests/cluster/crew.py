@@ -23,7 +23,7 @@ from shardrec.training.learner import Learner
 from shardrec.training.precision import Precision
 
 SMALL_BLOCKS = {
-    "shardrec.sources.csv_text.PIECE_BYTES": 700,
+    "shardrec.sources.formats.csv_text.PIECE_BYTES": 700,
     "shardrec.sources.blocks.SHUFFLED_BYTES": 3000,
     "shardrec.sources.blocks.ORDERED_BYTES": 1000,
     "shardrec.heads.metrics.tally.ROWS_IN_MEMORY": 40,

@@ -12,7 +12,7 @@ from shardrec.config.ledger import Ledger
 from shardrec.errors import ConfigError, DataError, RetryableError
 from shardrec.sources import Field, Layout, input_location, open_source, windows
 from shardrec.sources.cells import TYPES
-from shardrec.sources.hive_catalog import read_description
+from shardrec.sources.hive.catalog import read_description
 
 DATABASE = f"shop_{uuid.uuid4().hex[:8]}"
 COLUMNS = ", ".join(f"`{name}` {kind}" for name, kind in list(FIELDS.items())[:-1])

@@ -20,7 +20,8 @@ from shardrec.artifacts.model_dir import ModelDir, find_checkpoint, step_of
 from shardrec.config import save
 from shardrec.config.ledger import Ledger
 from shardrec.errors import ConfigError, DataError, InputError, RetryableError
-from shardrec.sources import Layout, input_location, kafka_consumer, open_source, windows
+from shardrec.sources import Layout, input_location, open_source, windows
+from shardrec.sources.kafka import consumer as kafka_consumer
 from shardrec.training.interrupts import InterruptedRunError
 
 EPOCH = int(time.time()) - 3600

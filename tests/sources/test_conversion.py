@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 from shardrec import records
 from shardrec.cli import convert as command
 from shardrec.errors import DataError, InputError
-from shardrec.sources import csv_text
 from shardrec.sources.conversion import convert
+from shardrec.sources.formats import csv_text
 
 TABLE = {"id": ["007", "é,\n"], "n": [2**60, -1], "x": [0.5, 2.0], "tags": [[1, 2], []]}
 # Written by TensorFlow's TFRecordWriter: {id: "007", n: 3, v: [0.5, 1.5]}, then {id: "é", v: []}.

@@ -16,8 +16,8 @@ from shardrec.config import edit, parse_config
 from shardrec.config.schema import DatasetConfig
 from shardrec.errors import DataError
 from shardrec.sources import as_path, open_source, windows
+from shardrec.sources.formats.tfrecord_encoder import TfRecordEncoder, framed
 from shardrec.sources.source import FORMATS
-from shardrec.sources.tfrecord_encoder import TfRecordEncoder, framed
 from shardrec.sources.writers import write_whole
 from shardrec.workbench.checking.check import check
 

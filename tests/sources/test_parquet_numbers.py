@@ -6,8 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from shardrec.errors import DataError
-from shardrec.sources import Field, Layout, open_source, parquet_numbers, windows
-from shardrec.sources.parquet_numbers import NumberReader, parse_footer
+from shardrec.sources import Field, Layout, open_source, windows
+from shardrec.sources.formats import parquet_numbers
+from shardrec.sources.formats.parquet_numbers import NumberReader, parse_footer
 
 
 def drawn(random, columns=5):

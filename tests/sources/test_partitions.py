@@ -11,7 +11,7 @@ from shardrec.config.ledger import Ledger
 from shardrec.errors import ConfigError, DataError
 from shardrec.sources import Layout, open_source, windows
 from shardrec.sources.files import find_files
-from shardrec.sources.tfrecord_encoder import TfRecordEncoder
+from shardrec.sources.formats.tfrecord_encoder import TfRecordEncoder
 from shardrec.sources.writers import write_whole
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pyarrow import csv
 
 from shardrec.sources.cells import EMPTY_WORDS
-from shardrec.sources.plain_csv import read_plain
+from shardrec.sources.formats.plain_csv import read_plain
 
 KINDS = [pa.string(), pa.float32(), pa.float64(), pa.int32(), pa.int64()]
 CELLS = st.one_of(
@@ -21,7 +21,7 @@ CELLS = st.one_of(
 @pytest.fixture(autouse=True, scope="module")
 def of_any_size():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("shardrec.sources.plain_csv.MIN_COLUMN_BYTES", 0)
+        patch.setattr("shardrec.sources.formats.plain_csv.MIN_COLUMN_BYTES", 0)
         yield
 
 

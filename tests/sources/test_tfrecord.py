@@ -6,7 +6,7 @@ import pytest
 from support import DATA
 
 from shardrec.errors import DataError
-from shardrec.sources.tfrecord_encoder import framed
+from shardrec.sources.formats.tfrecord_encoder import framed
 
 FIELDS = "n:INT64=5 x:FLOAT id=none v:INT64"
 BATCHED = "input_type: BatchTFRecordInput"

@@ -14,8 +14,9 @@ from shardrec.errors import DataError
 from shardrec.features.plan import FeaturePlan
 from shardrec.models.model import Model
 from shardrec.records import dataset
-from shardrec.sources import blocks, csv_text, input_location
+from shardrec.sources import blocks, input_location
 from shardrec.sources.conversion import convert
+from shardrec.sources.formats import csv_text
 from shardrec.training.cache import Cache, sharing_data
 from shardrec.training.feed import Feed, Order
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from shardrec.errors import DataError
-from shardrec.sources.joins import Joins
-from shardrec.sources.keyed_rows import KeyedRows
+from shardrec.sources.side_tables.joins import Joins
+from shardrec.sources.side_tables.keyed_rows import KeyedRows
 from shardrec.whole_files import replacing
 
 FORMAT_VERSION = 1

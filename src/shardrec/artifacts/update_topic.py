@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from shardrec.artifacts.update import MAX_HEADER_BYTES, Header
 from shardrec.artifacts.update_folder import Entry
 from shardrec.errors import InputError, RetryableError, require_extra
-from shardrec.sources.kafka_settings import RUN_CODE
+from shardrec.sources.kafka.settings import RUN_CODE
 
 SCHEME = "kafka://"
 PART_BYTES = 512 << 10  # Brokers take 1 MB by default.

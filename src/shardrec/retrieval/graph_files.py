@@ -13,10 +13,10 @@ from shardrec.models.matching.sampling import GraphFiles
 from shardrec.retrieval.events import read_filled
 from shardrec.sources import Field, Layout, Location, Window
 from shardrec.sources.cells import Faults, coerce, show
-from shardrec.sources.csv_file import Head
-from shardrec.sources.csv_text import CsvText
 from shardrec.sources.files import find_files
-from shardrec.sources.hive_table import HiveTable
+from shardrec.sources.formats.csv_file import Head
+from shardrec.sources.formats.csv_text import CsvText
+from shardrec.sources.hive.table import HiveTable
 from shardrec.sources.reader import batch_of
 
 _ITEM_HEADER = ("id:int64", "weight:float", "feature:string")

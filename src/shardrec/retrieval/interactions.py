@@ -13,8 +13,8 @@ from shardrec.retrieval.events import Events, as_times, read_events, read_filled
 from shardrec.retrieval.ids import Lists, Vocabulary, as_ids
 from shardrec.retrieval.task import Task
 from shardrec.sources import Location
-from shardrec.sources.joins import shown_keys
 from shardrec.sources.reader import batch_of
+from shardrec.sources.side_tables.joins import shown_keys
 
 logger = logging.getLogger("shardrec")
 

@@ -15,7 +15,7 @@ from shardrec.retrieval.draws import AliasTable, Positives, generator
 from shardrec.retrieval.ids import UNKNOWN
 from shardrec.retrieval.pools import Edges, Pool, numbers_of, open_pool
 from shardrec.sources import input_location
-from shardrec.sources.hive_table import HiveTable
+from shardrec.sources.hive.table import HiveTable
 
 logger = logging.getLogger("shardrec")
 

@@ -4,7 +4,7 @@ from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.sources import Layout
 from shardrec.sources.cells import TYPES
-from shardrec.sources.joins import SideTable
+from shardrec.sources.side_tables.joins import SideTable
 
 MAX_K = 10_000
 

@@ -27,8 +27,8 @@ from shardrec.serving.columns import text_column
 from shardrec.serving.predictor import DEFAULT_BATCH_SIZE, Predictor
 from shardrec.serving.retrieving import score_pairs
 from shardrec.sources import Field, conform
-from shardrec.sources.joins import Joins
 from shardrec.sources.json_rows import JsonRows
+from shardrec.sources.side_tables.joins import Joins
 
 # A small body can stand for a great deal of work, since both of these grow with its rows.
 MAX_REPEATED_BYTES = 64 << 20

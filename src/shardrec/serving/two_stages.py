@@ -23,8 +23,8 @@ from shardrec.serving.recommend_files import read_users
 from shardrec.serving.recommender import Ids, Recommendation, listed_ids
 from shardrec.serving.scorer import Scorer
 from shardrec.sources import open_writer
-from shardrec.sources.joins import Joins, shown_keys
-from shardrec.sources.keyed_rows import found_in
+from shardrec.sources.side_tables.joins import Joins, shown_keys
+from shardrec.sources.side_tables.keyed_rows import found_in
 
 logger = logging.getLogger("shardrec")
 

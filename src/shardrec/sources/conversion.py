@@ -14,17 +14,17 @@ import pyarrow as pa
 from shardrec import records
 from shardrec.errors import DataError, InputError, suggest
 from shardrec.sources.cells import nan_as_null
-from shardrec.sources.csv_file import USUAL_SEPARATORS
 from shardrec.sources.files import File
+from shardrec.sources.formats.csv_file import USUAL_SEPARATORS
+from shardrec.sources.formats.json_lines import read_json_lines
+from shardrec.sources.formats.mindrecord_set import find_shards
+from shardrec.sources.formats.tfrecord import read_tfrecord
+from shardrec.sources.formats.tfrecord_encoder import TfRecordEncoder
 from shardrec.sources.inference import Column, FeatureColumn, TextColumn
-from shardrec.sources.json_lines import read_json_lines
 from shardrec.sources.layout import Layout
-from shardrec.sources.mindrecord_set import find_shards
 from shardrec.sources.skipping import HOW_TO_SKIP
 from shardrec.sources.source import Source, no_rows, open_files
 from shardrec.sources.stream import windows
-from shardrec.sources.tfrecord import read_tfrecord
-from shardrec.sources.tfrecord_encoder import TfRecordEncoder
 from shardrec.sources.writers import open_writer, write_whole
 
 _log = logging.getLogger("shardrec")

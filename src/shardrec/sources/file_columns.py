@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from shardrec.sources.alignment import Constants, aligned, without
-from shardrec.sources.csv_file import Head, open_csv
-from shardrec.sources.csv_text import CsvText
 from shardrec.sources.files import File
-from shardrec.sources.mindrecord_set import open_mindrecord
-from shardrec.sources.parquet_file import open_parquet
+from shardrec.sources.formats.csv_file import Head, open_csv
+from shardrec.sources.formats.csv_text import CsvText
+from shardrec.sources.formats.mindrecord_set import open_mindrecord
+from shardrec.sources.formats.parquet_file import open_parquet
 from shardrec.sources.partitions import partition_of
 from shardrec.sources.reader import Reader, Request
 

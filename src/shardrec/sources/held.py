@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from shardrec.sources.dealing import NO_COLUMNS, SERIALS
-from shardrec.sources.joins import Joins, Misses
 from shardrec.sources.reader import Piece, Rows, batch_of, take
+from shardrec.sources.side_tables.joins import Joins, Misses
 from shardrec.sources.source import Source
 from shardrec.sources.stream import Screen
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from shardrec.sources.cells import TYPES, Field, parse_cell
-from shardrec.sources.joins import Joins, declared_joins
+from shardrec.sources.side_tables.joins import Joins, declared_joins
 from shardrec.sources.times import format_fault
 
 if TYPE_CHECKING:

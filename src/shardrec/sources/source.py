@@ -14,20 +14,20 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from shardrec.errors import ConfigError, DataError, suggest
-from shardrec.sources.criteo_binary import open_criteo
-from shardrec.sources.csv_file import open_csv
 from shardrec.sources.file_columns import open_all
 from shardrec.sources.files import File, find_files
-from shardrec.sources.joins import Joins, Misses
-from shardrec.sources.json_lines import open_json_lines
+from shardrec.sources.formats.criteo_binary import open_criteo
+from shardrec.sources.formats.csv_file import open_csv
+from shardrec.sources.formats.json_lines import open_json_lines
+from shardrec.sources.formats.mindrecord_set import MindRecordSet, find_shards, open_mindrecord
+from shardrec.sources.formats.parquet_file import open_parquet
+from shardrec.sources.formats.rtp_file import open_rtp, open_rtp_pairs
+from shardrec.sources.formats.tfrecord import open_tfrecord
 from shardrec.sources.layout import Layout
-from shardrec.sources.mindrecord_set import MindRecordSet, find_shards, open_mindrecord
-from shardrec.sources.parquet_file import open_parquet
 from shardrec.sources.partitions import require_success
 from shardrec.sources.plugins import open_plugin, plugin_for
 from shardrec.sources.reader import Piece, Reader, Request, match_names
-from shardrec.sources.rtp_file import open_rtp, open_rtp_pairs
-from shardrec.sources.tfrecord import open_tfrecord
+from shardrec.sources.side_tables.joins import Joins, Misses
 
 POSITION_VERSION = 1  # Raise it whenever the same position would name other rows.
 _WHOLE_BYTES, _SAMPLED_BYTES = 32 << 20, 4096

@@ -15,8 +15,8 @@ from shardrec.errors import DataError, InputError
 from shardrec.sources.blocks import Blocks, Cursor, Shuffle
 from shardrec.sources.cells import Faults
 from shardrec.sources.dealing import NO_COLUMNS, SERIALS, Dealer, SharedBlocks
-from shardrec.sources.joined_windows import joining
 from shardrec.sources.reader import Piece, Rows, batch_of, take
+from shardrec.sources.side_tables.joined_windows import joining
 from shardrec.sources.skipping import Tally
 from shardrec.sources.source import POSITION_VERSION, Source
 from shardrec.sources.window import Position, Window

@@ -12,7 +12,7 @@ from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.sources import Position
-from shardrec.sources.kafka_topic import KafkaTopic
+from shardrec.sources.kafka.topic import KafkaTopic
 from shardrec.training.delivery import Delivery
 from shardrec.training.evaluation import measure
 from shardrec.training.events import EventLog, NoEvents

@@ -19,7 +19,7 @@ from shardrec.models.objectives.matching import LIST_WISE
 from shardrec.models.parts import sources_of
 from shardrec.models.readers import HistoryReader
 from shardrec.sources import Layout, Location
-from shardrec.sources.hive_table import table_or_files
+from shardrec.sources.hive.table import table_or_files
 
 FROM_DATA = "negative_sampler_from_data"
 MAX_SAMPLES = 1_000_000

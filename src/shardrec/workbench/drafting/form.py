@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from shardrec.errors import DataError, InputError, suggest
 from shardrec.sources import Field, Layout
-from shardrec.sources.csv_file import USUAL_SEPARATORS, Head
-from shardrec.sources.csv_text import CsvText
 from shardrec.sources.files import File
-from shardrec.sources.mindrecord_set import find_shards
+from shardrec.sources.formats.csv_file import USUAL_SEPARATORS, Head
+from shardrec.sources.formats.csv_text import CsvText
+from shardrec.sources.formats.mindrecord_set import find_shards
 from shardrec.sources.source import FORMATS, no_rows
 from shardrec.workbench.drafting.text import Settings, Word, quoted
 

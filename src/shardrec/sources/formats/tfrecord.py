@@ -12,8 +12,8 @@ from shardrec.kernels import tfrecord as kernels
 from shardrec.kernels.named_values import FLOAT32, KINDS, TEXT, TWICE, VARINT, VOID
 from shardrec.sources.cells import Faults
 from shardrec.sources.files import File
-from shardrec.sources.named_rows import NamedRows, Part, open_named, refuse, scans
-from shardrec.sources.named_values import Cells, Scan, blame, list_items
+from shardrec.sources.formats.named_rows import NamedRows, Part, open_named, refuse, scans
+from shardrec.sources.formats.named_values import Cells, Scan, blame, list_items
 from shardrec.sources.reader import PIECE_BYTES, Request, batch_of
 
 RECORD_BYTES = 256 << 20

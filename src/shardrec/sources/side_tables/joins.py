@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from shardrec.errors import DataError, suggest
 from shardrec.sources.cells import Field, coerce, is_list, list_offsets
-from shardrec.sources.keyed_rows import KeyedRows, merged
+from shardrec.sources.side_tables.keyed_rows import KeyedRows, merged
 
 if TYPE_CHECKING:
     from shardrec.config.ledger import View
@@ -41,7 +41,9 @@ class SideTable:
     @cached_property
     def keyed(self) -> KeyedRows:
         """Read when it is first needed. A stored model sets it to the rows that it carries."""
-        from shardrec.sources.side_files import read_side_file  # Reading needs this module.
+        from shardrec.sources.side_tables.side_files import (
+            read_side_file,  # Reading needs this module.
+        )
 
         return KeyedRows.of(read_side_file(self, self.path).table, self.fields)
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from shardrec.errors import DataError
 from shardrec.sources.cells import Faults, Field, coerce
-from shardrec.sources.joins import SideTable, shown_keys
-from shardrec.sources.keyed_rows import last_rows
+from shardrec.sources.side_tables.joins import SideTable, shown_keys
+from shardrec.sources.side_tables.keyed_rows import last_rows
 from shardrec.sources.skipping import HOW_TO_SKIP
 from shardrec.sources.source import no_rows, open_source
 from shardrec.sources.stream import Window, windows

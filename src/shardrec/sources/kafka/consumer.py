@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.errors import DataError, InputError, RetryableError, require_extra
-from shardrec.sources.kafka_settings import FIXED, KafkaSettings
+from shardrec.sources.kafka.settings import FIXED, KafkaSettings
 
 logger = logging.getLogger("shardrec")
 

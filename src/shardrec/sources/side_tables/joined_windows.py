@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
-from shardrec.sources.joins import Misses
+from shardrec.sources.side_tables.joins import Misses
 from shardrec.sources.source import Source
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from shardrec.errors import DataError
 from shardrec.sources.files import File
-from shardrec.sources.parquet_numbers import Footer, NumberReader, footer_size, parse_footer
+from shardrec.sources.formats.parquet_numbers import Footer, NumberReader, footer_size, parse_footer
 from shardrec.sources.reader import PIECE_BYTES, Locate, Piece, Request, Rows, Selection, batch_of
 
 _MAGIC = b"PAR1"

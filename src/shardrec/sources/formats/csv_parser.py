@@ -13,10 +13,10 @@ from pyarrow import csv
 
 from shardrec.errors import DataError
 from shardrec.sources.cells import EMPTY_WORDS, Faults, show
-from shardrec.sources.csv_quotes import are_paired
-from shardrec.sources.csv_text import QUOTED_BYTES, CsvText, Span, count_lines
+from shardrec.sources.formats.csv_quotes import are_paired
+from shardrec.sources.formats.csv_text import QUOTED_BYTES, CsvText, Span, count_lines
+from shardrec.sources.formats.plain_csv import read_plain
 from shardrec.sources.layout import Layout
-from shardrec.sources.plain_csv import read_plain
 from shardrec.sources.reader import Rows, Selection, batch_of
 
 _STAND_INS = [bytes([byte]) for byte in [*range(31, 13, -1), *range(1, 9)]]

@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 from shardrec.errors import ConfigError, DataError
 from shardrec.kernels.line_scanners import scan_pairs
 from shardrec.sources.cells import Faults, Field, coerce
-from shardrec.sources.csv_file import Head
-from shardrec.sources.csv_text import Span
 from shardrec.sources.files import File
+from shardrec.sources.formats.csv_file import Head
+from shardrec.sources.formats.csv_text import Span
+from shardrec.sources.formats.lines import NamedLines, plain_text
+from shardrec.sources.formats.named_rows import NamedRows, open_named
+from shardrec.sources.formats.named_values import Cells
+from shardrec.sources.formats.rtp import cut, unpack
 from shardrec.sources.layout import Layout
-from shardrec.sources.lines import NamedLines, plain_text
-from shardrec.sources.named_rows import NamedRows, open_named
-from shardrec.sources.named_values import Cells
 from shardrec.sources.reader import Piece, Request, Rows, Selection, batch_of
-from shardrec.sources.rtp import cut, unpack
 
 _PACKED = "features"  # With `no_used_N`, this is EasyRec's name in the output of predict.
 _ROWS_EXAMINED = 20

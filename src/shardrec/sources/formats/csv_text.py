@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from shardrec.errors import DataError
-from shardrec.sources.csv_quotes import Quotes
 from shardrec.sources.files import File
+from shardrec.sources.formats.csv_quotes import Quotes
 from shardrec.sources.layout import Layout
 from shardrec.sources.reader import PIECE_BYTES
 

@@ -16,10 +16,10 @@ import pyarrow.compute as pc
 from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.errors import DataError, RetryableError
 from shardrec.sources.dealing import NO_COLUMNS, SERIALS, Dealer
-from shardrec.sources.kafka_consumer import HOW_TO_JUMP, StoppedError, TopicConsumer
-from shardrec.sources.kafka_settings import KafkaSettings
+from shardrec.sources.formats.rtp import cut
+from shardrec.sources.kafka.consumer import HOW_TO_JUMP, StoppedError, TopicConsumer
+from shardrec.sources.kafka.settings import KafkaSettings
 from shardrec.sources.reader import Request, Rows, Selection, batch_of
-from shardrec.sources.rtp import cut
 from shardrec.sources.skipping import Tally
 from shardrec.sources.source import no_rows
 from shardrec.sources.stream import LiveSource, Screen, Stop

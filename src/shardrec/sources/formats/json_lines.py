@@ -12,10 +12,10 @@ from shardrec.kernels.line_scanners import scan_json
 from shardrec.kernels.named_values import DECIMAL, INTEGER, KINDS, LISTED, NESTED, TRUTH, TWICE
 from shardrec.sources.cells import EXACT_IN_FLOAT, TYPES, Faults, Field, coerce
 from shardrec.sources.files import File
+from shardrec.sources.formats.lines import NamedLines
+from shardrec.sources.formats.named_rows import NamedRows, blame_unlisted, open_named, refuse, scans
+from shardrec.sources.formats.named_values import Cells, blame
 from shardrec.sources.layout import Layout
-from shardrec.sources.lines import NamedLines
-from shardrec.sources.named_rows import NamedRows, blame_unlisted, open_named, refuse, scans
-from shardrec.sources.named_values import Cells, blame
 from shardrec.sources.reader import Request, batch_of
 
 

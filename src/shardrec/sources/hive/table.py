@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 
 from shardrec.errors import DataError
 from shardrec.sources.cells import Faults, Field
-from shardrec.sources.csv_file import CsvFile
 from shardrec.sources.files import File, files_in
-from shardrec.sources.hive_catalog import HOW_TO_COPY, Server, Storage, TableName, session, storages
+from shardrec.sources.formats.csv_file import CsvFile
+from shardrec.sources.formats.parquet_file import ParquetFile
+from shardrec.sources.formats.rtp import unpack
+from shardrec.sources.hive.catalog import HOW_TO_COPY, Server, Storage, TableName, session, storages
 from shardrec.sources.layout import Layout
-from shardrec.sources.parquet_file import ParquetFile
 from shardrec.sources.reader import Piece, Reader, Request, Rows, Selection, batch_of, match_names
-from shardrec.sources.rtp import unpack
 from shardrec.sources.source import Source, source_of
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from shardrec.errors import DataError
 from shardrec.sources.cells import parse_cell, show
-from shardrec.sources.csv_parser import NOT_UTF8, CsvParser
-from shardrec.sources.csv_text import CsvText, count_lines
 from shardrec.sources.files import File
+from shardrec.sources.formats.csv_parser import NOT_UTF8, CsvParser
+from shardrec.sources.formats.csv_text import CsvText, count_lines
 from shardrec.sources.layout import Layout
 from shardrec.sources.reader import Piece, Request, Selection
 

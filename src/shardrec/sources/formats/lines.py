@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from shardrec.sources.csv_text import CsvText, Span, count_lines
 from shardrec.sources.files import File
+from shardrec.sources.formats.csv_text import CsvText, Span, count_lines
+from shardrec.sources.formats.named_rows import Part
+from shardrec.sources.formats.named_values import Scan, list_items
 from shardrec.sources.layout import Layout
-from shardrec.sources.named_rows import Part
-from shardrec.sources.named_values import Scan, list_items
 
 
 def plain_text(file: File, layout: Layout) -> CsvText:

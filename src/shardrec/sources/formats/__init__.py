@@ -1,0 +1,1 @@
+"""A reader for each file format. `sources.reader` says what one provides."""

@@ -1,0 +1,1 @@
+"""A Hive table as an input."""

@@ -1,0 +1,1 @@
+"""A Kafka topic as an input."""

@@ -1,0 +1,1 @@
+"""Users' and items' attributes, joined to rows by a key."""
