@@ -24,7 +24,7 @@ from shardrec.models.model import Model, targets_of
 from shardrec.runtime import hardware_for, use_device, use_threads
 from shardrec.sources import as_path, input_location
 from shardrec.training.feed import Feed
-from shardrec.training.retrieval_evaluation import evaluate_retrieval
+from shardrec.training.retrieval.evaluation import evaluate_retrieval
 
 logger = logging.getLogger("shardrec")
 

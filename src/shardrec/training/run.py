@@ -20,10 +20,10 @@ from shardrec.training.feed import Feed
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.interrupts import InterruptedRunError, held_signals
 from shardrec.training.learner import Learner
-from shardrec.training.neural_catalogue import add_implied_catalogue
-from shardrec.training.neural_retrieval import NeuralRetrieval
 from shardrec.training.online import OnlineMetrics, describe
 from shardrec.training.progress import Clock, Display
+from shardrec.training.retrieval.cataloguer import add_implied_catalogue
+from shardrec.training.retrieval.neural import NeuralRetrieval
 from shardrec.training.row_meanings import require_same_meanings
 from shardrec.training.saving import Saver
 from shardrec.training.settings import Settings

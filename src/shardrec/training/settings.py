@@ -9,7 +9,7 @@ from shardrec.training.early_stopping import build_early_stop
 from shardrec.training.feed import Order, batch_size_of
 from shardrec.training.fine_tuning import FineTuning
 from shardrec.training.limits import Limits
-from shardrec.training.neural_retrieval import read_task
+from shardrec.training.retrieval.neural import read_task
 from shardrec.training.strategies import explain_strategy
 
 

@@ -25,10 +25,10 @@ from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.initial_vectors import load_initial_vectors
 from shardrec.training.learner import Learner
 from shardrec.training.memory_plan import explaining_full_device, require_room
+from shardrec.training.retrieval.wals_run import WalsRun, start_wals
 from shardrec.training.run import Run, Watcher
 from shardrec.training.settings import Settings
 from shardrec.training.tenancy import Tenancy, require_one_run
-from shardrec.training.wals_run import WalsRun, start_wals
 
 
 @dataclass(frozen=True)

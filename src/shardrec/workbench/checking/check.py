@@ -24,8 +24,8 @@ from shardrec.sources import Location
 from shardrec.training.initial_vectors import load_initial_vectors
 from shardrec.training.learner import Learner
 from shardrec.training.memory_plan import MemoryPlan, plan_memory
+from shardrec.training.retrieval.wals_run import WalsSettings
 from shardrec.training.settings import Settings
-from shardrec.training.wals_run import WalsSettings
 from shardrec.workbench.checking.data import DataCheck, check_data
 from shardrec.workbench.checking.dry_run import DryRun, make_up_missing_vocabularies, rehearse
 from shardrec.workbench.checking.retrieval import check_retrieval

@@ -3,8 +3,8 @@
 import numpy as np
 
 from shardrec.models.model import Model
-from shardrec.training.event_feeds import PairFeed
-from shardrec.training.neural_retrieval import NeuralRetrieval
+from shardrec.training.retrieval.feeds import PairFeed
+from shardrec.training.retrieval.neural import NeuralRetrieval
 from shardrec.training.settings import Settings
 
 _ROWS_AT_ONCE = 32_768

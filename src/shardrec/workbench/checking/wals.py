@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from shardrec.config.schema import EasyRecConfig
 from shardrec.retrieval.ids import UNKNOWN
 from shardrec.serving.predictor import load
+from shardrec.training.retrieval.wals_run import WalsSettings
 from shardrec.training.train import train
-from shardrec.training.wals_run import WalsSettings
 from shardrec.workbench.checking.dry_run import DryRun
 from shardrec.workbench.checking.made_up_rows import make_up_side_tables, write_csv
 

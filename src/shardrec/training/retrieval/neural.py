@@ -11,9 +11,9 @@ from shardrec.retrieval.metrics import measure_retrieval
 from shardrec.retrieval.task import Task
 from shardrec.sources import Layout, Location
 from shardrec.sources.hive.table import HiveTable
-from shardrec.training.event_feeds import EventFeed, PairFeed, SequenceFeed
 from shardrec.training.feed import Order
-from shardrec.training.neural_catalogue import Cataloguer, read_interactions
+from shardrec.training.retrieval.cataloguer import Cataloguer, read_interactions
+from shardrec.training.retrieval.feeds import EventFeed, PairFeed, SequenceFeed
 
 logger = logging.getLogger("shardrec")
 

@@ -25,7 +25,7 @@ from shardrec.retrieval.samplers import Sampler
 from shardrec.sources import Location, Position, open_source
 from shardrec.sources.dealing import rank_of_rows
 from shardrec.training.feed import Feed, Order, batch_size_of
-from shardrec.training.neural_catalogue import item_table
+from shardrec.training.retrieval.cataloguer import item_table
 
 logger = logging.getLogger("shardrec")
 
