@@ -11,35 +11,37 @@ import pyarrow.compute as pc
 from shardrec.sources.cells import EMPTY_WORDS, Faults, as_text, show
 
 UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+EXCEL = "excel"
+"""The format of a spreadsheet's serial numbers, which count days from 30 December 1899."""
+_EXCEL_1970, _DAY = 25_569, 86_400
 GAPS = [word.lower() for word in EMPTY_WORDS]
 GAPS += ["nan", "nat", "?", "-", "--", ".", "missing", "unknown", "nil", "n.a."]
 
 
 def format_fault(time_format: str) -> str | None:
     """Why this cannot be a field's `time_format`, if it cannot."""
-    if not time_format or time_format in UNITS:
+    if time_format in ("", EXCEL, *UNITS):
         return None
     with suppress(ValueError, re.error):
         datetime.strptime(datetime.now(UTC).strftime(time_format), time_format)
         if "%" in time_format:
             return None
-    return f'{show(time_format)} is neither a pattern such as "%d/%m/%Y" nor s, ms, us or ns.'
+    pattern = 'a pattern such as "%d/%m/%Y"'
+    return f"{show(time_format)} is neither {pattern} nor s, ms, us, ns or {EXCEL}."
 
 
 def to_seconds(column: pa.Array, time_format: str, faults: Faults) -> np.ndarray:
     """NaN for an empty cell. ISO 8601 is read whatever the format, since Arrow's dates give it."""
     is_pattern = "%" in time_format
     if not is_pattern and pa.types.is_integer(column.type):
-        return column.to_numpy(zero_copy_only=False) / UNITS.get(time_format, 1)
+        return _of_numbers(column.to_numpy(zero_copy_only=False), time_format)
     text = pc.utf8_trim_whitespace(as_text(column))
     text = pc.if_else(
         pc.is_in(pc.ascii_lower(text), pa.array(GAPS)), pa.scalar(None, pa.string()), text
     )
     if not is_pattern:
         with suppress(pa.ArrowInvalid):
-            return text.cast(pa.float64()).to_numpy(zero_copy_only=False) / UNITS.get(
-                time_format, 1
-            )
+            return _of_numbers(text.cast(pa.float64()).to_numpy(zero_copy_only=False), time_format)
     seconds = _by_arrow(text, time_format if is_pattern else "")
     rows = np.flatnonzero(np.isnan(seconds) & text.is_valid().to_numpy(zero_copy_only=False))
     if len(rows):
@@ -51,6 +53,12 @@ def to_seconds(column: pa.Array, time_format: str, faults: Faults) -> np.ndarray
             cure = "Correct the cell, or set the field's time_format."
             faults.setdefault(row, f"{show(text[row].as_py())} is not a time like {like}. {cure}")
     return seconds
+
+
+def _of_numbers(numbers: np.ndarray, time_format: str) -> np.ndarray:
+    if time_format == EXCEL:  # Its fractions of a day are rounded: one o'clock is 0.04166666.
+        return np.round((numbers - float(_EXCEL_1970)) * _DAY)
+    return numbers / UNITS[time_format or "s"]
 
 
 def _by_arrow(text: pa.Array, pattern: str) -> np.ndarray:
@@ -68,7 +76,7 @@ def _by_arrow(text: pa.Array, pattern: str) -> np.ndarray:
 def _by_python(cell: str, time_format: str) -> float:
     for read in (
         lambda: datetime.strptime(cell, time_format),
-        lambda: datetime.fromtimestamp(float(cell) / UNITS[time_format or "s"], UTC),
+        lambda: datetime.fromtimestamp(_of_numbers(np.array([float(cell)]), time_format)[0], UTC),
         lambda: datetime.fromisoformat(cell.removesuffix(" UTC")),
     ):
         with suppress(ValueError, KeyError, OverflowError, OSError):

@@ -109,6 +109,7 @@ def test_typed_formats_and_their_lists(name, init, train, shardrec):
         lambda moment: f"{moment:%Y%m%d%H%M%S}",
         lambda moment: int((moment - datetime(1970, 1, 1)).total_seconds()),
         lambda moment: int((moment - datetime(1970, 1, 1)).total_seconds()) * 1000,
+        lambda moment: f"{(moment - datetime(1899, 12, 30)) / timedelta(days=1):.8f}",
     ],
 )
 def test_each_spelling_of_a_time_gives_the_same_parts_and_cut(spell, init, write):
@@ -130,6 +131,27 @@ def test_a_date_that_reads_two_ways_is_not_guessed(init, write, shardrec):
     )
     config = init("rows.csv", "--label=y", "--time_format=%d/%m/%Y")["config"]
     assert config.data_config.holdout.since == "2024-09-01 00:00:00"
+
+
+def test_excels_serial_numbers_are_dates_only_under_such_a_name(init, write):
+    days = range(45292, 45792)  # From Monday, 1 January 2024.
+    shuffled = np.random.default_rng(0).choice(days[:50], 500)
+    found = init(write({"date": days, "pay": shuffled, "y": [0, 1, 1, 0] * 125}), "--label=y")
+    assert found["columns"] == {"date": "date", "pay": "number"}
+    assert "read as Excel's dates" in found["log"]
+    assert found["config"].data_config.holdout.since == "2025-02-04 00:00:00"
+    rows = {"date": ["45292", "2024-01-03", ""], "pay": [1, 2, 3]}
+    assert library.feature_ids(found["config"], rows)["date.weekday"] == [[0], [2], []]
+
+
+@pytest.mark.parametrize("form", ["({})", "{}-", "\N{MINUS SIGN}{}"])
+def test_negative_numbers_as_in_accounts_are_not_taken_for_words(form, init, write, shardrec):
+    gains = [form.format(row % 9 / 2) if row % 2 else row % 7 / 2 for row in range(100)]
+    found = init(
+        write({"gain": gains, "x": list("abcde") * 20, "y": [0, 1, 1, 0] * 25}), "--label=y"
+    )
+    assert "Write them as in -12.5" in found["left_out"]["gain"]
+    assert "as in -12.5" in shardrec("init", "rows.csv", "--label=gain", "--overwrite").err
 
 
 def test_a_birthday_is_a_feature_but_cuts_nothing(init, write):

@@ -40,6 +40,12 @@ def test_an_amount_is_predicted_in_its_own_unit(init, write, train):
     np.testing.assert_allclose(prices, [200_000, 600_000], atol=40_000)
 
 
+def test_a_row_of_totals_is_refused_and_not_taken_for_an_amount(write, shardrec):
+    write({"town": [*"abcde" * 20, "Total"], "y": [*[0, 1, 1, 0] * 25, 50]})
+    refused = shardrec("init", "rows.csv", "--label=y")
+    assert refused.status == 2 and "Delete that row of totals" in refused.err
+
+
 def test_several_classes(init, write, train):
     sizes = np.array(["small", "medium", "large"])[np.digitize(SIGNAL, [2.5, 5.5])]
     config = init(write(COLUMNS | {"size": sizes}), "--label=size")["config"]

@@ -1,19 +1,20 @@
 """What one column is, and the field and the features that read it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardrec.sources.times import to_seconds
+from shardrec.sources.times import EXCEL, to_seconds
 from shardrec.workbench.drafting import lists
 from shardrec.workbench.drafting.sample import Sample
 from shardrec.workbench.drafting.spelling import (
     Numbers,
     all_match,
     is_missing,
+    odd_negatives,
     read_numbers,
     time_formats,
     words_of,
@@ -61,8 +62,12 @@ def describe(sample: Sample, name: str, time_format: str | None = None) -> Colum
         return Column(name, "date", left_out=f"its day and month could be swapped. Give {options}")
     if formats:
         column = _time(name, text, formats[0])
+        if formats == [EXCEL] and time_format is None:
+            column.doubt = "its numbers are read as Excel's dates. If they are not, rename it"
     elif numbers and not _is_id(name, text, numbers):
         column = _number(sample, name, numbers)
+    elif not numbers and (cause := odd_negatives(text)):
+        column = replace(category(sample, name), left_out=cause)
     elif not numbers and (several := lists.of_text(name, text)):
         column = _several(sample, name, several)
     else:

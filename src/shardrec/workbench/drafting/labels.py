@@ -1,5 +1,6 @@
 """What a label asks for: a yes or no, one of several classes, or an amount."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -9,7 +10,13 @@ import pyarrow.compute as pc
 
 from shardrec.errors import DataError, suggest
 from shardrec.workbench.drafting.sample import Sample
-from shardrec.workbench.drafting.spelling import Numbers, is_missing, read_numbers, words_of
+from shardrec.workbench.drafting.spelling import (
+    Numbers,
+    is_missing,
+    odd_negatives,
+    read_numbers,
+    words_of,
+)
 from shardrec.workbench.drafting.text import Settings, Word, quoted
 
 MAX_CLASSES = 1000
@@ -68,8 +75,13 @@ def _label(sample: Sample, name: str, sign: str, value: str) -> Label:
     if pa.types.is_list(text.type):
         raise DataError(f"{where} holds lists. Name a column of single values.")
     numbers = read_numbers(text, sample.layout.separator)
+    if numbers and _ends_with_total(numbers.values):
+        cause = "is in its last row the sum of the rows above. Delete that row of totals."
+        raise DataError(f"{where} {cause}")
     if sign == "=":
         return _one_against_the_rest(name, text, value, where)
+    if not numbers and (cause := odd_negatives(text)):
+        raise DataError(f"{where} cannot be read: {cause}.")
     if not numbers and (sign in _COMPARISONS or value == "amount"):
         raise DataError(f"{where} does not hold numbers. Name its positive values: NAME=A|B.")
     if numbers and sign in _COMPARISONS:
@@ -80,6 +92,15 @@ def _label(sample: Sample, name: str, sign: str, value: str) -> Label:
     if numbers and (label := _of_numbers(name, numbers, value)):
         return label
     return _of_words(name, text, where)
+
+
+def _ends_with_total(values: np.ndarray) -> bool:
+    """A spreadsheet's last row, which would turn a label of 0 or 1 into an amount."""
+    known = values[np.isfinite(values)]
+    above = known[:-1]
+    if np.count_nonzero(above) < 3 or above.min() < 0:  # Its sum could be met by chance.
+        return False
+    return math.isclose(known[-1], above.sum())
 
 
 def _folded(text: pa.Array) -> pa.Array:

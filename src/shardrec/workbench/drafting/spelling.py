@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardrec.sources.cells import EMPTY_WORDS, Faults, Field, coerce
-from shardrec.sources.times import GAPS, UNITS, to_seconds
+from shardrec.sources.times import EXCEL, GAPS, UNITS, to_seconds
 from shardrec.workbench.drafting.text import Settings, quoted
 
 _KNOWN_EMPTY = [word.lower() for word in EMPTY_WORDS]
@@ -16,6 +16,8 @@ _SIGNS = "$€£¥₹%\u00a0\u202f"  # The last two are spaces that group thousa
 _NUMBER_LIKE = rf"(?i)^([\d\s.,'+{_SIGNS}-]+(e[+-]?\d+)?|[+-]?inf)$"
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf)$"
 _GROUPED = r"^[+-]?(\d+|[1-9]\d{{0,2}}([{0}]\d{{3}})+)([{1}]\d+)?$"
+_DIGITS = rf"[{_SIGNS}]?\d[\d.,]*[{_SIGNS}]?"
+_ODD_NEGATIVE = rf"^(\x{{2212}}{_DIGITS}|\({_DIGITS}\)|{_DIGITS}-)$"  # U+2212 is the minus sign.
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
 _DAYS = [
     *(f"%d{mark}%m{mark}{year}" for year in ("%y", "%Y") for mark in "/.-"),
@@ -25,6 +27,7 @@ _DAYS = [
 ]
 _PATTERNS = ["%Y-%m", "%d/%b/%Y:%H:%M:%S %z", *(day + clock for day in _DAYS for clock in _CLOCKS)]
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "dt", "ds", "day", "at", "epoch"}
+_EXCEL_1910, _EXCEL_1990, _EXCEL_2050 = 3654, 32_874, 54_789
 
 
 class Numbers(NamedTuple):
@@ -82,6 +85,16 @@ def read_numbers(text: pa.Array, separator: str) -> Numbers | None:
     return None if faults else Numbers(values, {k: v for k, v in spelling.items() if v}, doubt)
 
 
+def odd_negatives(text: pa.Array) -> str:
+    """Why these are no numbers, if it is only that negative ones are written as in accounts."""
+    cells = pc.unique(pc.utf8_trim_whitespace(text))
+    is_odd = pc.match_substring_regex(cells, _ODD_NEGATIVE)
+    if is_odd.true_count and read_numbers(cells.filter(pc.invert(is_odd)), ""):
+        example = quoted(cells.filter(is_odd)[0].as_py())
+        return f"it writes negative numbers as in {example}. Write them as in -12.5"
+    return ""
+
+
 def time_formats(name: str, text: pa.Array, numbers: Numbers | None) -> list[str]:
     """The values of `time_format` that read every cell. Several disagree on what they mean."""
     cells = pc.unique(pc.utf8_trim_whitespace(text))
@@ -105,12 +118,19 @@ def time_formats(name: str, text: pa.Array, numbers: Numbers | None) -> list[str
 
 def _formats_of_numbers(name: str, cells: pa.Array, least: float, most: float) -> list[str]:
     """A number is a time only if its name says so, or it has no name."""
-    if not (_TIME_WORDS & {*words_of(name)} or re.fullmatch(r"(?i)c\d+|.*time(stamp)?", name)):
+    words = words_of(name)
+    is_named = bool(_TIME_WORDS & {*words} or re.fullmatch(r"(?i).*time(stamp)?", name))
+    if not (is_named or re.fullmatch(r"(?i)c\d+", name)):
         return []
     for pattern, digits in (("%Y%m%d", 8), ("%Y%m%d%H%M%S", 14)):
         if all_match(cells, rf"^(19|20)\d{{{digits - 2}}}$") and _reads(cells, pattern):
             return [pattern]
-    return [unit for unit, size in UNITS.items() if 3e8 < least / size <= most / size < 3e9]
+    formats = [unit for unit, size in UNITS.items() if 3e8 < least / size <= most / size < 3e9]
+    # Numbers this small are often something else: a duration, or days since 1970.
+    earliest = _EXCEL_1910 if "date" in words else _EXCEL_1990
+    if is_named and least >= earliest and _EXCEL_1990 <= most < _EXCEL_2050:
+        formats = [EXCEL]
+    return [time_format for time_format in formats if _reads(cells, time_format)]
 
 
 def _reads(cells: pa.Array, time_format: str) -> bool:
