@@ -56,7 +56,7 @@ class Built:
     def output(self, training=False):
         """What the backbone gives for the batch."""
         network, lookup = self.model.network.train(training), self.model.tables.lookup(self.batch)
-        return network.body.backbone(*(read(lookup) for read in network.readers)).detach()
+        return network.body.bottom(*(read(lookup) for read in network.readers)).detach()
 
     def losses(self, steps):
         return [self.learner.step(self.batch, report=True)["total_loss"] for _ in range(steps)]

@@ -59,7 +59,7 @@ MISTAKES = {
     "list index out of range": FIELDS
     + block("", 'inputs { block_name: "fields" input_slice: "[2]" }'),
     "It needs a list of 2 or more": block(f"recurrent {{ fixed_input_index: 0 {layer('Cross')} }}"),
-    "from 1 to 1000": block(f"repeat {{ num_repeat: 4000000000 {layer('Flatten')} }}"),
+    "from 1 to 1,000": block(f"repeat {{ num_repeat: 4000000000 {layer('Flatten')} }}"),
     "not both": block("input_layer { do_batch_norm: true do_layer_norm: true }"),
     "has no SequenceFeature": block("input_layer { output_seq_and_normal_feature: true }"),
 }

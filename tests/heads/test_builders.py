@@ -42,7 +42,7 @@ def test_a_head_says_what_it_needs(model, needs, build):
     ("model", "message"),
     [
         ('label_name: "lable"', "label_name\n.*Did you mean label"),
-        ("num_class: 0", "num_class\n.*at least 1"),
+        ("num_class: 0", "num_class\n.*1 or more"),
         ("loss_type: CIRCLE_LOSS", "loss_type\n.*not a loss for a ranking task"),
         ("loss_type: L2_LOSS num_class: 2", "L2_LOSS needs num_class: 1, not 2"),
         ("loss_type: ZILN_LOSS", "needs num_class: 3"),
@@ -83,7 +83,7 @@ def test_a_senseless_objective_names_its_field(model, message, build):
     [
         ("num_class: 3", "auc {}", "use accuracy or recall_at_topk"),
         ("loss_type: L2_LOSS", "auc {}", "use mean_absolute_error"),
-        ("", "auc { num_thresholds: 1 }", "at least 2"),
+        ("", "auc { num_thresholds: 1 }", "from 2 to"),
         ("", "gauc {}", "uid_field must be set"),
         ("", 'gauc { uid_field: "group" reduction: "maen" }', "Did you mean mean"),
     ],

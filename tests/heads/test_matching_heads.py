@@ -9,7 +9,7 @@ from shardrec.heads import Targets
 from shardrec.heads.cosine import Mining
 from shardrec.heads.losses import contrastive
 from shardrec.heads.matching import ListWise, Match, MimicHead, Scale
-from shardrec.heads.metrics.retrieval import Averages, neighbour_metrics, rivals_ahead
+from shardrec.heads.metrics.retrieval import SampleMeans, neighbour_metrics, rivals_ahead
 from shardrec.layers.towers import Encoded
 
 E = math.e
@@ -109,7 +109,7 @@ def test_mining_raises_the_negatives_that_win(count):
 
 
 def neighbours(alike):
-    metrics = Averages(lambda raw, _: neighbour_metrics(raw, alike, [1, 9], [2]))
+    metrics = SampleMeans(lambda raw, _: neighbour_metrics(raw, alike, [1, 9], [2]))
     metrics.update(COSINES, None)
     return metrics.result()
 

@@ -98,8 +98,8 @@ def test_the_dummy_model_learns_the_labels_mean_without_tables(monkeypatch, tmp_
 @pytest.mark.parametrize(
     ("case", "edits", "message"),
     [
-        ("mmoe", {"mmoe.num_expert": 0}, "num_expert.*\n.*at least 1"),
-        ("mmoe", {"mmoe.num_expert": 10**9}, "num_expert.*\n.*at most 1024"),
+        ("mmoe", {"mmoe.num_expert": 0}, "num_expert.*\n.*from 1 to"),
+        ("mmoe", {"mmoe.num_expert": 10**9}, "num_expert.*\n.*to 1,024"),
         (
             "mmoe_experts",
             {"mmoe.experts[1].dnn.hidden_units[0]": 7},

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from shardrec.heads.base import Metrics, Targets, Text
 from shardrec.heads.matching import ListWise, Match, MatchHead, PointWise, inner_of, products
-from shardrec.heads.metrics.retrieval import Averages, Samples, recalls, rivals_ahead
+from shardrec.heads.metrics.retrieval import SampleMeans, Samples, recalls, rivals_ahead
 from shardrec.heads.metrics.scoreboard import Scoreboards
 from shardrec.heads.terms import Distillation
 from shardrec.layers.towers import unit_length
@@ -63,4 +63,4 @@ class InterestsHead(MatchHead):
             yield from recalls("interests_neg_sam_recall@{}", sampled, ks)
 
     def metrics(self) -> Metrics:
-        return Scoreboards([super().metrics(), Averages(self._samples)])
+        return Scoreboards([super().metrics(), SampleMeans(self._samples)])

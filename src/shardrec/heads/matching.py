@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from shardrec.heads.base import Head, Metrics, Needs, Targets, Text
 from shardrec.heads.losses.blocked_softmax import blocked_softmax
 from shardrec.heads.losses.contrastive import own_item_softmax, share_weighted_mean, shares_of
-from shardrec.heads.metrics.retrieval import Averages, Samples, recalls, rivals_ahead
+from shardrec.heads.metrics.retrieval import SampleMeans, Samples, recalls, rivals_ahead
 from shardrec.heads.metrics.scoreboard import Scoreboard, Scored
 from shardrec.heads.ranking import RankingHead
 from shardrec.heads.terms import Distillation
@@ -154,7 +154,7 @@ class ListWise(Head):
         yield from recalls("recall_neg_sam@{}", sampled, self.ks)
 
     def metrics(self) -> Metrics:
-        return Averages(self._recalls)
+        return SampleMeans(self._recalls)
 
 
 class MatchHead(Head):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from shardrec.heads.base import Head, Metrics, Needs, Targets, Text
-from shardrec.heads.metrics.retrieval import Averages, Samples, neighbour_metrics
+from shardrec.heads.metrics.retrieval import SampleMeans, Samples, neighbour_metrics
 from shardrec.layers.towers import Encoded, unit_length
 
 PairLoss = Callable[[Tensor, Tensor, Tensor | None], Tensor]
@@ -49,4 +49,4 @@ class MetricLearningHead(Head):
         return neighbour_metrics(*self._pairs(raw, targets), *self._ks)
 
     def metrics(self) -> Metrics:
-        return Averages(self._samples)
+        return SampleMeans(self._samples)

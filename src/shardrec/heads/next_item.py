@@ -7,7 +7,7 @@ from torch import Tensor
 
 from shardrec.heads.base import Head, Metrics, Needs, Targets
 from shardrec.heads.matching import BARRED, LOG_EXPECTED
-from shardrec.heads.metrics.retrieval import Averages
+from shardrec.heads.metrics.retrieval import SampleMeans
 
 NEXT_ITEMS = "next_items"
 """In `Targets.draws`, int64 [steps]: the row of the items that follows each step."""
@@ -71,4 +71,4 @@ class NextItemHead(Head):
 
     def metrics(self) -> Metrics:
         """None of its own: it is judged by ranking the whole catalogue."""
-        return Averages(lambda raw, targets: ())
+        return SampleMeans(lambda raw, targets: ())

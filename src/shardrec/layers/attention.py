@@ -21,7 +21,7 @@ def join_heads(x: Tensor) -> Tensor:
     return x.transpose(1, 2).flatten(2)
 
 
-def attend(
+def _attend(
     projected: Sequence[Tensor],
     heads: int,
     mask: Tensor | None = None,
@@ -59,7 +59,7 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, source: Tensor, mask: Tensor | None = None) -> Tensor:
         projected = self.query(x), self.key(source), self.value(source)
-        return attend(projected, self.heads, mask, self.scale, self.dropout * self.training)
+        return _attend(projected, self.heads, mask, self.scale, self.dropout * self.training)
 
 
 class SlicedAttention(nn.Module):
@@ -86,5 +86,5 @@ class SlicedAttention(nn.Module):
 
     def forward(self, x: Tensor, source: Tensor, mask: Tensor | None = None) -> Tensor:
         pairs = (x, self.queries), (source, self.keys), (source, self.values)
-        mixed = attend([self._project(*pair) for pair in pairs], len(self.keys), mask, scale=1.0)
+        mixed = _attend([self._project(*pair) for pair in pairs], len(self.keys), mask, scale=1.0)
         return mixed[..., : x.shape[-1]]

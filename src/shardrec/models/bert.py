@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
+from shardrec.config.checked import chance, number, whole_number
 from shardrec.config.ledger import View
 from shardrec.layers.attention import Attention
 from shardrec.layers.dense import Dense
@@ -19,14 +20,12 @@ _DEVIATION = 0.02
 _EPSILON = 1e-12
 
 
-def read_size(config: View, field: str, least: int = 1, most: int = MAX_WIDTH) -> int:
-    if not least <= (size := getattr(config, field)) <= most:
-        raise config.error(f"Set it to a number from {least} to {most:,}; it is {size:,}.", field)
-    return size
+def read_size(config: View, field: str, most: int = MAX_WIDTH) -> int:
+    return whole_number(config, field, most=most)
 
 
 def read_depth(config: View, field: str) -> int:
-    return read_size(config, field, 0, MAX_LAYERS)
+    return whole_number(config, field, least=0, most=MAX_LAYERS)
 
 
 def read_width(config: View, heads_field: str, size_field: str) -> int:
@@ -40,12 +39,6 @@ def read_heads(config: View, field: str, width: int) -> int:
         cause = f"{heads} heads cannot share a width of {width} equally. Choose a divisor of it."
         raise config.error(cause, field)
     return heads
-
-
-def read_dropout(config: View, field: str) -> float:
-    if not 0 <= (rate := getattr(config, field)) < 1:
-        raise config.error(f"{rate:g} is not a chance below 1.", field)
-    return rate
 
 
 def read_activation(config: View, field: str) -> nn.Module:
@@ -84,16 +77,14 @@ class Bert:
     def from_config(cls, config: View) -> "Bert":
         """From a message with BERT's own field names."""
         width = read_size(config, "hidden_size")
-        if not 0 < config.initializer_range < float("inf"):
-            raise config.error("Set a standard deviation above 0.", "initializer_range")
         return cls(
             width,
             read_heads(config, "num_attention_heads", width),
             read_size(config, "intermediate_size", most=4 * MAX_WIDTH),
             read_activation(config, "hidden_act"),
-            read_dropout(config, "hidden_dropout_prob"),
-            read_dropout(config, "attention_probs_dropout_prob"),
-            config.initializer_range,
+            chance(config, "hidden_dropout_prob"),
+            chance(config, "attention_probs_dropout_prob"),
+            number(config, "initializer_range", above=0),
         )
 
     def encoder(self, depth: int, name: str) -> Transformer:

@@ -1,6 +1,7 @@
 """What a model's builder works with, and what it returns."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from torch import nn
@@ -25,6 +26,29 @@ class Network(nn.Module):
 
     def forward(self, lookup: Lookup) -> Any:
         return self.body(*(read(lookup) for read in self.readers))
+
+
+class Topped(nn.Module):
+    """A module that takes what the readers give, and then one that takes its result."""
+
+    def __init__(self, bottom: nn.Module, top: nn.Module) -> None:
+        super().__init__()
+        self.bottom, self.top = bottom, top
+
+    def forward(self, *inputs: Any) -> Any:
+        return self.top(self.bottom(*inputs))
+
+
+@dataclass(frozen=True)
+class Bottom:
+    """A network's first part. `module` gives [batch, width] or a whole group, from the readers."""
+
+    readers: Sequence[nn.Module]
+    module: nn.Module
+    width: int
+
+    def network(self, stages: Sequence[nn.Module], head: Head) -> Network:
+        return Network(self.readers, Topped(self.module, nn.Sequential(*stages)), head)
 
 
 def _kernel_penalty(settings: View) -> float:

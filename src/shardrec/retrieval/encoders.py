@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from shardrec.config.checked import whole_number
 from shardrec.errors import suggest
 from shardrec.layers.towers import Encoded
 from shardrec.models.matching.sasrec import SASRec
 from shardrec.models.matching.towers import TwoTowers
 from shardrec.models.model import Model
-from shardrec.models.objectives.context import number
 from shardrec.models.parts import Part
 from shardrec.retrieval.histories import id_lists, latest, packed
 from shardrec.retrieval.ids import Lists, Vocabulary
@@ -42,7 +42,7 @@ def history_of(model: Model, user_columns: Sequence[str]) -> History | None:
     ):
         cause = f'Declare "{name}" as STRING, and read it as a TagFeature or a SequenceFeature.'
         raise config.error(cause, "input_name")
-    return History(name, int(number(config, "max_len", least=1, most=10_000)))
+    return History(name, whole_number(config, "max_len", most=10_000))
 
 
 @torch.no_grad()

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from shardrec.config.checked import number
 from shardrec.config.ledger import View
 from shardrec.config.schema import EasyRecConfig
 from shardrec.kernels import als
@@ -64,10 +65,10 @@ class Wals:
             "recency_boost": (0, 1e3),
             "recency_half_life": (0.1, 1e6),
         }
-        numbers = {name: getattr(config, name) for name in limits}
-        for name, (lowest, highest) in limits.items():
-            if not lowest <= numbers[name] <= highest:
-                raise config.error(f"Give a number from {lowest:g} to {highest:g}.", name)
+        numbers: dict[str, Any] = {
+            name: number(config, name, least=least, most=most)
+            for name, (least, most) in limits.items()
+        }
         if config.solver == "CHOLESKY":
             config.dismiss("The solver is CHOLESKY.", "conjugate_gradient_steps")
         if not config.recency_boost:

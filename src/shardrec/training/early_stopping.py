@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from shardrec.config.checked import whole_number
 from shardrec.config.ledger import View
 from shardrec.training.criterion import Criterion, History
 
@@ -41,9 +42,7 @@ def build_early_stop(export: View) -> Patience | Threshold | None:
         return None
     if export.early_stop_func:
         return _threshold(export)
-    if export.max_check_steps < 1:
-        raise export.error("Set it to 1 or more.", "max_check_steps")
-    return Patience(Criterion.from_config(export), export.max_check_steps)
+    return Patience(Criterion.from_config(export), whole_number(export, "max_check_steps"))
 
 
 def _threshold(export: View) -> Threshold:

@@ -1,27 +1,21 @@
 """The config's optimizers, and which variables each one trains."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
 
+from shardrec.config.checked import number
 from shardrec.config.ledger import View
 from shardrec.embedding.optimizers import Adagrad, Adam, Ftrl, Momentum, Optimizer, RmsProp
 from shardrec.training.schedules import build_schedule
 
-_RANGES: dict[str, Callable[[float], bool]] = {
-    "from 0 to below 1": lambda value: 0 <= value < 1,
-    "above 0": lambda value: 0 < value < float("inf"),
-    "0 or more": lambda value: 0 <= value < float("inf"),
-    "0 or less": lambda value: value <= 0,
-}
 
-
-def _setting(config: View, field: str, allowed: str = "from 0 to below 1") -> float:
-    if not _RANGES[allowed](value := getattr(config, field)):
-        raise config.error(f"It is {value:g}. Set it {allowed}.", field)
+def _fraction(config: View, field: str) -> float:
+    if not 0 <= (value := getattr(config, field)) < 1:
+        raise config.error(f"It is {value:g}. Set it from 0 to below 1.", field)
     return value
 
 
@@ -30,28 +24,26 @@ def build_optimizer(choice: View) -> Optimizer:
         raise choice.error("Choose an optimizer, such as adam_optimizer.")
     config, kind = getattr(choice, kind), kind.removesuffix("_optimizer")
     schedule = build_schedule(config.require("learning_rate"))
-    weight_decay = _setting(config, "weight_decay") if kind.endswith("w") else 0.0
+    weight_decay = _fraction(config, "weight_decay") if kind.endswith("w") else 0.0
     if kind.startswith("momentum"):
-        return Momentum(schedule, _setting(config, "momentum_optimizer_value"), weight_decay)
+        return Momentum(schedule, _fraction(config, "momentum_optimizer_value"), weight_decay)
     if kind == "adagrad":
-        return Adagrad(schedule, _setting(config, "initial_accumulator_value", "above 0"))
+        return Adagrad(schedule, number(config, "initial_accumulator_value", above=0))
     if kind == "rms_prop":
-        inertia, decay = _setting(config, "momentum_optimizer_value"), _setting(config, "decay")
-        return RmsProp(schedule, inertia, decay, _setting(config, "epsilon", "above 0"))
+        inertia, decay = _fraction(config, "momentum_optimizer_value"), _fraction(config, "decay")
+        return RmsProp(schedule, inertia, decay, number(config, "epsilon", above=0))
     if kind == "ftrl":
         return Ftrl(
             schedule,
-            _setting(config, "initial_accumulator_value", "above 0"),
-            _setting(config, "learning_rate_power", "0 or less"),
-            *(
-                _setting(config, f"{name}_reg", "0 or more")
-                for name in ("l1", "l2", "l2_shrinkage")
-            ),
+            number(config, "initial_accumulator_value", above=0),
+            number(config, "learning_rate_power", most=0),
+            *(number(config, f"{name}_reg", least=0) for name in ("l1", "l2", "l2_shrinkage")),
         )
     if "async" in kind:
         config.remark("Only Alibaba's TensorFlow has it. Lazy Adam takes its place.")
     lazy = kind not in ("adam", "adamw")
-    return Adam(schedule, _setting(config, "beta1"), _setting(config, "beta2"), lazy, weight_decay)
+    beta1, beta2 = _fraction(config, "beta1"), _fraction(config, "beta2")
+    return Adam(schedule, beta1, beta2, lazy, weight_decay)
 
 
 def _aged(optimizer: Optimizer, age: int) -> Optimizer:
@@ -74,7 +66,7 @@ def _average_decay(choice: View) -> float | None:
         " EasyRec never uses its averages.",
         "use_moving_average",
     )
-    return _setting(choice, "moving_average_decay")
+    return _fraction(choice, "moving_average_decay")
 
 
 class Assignment:
@@ -93,7 +85,7 @@ class Assignment:
         self._decays = dict(zip(self.optimizers, map(_average_decay, choices), strict=True))
         self.table_gradient_scale = 1.0
         if choices[0].has(field := "embedding_learning_rate_multiplier"):
-            self.table_gradient_scale = _setting(choices[0], field, "0 or more")
+            self.table_gradient_scale = number(choices[0], field, least=0)
         for later in choices[1:]:
             later.dismiss("As in EasyRec, only that of the first optimizer counts.", field)
         try:

@@ -1,10 +1,10 @@
 """Learning-rate schedules, as functions of an array of global steps."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
+from shardrec.config.checked import number
 from shardrec.config.ledger import View
 
 Schedule = Callable[[np.ndarray], np.ndarray]
@@ -20,36 +20,22 @@ def build_schedule(learning_rate: View) -> Schedule:
     return _BUILDERS[kind](getattr(learning_rate, kind))
 
 
-def _not_negative(config: View, field: str) -> float:
-    value = getattr(config, field)
-    if not 0 <= value < math.inf:
-        raise config.error(f"Must be a finite number, 0 or more, not {value:g}.", field)
-    return value
-
-
-def _positive(config: View, field: str) -> float:
-    value = getattr(config, field)
-    if not 0 < value < math.inf:
-        raise config.error(f"Must be set to a finite number above 0, not {value:g}.", field)
-    return value
-
-
 def _ramp(steps: np.ndarray, length: float, start: float, end: float) -> np.ndarray:
     return start + (end - start) * steps / max(length, 1)
 
 
 def _constant(config: View) -> Schedule:
-    rate = _not_negative(config, "learning_rate")
+    rate = number(config, "learning_rate", least=0)
     return lambda steps: np.full(np.shape(steps), rate)
 
 
 def _exponential(config: View) -> Schedule:
-    initial = _not_negative(config, "initial_learning_rate")
-    floor = _not_negative(config, "min_learning_rate")
-    period, factor = _positive(config, "decay_steps"), _not_negative(config, "decay_factor")
+    initial = number(config, "initial_learning_rate", least=0)
+    floor = number(config, "min_learning_rate", least=0)
+    period, factor = number(config, "decay_steps", above=0), number(config, "decay_factor", least=0)
     staircase, burnin = config.staircase, config.burnin_steps
     if burnin:
-        start = _not_negative(config, "burnin_learning_rate") or initial
+        start = number(config, "burnin_learning_rate", least=0) or initial
     else:
         start = initial
         config.dismiss("There is no burn-in without burnin_steps.", "burnin_learning_rate")
@@ -64,7 +50,7 @@ def _exponential(config: View) -> Schedule:
 
 
 def _manual(config: View) -> Schedule:
-    boundaries, levels = [0], [_not_negative(config, "initial_learning_rate")]
+    boundaries, levels = [0], [number(config, "initial_learning_rate", least=0)]
     for entry in config.schedule:
         if entry.step <= boundaries[-1]:
             raise entry.error(
@@ -72,7 +58,7 @@ def _manual(config: View) -> Schedule:
                 "step",
             )
         boundaries.append(entry.step)
-        levels.append(_not_negative(entry, "learning_rate"))
+        levels.append(number(entry, "learning_rate", least=0))
     if len(levels) == 1:
         raise config.error(
             "The schedule is empty. Add schedule { step: N learning_rate: R }, or use"
@@ -88,8 +74,9 @@ def _manual(config: View) -> Schedule:
 
 
 def _cosine(config: View) -> Schedule:
-    base, total = _not_negative(config, "learning_rate_base"), _positive(config, "total_steps")
-    start = _not_negative(config, "warmup_learning_rate")
+    base = number(config, "learning_rate_base", least=0)
+    total = number(config, "total_steps", above=0)
+    start = number(config, "warmup_learning_rate", least=0)
     warmup, hold = config.warmup_steps, config.hold_base_rate_steps
     if total < warmup:
         raise config.error(
@@ -111,15 +98,17 @@ def _cosine(config: View) -> Schedule:
 
 
 def _polynomial(config: View) -> Schedule:
-    base, end = _positive(config, "learning_rate_base"), _not_negative(config, "end_learning_rate")
-    total, power = _positive(config, "total_steps"), _not_negative(config, "power")
+    base = number(config, "learning_rate_base", above=0)
+    end = number(config, "end_learning_rate", least=0)
+    total, power = number(config, "total_steps", above=0), number(config, "power", least=0)
     return lambda steps: (base - end) * (1 - np.minimum(steps / total, 1)) ** power + end
 
 
 def _transformer(config: View) -> Schedule:
-    peak = _positive(config, "learning_rate_base") * _positive(config, "hidden_size") ** -0.5
-    scale = _positive(config, "step_scaling_rate")
-    warmup = _not_negative(config, "warmup_steps") * scale
+    base = number(config, "learning_rate_base", above=0)
+    peak = base * number(config, "hidden_size", above=0) ** -0.5
+    scale = number(config, "step_scaling_rate", above=0)
+    warmup = number(config, "warmup_steps", least=0) * scale
 
     def rates(steps: np.ndarray) -> np.ndarray:
         time = steps * scale + 1

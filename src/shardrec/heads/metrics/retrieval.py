@@ -17,7 +17,7 @@ Samples = Iterable[tuple[str, Tensor]]
 """Each metric's name, with the values that one batch adds to its mean."""
 
 
-class Averages:
+class SampleMeans:
     def __init__(self, sample: Callable[[Any, Targets], Samples]) -> None:
         self._sample = sample
         self._totals, self._counts = defaultdict[str, float](float), defaultdict[str, float](int)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shardrec.config.checked import chance
 from shardrec.config.ledger import Ledger, View
 from shardrec.config.schema.layers_pb2 import InputLayer
 from shardrec.errors import suggest
@@ -15,7 +16,6 @@ from shardrec.layers.naming import numbered
 from shardrec.layers.normalization import BatchNorm, LayerNorm
 from shardrec.models.backbone.program import Node, Recorder
 from shardrec.models.backbone.raw_inputs import embedding_reader, raw_reader
-from shardrec.models.backbone.site import chance
 from shardrec.models.backbone.values import Fields, Value, joined, stacked
 from shardrec.models.context import Context
 from shardrec.models.placement import MAX_EMBEDDING_DIM

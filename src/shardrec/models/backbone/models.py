@@ -13,7 +13,7 @@ from shardrec.layers.extras import collecting_extras
 from shardrec.layers.naming import named
 from shardrec.models.backbone.graph import build_backbone
 from shardrec.models.backbone.values import EXAMPLE_ROWS, Value, describe
-from shardrec.models.context import Context, Network
+from shardrec.models.context import Context, Network, Topped
 from shardrec.models.multi_task.towers import BACKBONE, build_towers
 from shardrec.models.objectives import multi_task_head, ranking_head
 
@@ -24,17 +24,6 @@ _MATCHING_SETTINGS = (
     "temperature",
     "scale_simi",
 )
-
-
-class Topped(nn.Module):
-    """A backbone, and then a module that takes its result."""
-
-    def __init__(self, backbone: nn.Module, top: nn.Module) -> None:
-        super().__init__()
-        self.backbone, self.top = backbone, top
-
-    def forward(self, *inputs: Value) -> Value:
-        return self.top(self.backbone(*inputs))
 
 
 def width_of(output: Value, model: View) -> int:

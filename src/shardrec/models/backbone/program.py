@@ -13,10 +13,9 @@ from shardrec.embedding.tables import Lookup
 from shardrec.errors import ConfigError, ShardrecError
 from shardrec.layers.dense import MLP
 from shardrec.layers.experts import MixtureOfExperts
-from shardrec.models.backbone.values import EXAMPLE_ROWS, Value, describe
+from shardrec.models.backbone.values import EXAMPLE_ROWS, EXAMPLE_STEPS, Value, describe
 
 MAX_CALLS = 20_000
-_EXAMPLE_STEPS = 11
 _MOST_EXAMPLE_STEPS = 1024
 
 
@@ -122,7 +121,7 @@ def _failure(block: View, inputs: Sequence[Value], error: Exception) -> ConfigEr
 def _example_lookup(outputs: Sequence[Output]) -> Lookup:
     lookup = Lookup(None, [], [], [])  # type: ignore[arg-type]
     for output in outputs:
-        steps = min(output.max_steps or _EXAMPLE_STEPS, _MOST_EXAMPLE_STEPS)
+        steps = min(output.max_steps or EXAMPLE_STEPS, _MOST_EXAMPLE_STEPS)
         shape = (steps, output.width) if output.is_sequence else (output.width,)
         lookup.outputs.append(torch.zeros(EXAMPLE_ROWS, *shape))
         lookup.lengths.append(torch.full((EXAMPLE_ROWS,), steps) if output.is_sequence else None)

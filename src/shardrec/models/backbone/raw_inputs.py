@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from torch import nn
 
+from shardrec.config.checked import choice, whole_number
 from shardrec.config.ledger import View
 from shardrec.embedding.spec import Column, Initializer, Numbers, Output, Table
 from shardrec.embedding.tables import Lookup
@@ -12,7 +13,6 @@ from shardrec.features import Feature, NumberFeature
 from shardrec.features.base import Columns
 from shardrec.features.batch import COMBINERS, Bags
 from shardrec.features.indexers import MAX_BUCKETS
-from shardrec.models.backbone.site import choice
 from shardrec.models.backbone.values import Cells, Fields, Value
 from shardrec.models.context import Context
 from shardrec.models.placement import MAX_EMBEDDING_DIM
@@ -76,8 +76,7 @@ def embedding_reader(context: Context, group: str, config: View, scope: str) -> 
     features = context.groups.features(context.groups.config(group))
     if not features:
         raise config.error(f'The group "{group}" is empty. List some features.')
-    if not 0 < (width := config.embedding_dim) <= MAX_EMBEDDING_DIM:
-        raise config.error(f"Set a width of 1 to {MAX_EMBEDDING_DIM:,}.", "embedding_dim")
+    width = whole_number(config, "embedding_dim", most=MAX_EMBEDDING_DIM)
     combiner = choice(config, "combiner", "weight", *COMBINERS)
     config.dismiss("it is the sum of the features' numbers of rows", "vocab_size")
     rows = sum(feature.buckets for feature in features)

@@ -112,6 +112,11 @@ class Site:
             raise self.mismatch(f"a list of {count} tensors of {rank or '2 or more'} axes")
         return parts
 
+    def ranks(self) -> list[int | None]:
+        """The number of axes of each entry of the example, if that is a list."""
+        parts = self.example if isinstance(self.example, list | tuple) else []
+        return [part.ndim if isinstance(part, Tensor) else None for part in parts]
+
     def fields(self) -> tuple[int, int]:
         """The number and the width of the example's fields: a 3-d tensor, or a list of alike."""
         if not isinstance(self.example, Tensor):
@@ -146,18 +151,6 @@ class Site:
         """
         self.unnamed.append(Unnamed(module, scope, early, series))
         return module
-
-
-def chance(config: View, field: str) -> float:
-    if not 0 <= (rate := getattr(config, field)) < 1:
-        raise config.error(f"{rate:g} is not a chance below 1.", field)
-    return rate
-
-
-def choice(config: View, field: str, *choices: str) -> str:
-    if (value := getattr(config, field).lower()) not in choices:
-        raise config.error(f'"{value}" is not known. {suggest(value, choices)}', field)
-    return value
 
 
 Builder = Callable[[Site], nn.Module]

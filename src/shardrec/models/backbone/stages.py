@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import whole_number
 from shardrec.config.ledger import View
 from shardrec.layers.activations import Dice
 from shardrec.layers.naming import named
@@ -36,12 +37,6 @@ def _next_state(fixed: int, state: Value, output: Value) -> list[Value]:
 
 def _without(fixed: int, state: Value) -> Value:
     return _gathered(None, *state[:fixed], *state[fixed + 1 :])
-
-
-def _copies(config: View, field: str) -> range:
-    if not 0 < (count := getattr(config, field)) <= MAX_COPIES:
-        raise config.error(f"Set it to a number from 1 to {MAX_COPIES}.", field)
-    return range(count)
 
 
 def _declared_at(site: Site) -> tuple[bool, list[int]]:
@@ -114,7 +109,7 @@ class Stages:
 
     def _repeat(self, block: View, config: View, name: str, scope: str, node: Node) -> Node:
         outputs = []
-        for index in _copies(config, "num_repeat"):
+        for index in range(whole_number(config, "num_repeat", most=MAX_COPIES)):
             own = node
             for field, compiled in (("input_slice", slice_of), ("input_fn", function_of)):
                 if config.has(field):
@@ -134,7 +129,7 @@ class Stages:
                 f"but gets {describe(node.example)}.",
                 "fixed_input_index",
             )
-        for index in _copies(config, "num_steps"):
+        for index in range(whole_number(config, "num_steps", most=MAX_COPIES)):
             output = self._layer(block, config, f"{name}_{index}", scope, node)
             node = (
                 output if fixed is None else call(block, partial(_next_state, fixed), node, output)

@@ -13,6 +13,7 @@ Value = Any
 
 # The example batch has a number of rows that no width is likely to share.
 EXAMPLE_ROWS = 7
+EXAMPLE_STEPS = 11
 
 
 class Fields(list[Tensor]):

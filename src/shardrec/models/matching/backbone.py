@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from shardrec.heads.matching import Match, MatchHead
 from shardrec.layers.towers import Encoded, Vectors
 from shardrec.models.backbone.graph import Backbone, build_backbone
-from shardrec.models.backbone.models import Topped, width_of
+from shardrec.models.backbone.models import width_of
 from shardrec.models.backbone.program import Program
 from shardrec.models.backbone.values import describe
-from shardrec.models.context import Context, Network
+from shardrec.models.context import Context, Network, Topped
 from shardrec.models.matching.towers import SIDES, Tower, TwoTowers, is_cosine, scaled_objective
 
 

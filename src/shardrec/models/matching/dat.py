@@ -1,10 +1,10 @@
 """Two towers, each with an embedding that mimics the other's vector (Yu et al., 2021)."""
 
+from shardrec.config.checked import number
 from shardrec.heads.matching import MimicHead, Scale
 from shardrec.layers.towers import Branch, Encoder
 from shardrec.models.context import Context
 from shardrec.models.matching.towers import SIDES, Tower, TwoTowers, common_width, vector_dnn
-from shardrec.models.objectives.context import number
 from shardrec.models.objectives.matching import LIST_WISE, match_objective
 from shardrec.models.readers import GroupReader
 

@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from shardrec.config.checked import chance
 from shardrec.layers.towers import Branch, Encoder
 from shardrec.models.context import Context
 from shardrec.models.matching.towers import SIDES, Tower, TwoTowers, common_width, vector_dnn
@@ -24,8 +25,7 @@ def _readers(context: Context, side: str) -> dict[str, GroupReader]:
 
 def _tower(context: Context, side: str, readers: dict[str, GroupReader]) -> Tower:
     settings, field, branches, width = context.settings, f"{side}_dropout_rate", [], 0
-    if not 0 <= (rate := getattr(settings, field)) < 1:
-        raise settings.error(f"{rate:g} is not a chance below 1.", field)
+    rate = chance(settings, field)
     if f"{side}_preference" not in readers:
         settings.dismiss(f'There is no group named "{side}_preference" to drop.', field)
     for name, reader in readers.items():

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from shardrec.config.checked import dismiss, whole_number
 from shardrec.config.ledger import View
 from shardrec.heads.matching import DssmHead, MatchHead
 from shardrec.layers.dense import Dense
@@ -18,7 +19,6 @@ from shardrec.models.matching.towers import (
     scaled_objective,
     vector_dnn,
 )
-from shardrec.models.objectives.context import dismiss, number
 from shardrec.models.readers import SequencesReader
 
 
@@ -49,13 +49,13 @@ def _senet_tower(context: Context, side: str, reader: SequencesReader) -> Tower:
     if unused := ", ".join(reader.names):
         group.dismiss(f"As in EasyRec, its sequences do not count: {unused}.", "feature_names")
     dismiss(config, "DSSM_SENet has neither.", "use_skip_connection", "use_output_layer_norm")
-    parts = int(number(config, "num_squeeze_group", least=1))
+    parts = whole_number(config, "num_squeeze_group")
     for name, width in zip(plain.names, plain.widths, strict=True):
         if width % parts:
             cause = f'"{name}" is {width} wide, and cannot be cut into {parts} equal parts.'
             raise config.error(f"{cause} Change this, or its embedding_dim.", "num_squeeze_group")
     squeezed = 2 * parts * len(plain.names)
-    hidden = max(1, squeezed // int(number(config, "reduction_ratio", least=1)))
+    hidden = max(1, squeezed // whole_number(config, "reduction_ratio"))
     excite = nn.Sequential(
         context.dense(squeezed, hidden, "reduce"),
         nn.ReLU(),

@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from shardrec.config.checked import dismiss, whole_number
 from shardrec.config.ledger import View
 from shardrec.layers.activations import activation
 from shardrec.layers.dense import Dense, DenseBlock
@@ -10,10 +11,9 @@ from shardrec.layers.naming import named
 from shardrec.layers.normalization import BatchNorm
 from shardrec.layers.towers import Branch, Encoder, Vectors
 from shardrec.models.backbone.graph import build_backbone
-from shardrec.models.backbone.models import Topped, width_of
-from shardrec.models.context import Context, Network
+from shardrec.models.backbone.models import width_of
+from shardrec.models.context import Context, Network, Topped
 from shardrec.models.matching.towers import vector_dnn
-from shardrec.models.objectives.context import dismiss, number
 from shardrec.models.objectives.matching import metric_learning_head
 
 _WIDEST_HIGHWAY = 16_384
@@ -22,7 +22,7 @@ _WIDEST_HIGHWAY = 16_384
 def _highway(config: View, in_width: int, name: str) -> tuple[Branch, int]:
     fields = ("activation", "dropout_rate", "init_gate_bias", "num_layers")
     dismiss(config, "As in EasyRec, this model's highways have a fixed form.", *fields)
-    width = int(number(config, "emb_size", least=1, most=_WIDEST_HIGHWAY))
+    width = whole_number(config, "emb_size", most=_WIDEST_HIGHWAY)
     gate = named(Dense(width, width), "gate_0")
     assert gate.bias is not None
     nn.init.constant_(gate.bias, -1.0)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import number, whole_number
 from shardrec.config.ledger import View
 from shardrec.heads.interests import InterestsHead
 from shardrec.heads.matching import Match, Scale
@@ -25,7 +26,6 @@ from shardrec.models.matching.towers import (
     read_histories,
     vector_dnn,
 )
-from shardrec.models.objectives.context import number
 from shardrec.models.objectives.matching import match_objective
 from shardrec.models.readers import SequencesReader
 
@@ -106,16 +106,16 @@ def _behaviour(context: Context, history: SequencesReader) -> Behaviour:
 
 def _capsules(config: View, in_width: int) -> Capsules:
     routing = Routing(
-        most=int(number(config, "max_k", least=1, most=256)),
+        most=whole_number(config, "max_k", most=256),
         constant=config.const_caps_num,
-        steps=int(number(config, "max_seq_len", least=1, most=100_000)),
-        rounds=int(number(config, "num_iters", least=1, most=1000)),
+        steps=whole_number(config, "max_seq_len", most=100_000),
+        rounds=whole_number(config, "num_iters", most=1000),
         sharpness=number(config, "routing_logits_scale"),
         spread=number(config, "routing_logits_stddev", least=0),
         squash_power=number(config, "squash_pow"),
         squash_scale=number(config, "scale_ratio"),
     )
-    width = int(number(config, "high_dim", least=1, most=MAX_LAYER_WEIGHTS // in_width))
+    width = whole_number(config, "high_dim", most=MAX_LAYER_WEIGHTS // in_width)
     return named(Capsules(in_width, width, routing), "capsule")
 
 

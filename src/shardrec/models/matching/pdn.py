@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shardrec.config.checked import dismiss
 from shardrec.heads.matching import Scale
 from shardrec.heads.paths import Paths
 from shardrec.layers.dense import MLP
@@ -14,7 +15,6 @@ from shardrec.layers.naming import named
 from shardrec.layers.towers import Branch, Encoder
 from shardrec.models.context import Context, Network
 from shardrec.models.matching.towers import is_cosine, read_histories
-from shardrec.models.objectives.context import dismiss
 from shardrec.models.objectives.matching import paths_head
 
 Sequences = tuple[list[Steps], Group | None]

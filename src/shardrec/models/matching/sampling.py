@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
+from shardrec.config.checked import number, whole_number
 from shardrec.config.ledger import View
 from shardrec.embedding.spec import Output
 from shardrec.errors import suggest
@@ -13,8 +14,7 @@ from shardrec.heads.matching import ListWise, MatchHead
 from shardrec.models.context import Context, Network
 from shardrec.models.matching.multi_tower_recall import MultiTowerRecall
 from shardrec.models.matching.towers import TwoTowers
-from shardrec.models.objectives.context import Context as Objectives
-from shardrec.models.objectives.context import number
+from shardrec.models.objectives.context import HeadContext
 from shardrec.models.objectives.matching import LIST_WISE
 from shardrec.models.parts import sources_of
 from shardrec.models.readers import HistoryReader
@@ -71,8 +71,8 @@ def read_sampling(context: Context, network: Network) -> Sampling | None:
     if (kind := data.which("sampler")) is None:
         return None
     config, in_batch = getattr(data, kind), _takes_in_batch(context, network, kind)
-    count = int(number(config, "num_sample", least=not in_batch, most=MAX_SAMPLES))
-    eval_count = int(number(config, "num_eval_sample", most=MAX_SAMPLES)) or count
+    count = whole_number(config, "num_sample", least=int(not in_batch), most=MAX_SAMPLES)
+    eval_count = whole_number(config, "num_eval_sample", least=0, most=MAX_SAMPLES) or count
     item = _id_field(context, config, "item")
     if kind == FROM_DATA:
         return Sampling(
@@ -93,7 +93,7 @@ def read_sampling(context: Context, network: Network) -> Sampling | None:
         count,
         eval_count,
         files,
-        int(number(config, "num_hard_sample", least=1, most=10_000)) if files.hard_edges else 0,
+        whole_number(config, "num_hard_sample", most=10_000) if files.hard_edges else 0,
         is_uniform=kind.endswith("in_memory"),
     )
 
@@ -119,7 +119,7 @@ def _id_field(context: Context, config: View, side: str) -> str:
     field, root = f"{side}_id_field", context.root
     if not config.has(field) and (name := getattr(root.raw.retrieval, f"{side}_field")):
         return name
-    name = Objectives(root).column(config, field)
+    name = HeadContext(root).column(config, field)
     kind = next(f for f in root.data_config.input_fields if f.input_name == name).input_type
     if kind not in ("STRING", "INT32", "INT64"):
         raise config.error(f'"{name}" is {kind}. Declare ids as STRING, INT32 or INT64.', field)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import chance, dismiss, number, whole_number
 from shardrec.config.ledger import View
 from shardrec.embedding.tables import Lookup
 from shardrec.heads.next_item import NextItemHead, Predictions
@@ -20,7 +21,6 @@ from shardrec.models.context import Context, Network
 from shardrec.models.dense import MAX_LAYER_WEIGHTS
 from shardrec.models.matching.sampling import MAX_SAMPLES
 from shardrec.models.matching.towers import Tower
-from shardrec.models.objectives.context import dismiss, number
 
 _DEVIATION, _EPSILON = 0.02, 1e-8
 
@@ -32,7 +32,7 @@ class SASRec(Network):
         super().__init__([item], encoder, head)
         self.towers, self.end = {"item": item}, Vectors(settings.has("temperature"))
         self.max_steps: int = settings.max_seq_len
-        self.negatives = int(number(settings, "num_sample", least=1, most=MAX_SAMPLES))
+        self.negatives = whole_number(settings, "num_sample", most=MAX_SAMPLES)
         self.exponent = number(settings, "popularity_exponent", least=0, most=4)
 
     def encode(self, items: Tensor, packing: Mapping[str, np.ndarray]) -> Tensor:
@@ -62,19 +62,19 @@ def _layer(width: int, heads: int, inner: int, dropout: float) -> TransformerLay
 
 
 def _encoder(settings: View, width: int) -> CausalEncoder:
-    heads = int(number(settings, "num_heads", least=1))
+    heads = whole_number(settings, "num_heads")
     if width % heads:
         cause = f"The items' vectors are {width} wide, and cannot be cut into {heads} heads."
         raise settings.error(f"{cause} Change this, or the embedding_dim.", "num_heads")
-    if not 0 <= (dropout := settings.dropout_ratio) < 1:
-        raise settings.error(f"{dropout:g} is not a chance below 1.", "dropout_ratio")
-    inner = int(number(settings, "feed_forward_size", most=MAX_LAYER_WEIGHTS // width)) or 2 * width
-    steps = int(number(settings, "max_seq_len", least=1, most=4096))
+    dropout = chance(settings, "dropout_ratio")
+    widest = MAX_LAYER_WEIGHTS // width
+    inner = whole_number(settings, "feed_forward_size", least=0, most=widest) or 2 * width
+    steps = whole_number(settings, "max_seq_len", most=4096)
     positions = named(nn.Parameter(torch.randn(steps, width) * _DEVIATION), "positions")
     norm = named(LayerNorm(width, _EPSILON), "input_norm")
     layers = [
         named(_layer(width, heads, inner, dropout), f"layer_{index}")
-        for index in range(int(number(settings, "num_layers", least=1, most=64)))
+        for index in range(whole_number(settings, "num_layers", most=64))
     ]
     embedding = TokenEmbedding(nn.Identity(), norm, dropout, positions)
     return named(CausalEncoder(embedding, Transformer(layers)), "sasrec")

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from torch import nn
 
+from shardrec.config.checked import number
 from shardrec.config.ledger import View
 from shardrec.embedding.tables import Lookup
 from shardrec.heads.matching import Match, MatchHead, Scale
 from shardrec.layers.dense import MLP
 from shardrec.layers.towers import Encoded
 from shardrec.models.context import Context, Network
-from shardrec.models.objectives.context import number
 from shardrec.models.objectives.matching import Objective, match_objective
 from shardrec.models.readers import SequencesReader
 

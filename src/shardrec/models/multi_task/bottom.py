@@ -1,34 +1,8 @@
-"""The shared first part of a multi-task model, and the network that follows from it."""
+"""The shared first part of a multi-task model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from torch import nn
 
-from torch import Tensor, nn
-
-from shardrec.heads import Head
-from shardrec.models.context import Context, Network
-
-
-@dataclass(frozen=True)
-class Bottom:
-    """`module` takes what the readers give, and returns [batch, width] or a whole group."""
-
-    readers: Sequence[nn.Module]
-    module: nn.Module
-    width: int
-
-    def network(self, stages: Sequence[nn.Module], head: Head) -> Network:
-        return Network(self.readers, _Staged(self.module, nn.Sequential(*stages)), head)
-
-
-class _Staged(nn.Module):
-    def __init__(self, bottom: nn.Module, rest: nn.Module) -> None:
-        super().__init__()
-        self.bottom, self.rest = bottom, rest
-
-    def forward(self, *inputs: Any) -> dict[str, Tensor]:
-        return self.rest(self.bottom(*inputs))
+from shardrec.models.context import Bottom, Context
 
 
 def build_bottom(context: Context) -> Bottom:

@@ -4,8 +4,8 @@ from pkgutil import resolve_name
 
 from torch import nn
 
-from shardrec.models.context import Context, Network
-from shardrec.models.multi_task.bottom import Bottom, build_bottom
+from shardrec.models.context import Bottom, Context, Network
+from shardrec.models.multi_task.bottom import build_bottom
 from shardrec.models.multi_task.mmoe import alike_experts, build_mixture
 from shardrec.models.multi_task.towers import DBMTL, build_towers
 from shardrec.models.objectives import multi_task_head
@@ -23,8 +23,7 @@ def _encoder(context: Context) -> Bottom | None:
             for other in {"bottom_uniter", "bottom_dnn"} - {field}:
                 settings.dismiss(f"{field} is set too, and is used instead.", other)
             build_encoder = resolve_name(f"shardrec.models.multimodal.{kind}:build_encoder")
-            encoder = build_encoder(context, getattr(settings, field))
-            return Bottom(encoder.readers, encoder.module, encoder.width)
+            return build_encoder(context, getattr(settings, field))
     return None
 
 

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from shardrec.layers.dense import MLP
 from shardrec.layers.group import Group
-from shardrec.models.context import Context, Network
-from shardrec.models.multi_task.bottom import Bottom, build_bottom
+from shardrec.models.context import Bottom, Context, Network
+from shardrec.models.multi_task.bottom import build_bottom
 from shardrec.models.multi_task.towers import ESMM, build_towers
 from shardrec.models.objectives import esmm_head
 

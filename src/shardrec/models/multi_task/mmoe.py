@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
+from shardrec.config.checked import whole_number
 from shardrec.config.ledger import View
 from shardrec.layers.experts import MixtureOfExperts
 from shardrec.models.context import Context, Network
 from shardrec.models.multi_task.bottom import build_bottom
 from shardrec.models.multi_task.towers import NUMBERED, build_towers
 from shardrec.models.objectives import multi_task_head
-from shardrec.models.objectives.context import number
 
 MAX_EXPERTS = 1024
 
 
 def alike_experts(settings: View) -> list[View]:
     """`expert_dnn`, once for each of `num_expert`."""
-    return [settings.expert_dnn] * int(number(settings, "num_expert", least=1, most=MAX_EXPERTS))
+    return [settings.expert_dnn] * whole_number(settings, "num_expert", most=MAX_EXPERTS)
 
 
 def build_mixture(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from torch import Tensor, nn
 
+from shardrec.config.checked import whole_number
 from shardrec.config.ledger import View
 from shardrec.layers.dense import MLP, Dense, through_each
 from shardrec.layers.experts import mix
@@ -13,7 +14,6 @@ from shardrec.models.multi_task.bottom import build_bottom
 from shardrec.models.multi_task.mmoe import MAX_EXPERTS
 from shardrec.models.multi_task.towers import NUMBERED, build_towers
 from shardrec.models.objectives import multi_task_head
-from shardrec.models.objectives.context import number
 
 
 class Path(nn.Module):
@@ -56,7 +56,7 @@ def _extraction(
 ) -> tuple[Extraction, int]:
     name = config.network_name
     own, shared = (
-        int(number(config, field, most=MAX_EXPERTS))
+        whole_number(config, field, least=0, most=MAX_EXPERTS)
         for field in ("expert_num_per_task", "share_num")
     )
     if not own + shared:

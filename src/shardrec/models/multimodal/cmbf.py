@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import chance, dismiss
 from shardrec.config.ledger import View
 from shardrec.layers.initializers import parameter
 from shardrec.layers.transformer import (
@@ -18,19 +19,16 @@ from shardrec.models.bert import (
     Bert,
     embedding_norm,
     read_depth,
-    read_dropout,
     read_heads,
     read_size,
     read_width,
 )
-from shardrec.models.context import Context, Network
+from shardrec.models.context import Bottom, Context, Network
 from shardrec.models.multimodal.modalities import (
     POSITION_FIELDS,
-    Encoder,
     Fields,
     Inputs,
     Modalities,
-    dismiss,
     embed_texts,
     position_rows,
     projection,
@@ -119,8 +117,8 @@ def _bert(config: View, width: int, activation: nn.Module) -> Bert:
         read_heads(config, "multi_head_num", width),
         4 * width,
         activation,
-        read_dropout(config, "hidden_dropout_prob"),
-        read_dropout(config, "attention_probs_dropout_prob"),
+        chance(config, "hidden_dropout_prob"),
+        chance(config, "attention_probs_dropout_prob"),
     )
 
 
@@ -163,7 +161,7 @@ def _text_tower(config: View, groups: Modalities) -> TextTower:
         TokenEmbedding(
             projection(text.width, width, f"txt_seq_projection_{index}"),
             embedding_norm(width),
-            read_dropout(config, "text_seq_emb_dropout_prob"),
+            chance(config, "text_seq_emb_dropout_prob"),
             position_rows(config, width, f"position_embeddings_{index}", text.max_steps, text.name),
             types,
             index,
@@ -225,7 +223,7 @@ def _fusion(config: View, groups: Modalities) -> tuple[nn.Module, int]:
     return CMBF(image, text, to_image, to_text), image_width + text_vectors * text_width
 
 
-def build_encoder(context: Context, config: View) -> Encoder:
+def build_encoder(context: Context, config: View) -> Bottom:
     """From a `CMBFTower`."""
     return Modalities(context).encoder(config, _fusion)
 

@@ -6,25 +6,18 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import dismiss
 from shardrec.config.ledger import View
 from shardrec.layers.dense import MLP, Dense
 from shardrec.layers.group import Steps
 from shardrec.layers.naming import named
 from shardrec.layers.transformer import Tokens, tokens_of
 from shardrec.models.bert import embedding_rows, read_size
-from shardrec.models.context import Context, Network
+from shardrec.models.context import Bottom, Context, Network
 from shardrec.models.objectives import ranking_head
 
 POSITION_FIELDS = ("use_position_embeddings", "max_position_embeddings")
 _GROUPS = ("image", "general", "text", "other")
-
-
-class Encoder(NamedTuple):
-    """`module` maps what the `readers` give to [batch, width]."""
-
-    readers: list[nn.Module]
-    module: nn.Module
-    width: int
 
 
 class Fields(NamedTuple):
@@ -113,7 +106,7 @@ class Modalities:
 
     def encoder(
         self, config: View, build_fusion: Callable[[View, "Modalities"], tuple[nn.Module, int]]
-    ) -> Encoder:
+    ) -> Bottom:
         """`build_fusion` gives a module that takes `Inputs`, and the width of its result."""
         fusion, width = None, 0
         if self.image or self.general or self.texts:
@@ -127,12 +120,7 @@ class Modalities:
         elif config.has("other_feature_dnn"):
             other = self._context.dnn(config.other_feature_dnn, self._other_width, "other_dnn")
         module = Fused(list(self._readers), fusion, other)
-        return Encoder(list(self._readers.values()), module, width + other.width)
-
-
-def dismiss(config: View, reason: str, *fields: str) -> None:
-    for field in fields:
-        config.dismiss(reason, field)
+        return Bottom(list(self._readers.values()), module, width + other.width)
 
 
 def projection(in_width: int, width: int, name: str) -> nn.Module:
@@ -163,17 +151,8 @@ def embed_texts(embeddings: nn.ModuleList, texts: Sequence[Steps]) -> list[Token
     return [embed(tokens_of(text, embed.most_steps)) for embed, text in pairs]
 
 
-class Ranker(nn.Module):
-    def __init__(self, encoder: nn.Module, top: nn.Module) -> None:
-        super().__init__()
-        self.encoder, self.top = encoder, top
-
-    def forward(self, *read: Any) -> Tensor:
-        return self.top(self.encoder(*read))
-
-
-def ranking_network(context: Context, encoder: Encoder) -> Network:
+def ranking_network(context: Context, encoder: Bottom) -> Network:
     head = ranking_head(context.root)
     dnn = context.settings.final_dnn
     top = context.top(dnn, encoder.width, "final_dnn", head.width, penalty=False)
-    return Network(encoder.readers, Ranker(encoder.module, top), head)
+    return encoder.network([top], head)

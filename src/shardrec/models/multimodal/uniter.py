@@ -5,17 +5,16 @@ from itertools import count
 
 from torch import Tensor, nn
 
+from shardrec.config.checked import dismiss
 from shardrec.config.ledger import View
 from shardrec.layers.initializers import parameter
 from shardrec.layers.transformer import TokenEmbedding, Tokens, Transformer, join_tokens
 from shardrec.models.bert import Bert, embedding_norm, read_depth
-from shardrec.models.context import Context, Network
+from shardrec.models.context import Bottom, Context, Network
 from shardrec.models.multimodal.modalities import (
     POSITION_FIELDS,
-    Encoder,
     Inputs,
     Modalities,
-    dismiss,
     embed_texts,
     position_rows,
     projection,
@@ -76,7 +75,7 @@ def _fusion(config: View, groups: Modalities) -> tuple[nn.Module, int]:
     return Uniter(fields, texts, transformer, width), width
 
 
-def build_encoder(context: Context, config: View) -> Encoder:
+def build_encoder(context: Context, config: View) -> Bottom:
     """From a `UniterTower`."""
     return Modalities(context).encoder(config, _fusion)
 

@@ -1,16 +1,15 @@
 """What the builders of one head share: the data's labels and columns, and the names given out."""
 
-import math
-
 from torch import nn
 
+from shardrec.config.checked import dismiss, number
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.heads.terms import TaskSpace
 from shardrec.layers.naming import named
 
 
-class Context:
+class HeadContext:
     def __init__(self, root: View, scope: str = "") -> None:
         """`scope` is what EasyRec puts before the names of learned loss weights."""
         self._root = root
@@ -109,25 +108,3 @@ class Context:
             unique = f"{name}_{count}"
         self._taken.add(unique)
         return unique
-
-
-def dismiss(owner: View, reason: str, *fields: str) -> None:
-    for field in fields:
-        owner.dismiss(reason, field)
-
-
-def number(
-    owner: View,
-    field: str,
-    *,
-    above: float = -math.inf,
-    least: float = -math.inf,
-    most: float = math.inf,
-) -> float:
-    """A field's value, checked to be finite and within bounds."""
-    value = getattr(owner, field)
-    if not (math.isfinite(value) and value > above and least <= value <= most):
-        bounds = {"above": above, "at least": least, "at most": most}
-        rules = [f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound)]
-        raise owner.error(f"Must be {' and '.join(rules) or 'finite'}, not {value:g}.", field)
-    return value

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
+from shardrec.config.checked import dismiss, number
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.heads.losses import pointwise, soft
 from shardrec.heads.terms import Distillation, RowWeights, Term
-from shardrec.models.objectives.context import Context, dismiss, number
+from shardrec.models.objectives.context import HeadContext
 from shardrec.models.objectives.losses import Choice, choose_loss
 
 _SOFTENED = {
@@ -17,10 +18,10 @@ _SOFTENED = {
 
 
 def distillation(
-    root: View, widths: Mapping[str, int], context: Context | None = None
+    root: View, widths: Mapping[str, int], context: HeadContext | None = None
 ) -> Distillation | None:
     """`widths` has the numbers a row of each output that may be taught. None with no `kd`."""
-    context = context or Context(root)
+    context = context or HeadContext(root)
     lessons = []
     for entry in root.model_config.kd:
         output = entry.require("pred_name")
@@ -38,7 +39,7 @@ def distillation(
     return Distillation(lessons) if lessons else None
 
 
-def _choose(context: Context, entry: View, name: str, width: int) -> Choice:
+def _choose(context: HeadContext, entry: View, name: str, width: int) -> Choice:
     kind = entry.loss_type
     if kind in _SOFTENED:
         student, teacher = entry.pred_is_logits, entry.label_is_logits

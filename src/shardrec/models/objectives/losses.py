@@ -6,12 +6,13 @@ from functools import partial
 
 import torch
 
+from shardrec.config.checked import dismiss, number
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.heads import readouts
 from shardrec.heads.losses import listwise, pairwise, pointwise
 from shardrec.heads.terms import Loss
-from shardrec.models.objectives.context import Context, dismiss, number
+from shardrec.models.objectives.context import HeadContext
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,10 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Site:
+class _Site:
     """Where a loss is asked for. `owner` holds its loss_type, and `params` its settings."""
 
-    context: Context
+    context: HeadContext
     owner: View
     params: View
     name: str
@@ -67,14 +68,14 @@ class Site:
         return number(self.params, field)
 
 
-def _f1_reweighted(site: Site) -> Choice:
+def _f1_reweighted(site: _Site) -> Choice:
     beta_square = number(site.params, "f1_beta_square", above=0)
     return Choice(
         partial(pointwise.f1_reweighted, beta_square=beta_square, smoothing=site.smoothing()), 2
     )
 
 
-def _focal(site: Site) -> Choice:
+def _focal(site: _Site) -> Choice:
     loss = partial(
         pointwise.focal,
         gamma=number(site.params, "gamma", least=0),
@@ -85,13 +86,13 @@ def _focal(site: Site) -> Choice:
     return Choice(loss, 2)
 
 
-def _pairwise(site: Site) -> Choice:
+def _pairwise(site: _Site) -> Choice:
     margin = number(site.params, "margin")
     loss = partial(pairwise.logistic, temperature=site.temperature(), margin=margin)
     return Choice(loss, session=site.session())
 
 
-def _pairwise_logistic(site: Site) -> Choice:
+def _pairwise_logistic(site: _Site) -> Choice:
     loss = partial(
         pairwise.logistic,
         temperature=site.temperature(),
@@ -101,7 +102,7 @@ def _pairwise_logistic(site: Site) -> Choice:
     return Choice(loss, session=site.session())
 
 
-def _pairwise_focal(site: Site) -> Choice:
+def _pairwise_focal(site: _Site) -> Choice:
     params = site.params
     loss = partial(
         pairwise.focal,
@@ -114,7 +115,7 @@ def _pairwise_focal(site: Site) -> Choice:
     return Choice(loss, session=site.session())
 
 
-def _pairwise_hinge(site: Site) -> Choice:
+def _pairwise_hinge(site: _Site) -> Choice:
     params = site.params
     if params.use_exponent:
         params.remark(
@@ -146,7 +147,7 @@ def _transform(params: View) -> listwise.Transform | None:
     raise params.error(f'"{path}" is not a known function of the labels. {known}', "transform_fn")
 
 
-def _listwise(site: Site) -> Choice:
+def _listwise(site: _Site) -> Choice:
     params = site.params
     shared = (site.temperature(), _transform(params), params.scale_logits)
     loss: listwise.ListwiseRank | listwise.ListwiseDistill
@@ -161,7 +162,7 @@ def _listwise(site: Site) -> Choice:
     return Choice(loss, session=site.required_session())
 
 
-def _joint(site: Site) -> Choice:
+def _joint(site: _Site) -> Choice:
     params, known = site.params, listwise.JointRankingCalibration.STRATEGIES
     strategy = params.loss_weight_strategy
     if strategy not in known:
@@ -181,7 +182,7 @@ def _joint(site: Site) -> Choice:
     return Choice(loss, 2, site.required_session(), readouts.TWO_LOGITS, width=2)
 
 
-def _lognormal(site: Site) -> Choice:
+def _lognormal(site: _Site) -> Choice:
     params = site.params
     max_sigma = number(params, "max_sigma", above=0)
     loss = partial(
@@ -199,13 +200,13 @@ def _lognormal(site: Site) -> Choice:
     return Choice(loss, readout=readout, width=3)
 
 
-def _soft_cross_entropy(site: Site) -> Choice:
+def _soft_cross_entropy(site: _Site) -> Choice:
     site.context.remark_on_sample_weights(site.owner)
     return Choice(pointwise.sigmoid_cross_entropy)
 
 
 # Each loss type's field of parameters, and its builder.
-_KINDS: dict[str, tuple[str | None, Callable[[Site], Choice]]] = {
+_KINDS: dict[str, tuple[str | None, Callable[[_Site], Choice]]] = {
     "CLASSIFICATION": (None, lambda site: Choice(pointwise.sigmoid_cross_entropy, 2)),
     "BINARY_CROSS_ENTROPY_LOSS": (None, _soft_cross_entropy),
     "L2_LOSS": (None, lambda site: Choice(pointwise.squared_error, readout=readouts.REGRESSION)),
@@ -240,7 +241,7 @@ def rescaled(choice: Choice, mean: float, scale: float) -> Choice:
     )
 
 
-def choose_loss(context: Context, owner: View, settings: View, name: str, width: int) -> Choice:
+def choose_loss(context: HeadContext, owner: View, settings: View, name: str, width: int) -> Choice:
     """The loss that `owner.loss_type` names, with the parameters that `settings` holds for it."""
     kind = owner.loss_type
     if kind not in _KINDS:
@@ -257,4 +258,4 @@ def choose_loss(context: Context, owner: View, settings: View, name: str, width:
     if kind == "CLASSIFICATION" and width > 1:
         readout = readouts.multi_class(width)
         return Choice(pointwise.softmax_cross_entropy, width, readout=readout, width=width)
-    return build(Site(context, owner, getattr(settings, field) if field else settings, name))
+    return build(_Site(context, owner, getattr(settings, field) if field else settings, name))

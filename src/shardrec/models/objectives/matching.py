@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+from shardrec.config.checked import dismiss, number, whole_number
 from shardrec.config.ledger import View
 from shardrec.heads import RankingHead, readouts
 from shardrec.heads.cosine import CosineHead, Mining
@@ -11,7 +12,7 @@ from shardrec.heads.matching import ListWise, PointWise, Scale
 from shardrec.heads.metric_learning import MetricLearningHead, PairLoss
 from shardrec.heads.paths import RATE, PathsHead, rate_cross_entropy
 from shardrec.heads.terms import Distillation, Term
-from shardrec.models.objectives.context import Context, dismiss, number
+from shardrec.models.objectives.context import HeadContext
 from shardrec.models.objectives.distillation import distillation
 from shardrec.models.objectives.losses import choose_loss
 from shardrec.models.objectives.metrics import build_measures
@@ -37,7 +38,7 @@ class Objective(NamedTuple):
 
 def match_objective(root: View, settings: View, scale: Scale, width: int) -> Objective:
     """`settings` is the model's own message, and `width` that of the towers' vectors."""
-    model, context = root.model_config, Context(root, scope="loss/")
+    model, context = root.model_config, HeadContext(root, scope="loss/")
     _require_one_score(model)
     objective: PointWise | ListWise
     if model.loss_type == LIST_WISE:
@@ -73,7 +74,7 @@ def _top_ks(root: View, *kinds: str, lenient: bool) -> list[list[int]]:
     found: dict[str | None, set[int]] = {kind: set() for kind in kinds}
     for entry in root.eval_config.metrics_set:
         if (kind := entry.which("metric")) in found:
-            found[kind].add(int(number(getattr(entry, kind), "topk", least=1)))
+            found[kind].add(whole_number(getattr(entry, kind), "topk"))
         elif lenient or kind is None:
             entry.dismiss(f"This task reports only {' and '.join(kinds)}.")
         else:
@@ -82,7 +83,7 @@ def _top_ks(root: View, *kinds: str, lenient: bool) -> list[list[int]]:
     return [sorted(ks) for ks in found.values()]
 
 
-def _list_wise(root: View, context: Context, settings: View, scale: Scale) -> ListWise:
+def _list_wise(root: View, context: HeadContext, settings: View, scale: Scale) -> ListWise:
     model, data = root.model_config, root.data_config
     dismiss(model, f"{LIST_WISE} has losses of its own.", "losses", "loss_weight_strategy")
     reason = f"Under {LIST_WISE} every row is a positive, whatever its label."
@@ -108,7 +109,7 @@ def _list_wise(root: View, context: Context, settings: View, scale: Scale) -> Li
 
 def cosine_head(root: View, settings: View) -> CosineHead:
     """DropoutNet's."""
-    model, context = root.model_config, Context(root)
+    model, context = root.model_config, HeadContext(root)
     _require_one_score(model)
     _remark_on_label_name(model)
     dismiss(model, "DropoutNet adds its losses by their weights.", "loss_type", "kd")
@@ -152,7 +153,7 @@ def _mining(config: View, name: str, weight: float, label: str) -> Mining:
         name,
         weight,
         label,
-        int(number(config, "num_negative_samples", least=1, most=_MOST_MINED)),
+        whole_number(config, "num_negative_samples", most=_MOST_MINED),
         number(config, "margin"),
         number(config, "gamma", above=0),
         number(config, "coefficient_of_support_vector"),
@@ -161,7 +162,7 @@ def _mining(config: View, name: str, weight: float, label: str) -> Mining:
 
 def paths_head(root: View) -> PathsHead:
     """PDN's."""
-    model, context = root.model_config, Context(root)
+    model, context = root.model_config, HeadContext(root)
     _require_one_score(model)
     _remark_on_label_name(model)
     if model.loss_type != "CLASSIFICATION":
@@ -180,7 +181,7 @@ def paths_head(root: View) -> PathsHead:
 
 
 def metric_learning_head(root: View, settings: View) -> MetricLearningHead:
-    model, data, context = root.model_config, root.data_config, Context(root)
+    model, data, context = root.model_config, root.data_config, HeadContext(root)
     fields = ("losses", "loss_weight_strategy", "kd", "num_class", "label_name")
     dismiss(model, "Metric learning has one loss, on the first label field.", *fields)
     dismiss(data, "A label only says which rows belong together.", "label_dim", "label_sep")

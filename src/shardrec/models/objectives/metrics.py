@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
+from shardrec.config.checked import whole_number
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.heads.metrics import exact, means, thresholds
 from shardrec.heads.metrics.scoreboard import Measure, Metric
 from shardrec.heads.readouts import Score
-from shardrec.models.objectives.context import Context, number
+from shardrec.models.objectives.context import HeadContext
 
 _MOST_THRESHOLDS = 10_000_000
 _GROUP_FIELDS = {"gauc": "uid_field", "session_auc": "session_id_field"}
@@ -24,7 +25,7 @@ _AT_ONE_HALF: dict[str, type[Metric]] = {
 
 
 def build_measures(
-    context: Context, entries: Sequence[View], scores: Collection[Score], remark: bool = True
+    context: HeadContext, entries: Sequence[View], scores: Collection[Score], remark: bool = True
 ) -> list[Measure]:
     """`scores` is what the logits can be read as. `remark` if EasyRec has no precision there."""
     measures: list[Measure] = []
@@ -49,10 +50,10 @@ def build_measures(
 
 
 def _measures(
-    context: Context, kind: str, params: View, scores: Collection[Score]
+    context: HeadContext, kind: str, params: View, scores: Collection[Score]
 ) -> list[Measure]:
     if kind == "auc":
-        count = int(number(params, "num_thresholds", least=2, most=_MOST_THRESHOLDS))
+        count = whole_number(params, "num_thresholds", least=2, most=_MOST_THRESHOLDS)
         return [
             Measure("auc", partial(thresholds.ThresholdAuc, count), "probability"),
             Measure("auc_exact", exact.ExactAuc, "probability"),
@@ -75,7 +76,7 @@ def _measures(
         return [Measure(kind, _AT_ONE_HALF[kind], "probability")]
     if kind == "accuracy" and "classes" not in scores:
         return [Measure(kind, partial(means.Mean, means.on_the_right_side), "probability")]
-    k = 1 if kind == "accuracy" else int(number(params, "topk", least=1))
+    k = 1 if kind == "accuracy" else whole_number(params, "topk")
     return [Measure(kind, partial(means.Mean, partial(means.in_top, k=k)), "classes")]
 
 

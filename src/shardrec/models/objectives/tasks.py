@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import torch
 
+from shardrec.config.checked import dismiss, number, whole_number
 from shardrec.config.ledger import Ledger, View
 from shardrec.config.schema import Loss
 from shardrec.errors import suggest
@@ -11,7 +12,7 @@ from shardrec.heads import EsmmHead, MultiTaskHead, RankingHead, readouts
 from shardrec.heads.multi_task import FunnelOrder
 from shardrec.heads.readouts import Readout
 from shardrec.heads.terms import RowWeights, Term
-from shardrec.models.objectives.context import Context, dismiss, number
+from shardrec.models.objectives.context import HeadContext
 from shardrec.models.objectives.distillation import distillation
 from shardrec.models.objectives.losses import choose_loss, rescaled
 from shardrec.models.objectives.metrics import build_measures
@@ -26,12 +27,12 @@ _SHARED_NAMES = {
 }
 
 
-def ranking_head(root: View, suffix: str = "", within: Context | None = None) -> RankingHead:
+def ranking_head(root: View, suffix: str = "", within: HeadContext | None = None) -> RankingHead:
     """The head of a single-task model.
 
     With a suffix, or `within` another head's context, it is part of that one and takes no `kd`.
     """
-    model, context = root.model_config, within or Context(root, scope="loss/")
+    model, context = root.model_config, within or HeadContext(root, scope="loss/")
     label, strategy = context.task_label(model, 0), model.loss_weight_strategy
     width, readout, terms = _terms(context, model, model.losses, label, suffix, strategy, 1.0)
     measures = build_measures(context, root.eval_config.metrics_set, readout.scores)
@@ -51,7 +52,7 @@ def ranking_head(root: View, suffix: str = "", within: Context | None = None) ->
 
 def multi_task_head(root: View, towers: Sequence[View]) -> MultiTaskHead:
     """`towers` are TaskTower or BayesTaskTower messages."""
-    context, strategy = Context(root), root.model_config.loss_weight_strategy
+    context, strategy = HeadContext(root), root.model_config.loss_weight_strategy
     heads: dict[str, RankingHead] = {}
     widths: dict[str, int] = {}
     for position, (name, tower) in enumerate(_by_name(root, towers).items()):
@@ -76,7 +77,7 @@ def multi_task_head(root: View, towers: Sequence[View]) -> MultiTaskHead:
 
 
 def esmm_head(root: View, ctr_tower: View, cvr_tower: View) -> EsmmHead:
-    context = Context(root)
+    context = HeadContext(root)
     allowed = {"CLASSIFICATION": readouts.BINARY, "L2_LOSS": readouts.REGRESSION}
     heads, weights = {}, {}
     # With no label_name, conversion takes the first label field and the click the second.
@@ -115,7 +116,7 @@ def _by_name(root: View, towers: Iterable[View]) -> dict[str, View]:
 
 
 def _tower_head(
-    context: Context, tower: View, label: str, width: int, readout: Readout, terms: list[Term]
+    context: HeadContext, tower: View, label: str, width: int, readout: Readout, terms: list[Term]
 ) -> RankingHead:
     spaces = context.task_spaces(tower, "task_space_indicator_label")
     return RankingHead(
@@ -137,7 +138,7 @@ def _kept_negatives(task: View, readout: Readout) -> float:
 
 
 def _terms(
-    context: Context,
+    context: HeadContext,
     task: View,
     entries: Sequence[View],
     label: str,
@@ -146,7 +147,7 @@ def _terms(
     task_weight: float,
 ) -> tuple[int, Readout, list[Term]]:
     """A task's width, readout and terms: one for each entry of `losses`, else for `loss_type`."""
-    width = int(number(task, "num_class", least=1))
+    width = whole_number(task, "num_class")
     if entries:
         task.dismiss("The entries of losses take its place.", "loss_type")
     readout, terms = Readout({}, {}), []

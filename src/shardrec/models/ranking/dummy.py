@@ -8,7 +8,7 @@ from shardrec.features import NumberFeature
 from shardrec.heads import Head, Metrics, Needs, Targets
 from shardrec.heads.metrics.scoreboard import Scoreboards
 from shardrec.models.context import Context, Network
-from shardrec.models.objectives.context import Context as Objectives
+from shardrec.models.objectives.context import HeadContext
 
 
 class Noise(nn.Module):
@@ -56,5 +56,5 @@ def build(context: Context) -> Network:
         " batch's, and takes whole-number labels as 1.",
         "model_class",
     )
-    head = DummyHead(Objectives(context.root).task_label(model, 0))
+    head = DummyHead(HeadContext(context.root).task_label(model, 0))
     return Network([Noise()], context.dense(1, 1, "layer_0"), head)

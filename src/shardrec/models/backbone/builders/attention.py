@@ -8,6 +8,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import chance, number
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.layers import contrastive
@@ -28,7 +29,6 @@ from shardrec.models.bert import (
     embedding_norm,
     embedding_rows,
     read_depth,
-    read_dropout,
     read_size,
     read_width,
 )
@@ -60,13 +60,8 @@ class _BST(nn.Module):
         return _BST(twin)
 
 
-def _ranks(site: Site) -> list[int | None]:
-    parts = site.example if isinstance(site.example, list | tuple) else []
-    return [part.ndim if isinstance(part, Tensor) else None for part in parts]
-
-
 def _history_width(site: Site) -> int:
-    if _ranks(site)[:2] != [3, 1]:
+    if site.ranks()[:2] != [3, 1]:
         raise site.mismatch("a sequence and its lengths, as output_seq_and_normal_feature gives")
     return site.example[0].shape[-1]
 
@@ -134,7 +129,7 @@ def _attention(site: Site) -> nn.Module:
     elif settings.scale_by_dim:
         scale = 1 / math.sqrt(key.shape[-1])
     settings.dismiss("all dropout follows train_config.seed", "seed")
-    causal, dropout = settings.use_causal_mask, read_dropout(settings, "dropout")
+    causal, dropout = settings.use_causal_mask, chance(settings, "dropout")
     return Spread(
         PlainAttention(scale, additive, causal, dropout, settings.return_attention_scores)
     )
@@ -164,7 +159,7 @@ def _multi_head_attention(site: Site) -> nn.Module:
         site,
         [query.shape[-1], key.shape[-1], value.shape[-1], settings.output_shape or query.shape[-1]],
         (heads, key_width, value_width),
-        read_dropout(settings, "dropout"),
+        chance(settings, "dropout"),
         settings.use_causal_mask,
         initializer=_initializer(settings, "kernel_initializer"),
         bias_initializer=_initializer(settings, "bias_initializer") if settings.use_bias else None,
@@ -173,7 +168,7 @@ def _multi_head_attention(site: Site) -> nn.Module:
 
 
 def _require_masked(site: Site, rank: int, what: str) -> None:
-    ranks = _ranks(site)
+    ranks = site.ranks()
     if ranks != [rank, 2] and not (ranks == [rank, None] and site.example[1] is None):
         raise site.mismatch(f"a list of {what} and a mask [batch, steps], or None for the mask")
 
@@ -204,12 +199,9 @@ def _transformer_encoder(site: Site) -> nn.Module:
 
 def _augmentation(site: Site, mask_axes: tuple[int, ...]) -> nn.Module:
     settings, fields = site.settings("seq_aug"), ("crop_rate", "mask_rate", "reorder_rate")
-    for field in fields:
-        if not 0 <= getattr(settings, field) <= 1:
-            raise settings.error("It is a share of a sequence: set it from 0 to 1.", field)
+    rates = [number(settings, field, least=0, most=1) for field in fields]
     site.config.remark("it acts only in training, where EasyRec also scores random views")
     mask = named(parameter(*mask_axes, _history_width(site)), f"/{site.name}/mask")
-    rates = (getattr(settings, field) for field in fields)
     return _Adapted(contrastive.SequenceAugmentation(mask, *rates), lambda value: value[:2])
 
 

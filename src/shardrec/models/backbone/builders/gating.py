@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import chance, choice, whole_number
 from shardrec.config.ledger import View
 from shardrec.layers.dense import DenseBlock
 from shardrec.layers.experts import MixtureOfExperts, mix
@@ -18,7 +19,7 @@ from shardrec.layers.gating import (
 from shardrec.layers.naming import named
 from shardrec.layers.normalization import BatchNorm, LayerNorm
 from shardrec.models.backbone.builders.dense import optional_mlp
-from shardrec.models.backbone.site import Builder, Site, chance, choice
+from shardrec.models.backbone.site import Builder, Site
 from shardrec.models.backbone.values import Apply, Spread, Value
 from shardrec.models.dense import build_activation
 
@@ -26,9 +27,7 @@ MAX_PARTS = 1024
 
 
 def _count(settings: View, field: str) -> range:
-    if not 0 < (count := getattr(settings, field)) <= MAX_PARTS:
-        raise settings.error(f"Set it to a number from 1 to {MAX_PARTS}.", field)
-    return range(count)
+    return range(whole_number(settings, field, most=MAX_PARTS))
 
 
 def _input_norm(settings: View, width: int) -> nn.Module:

@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import choice, whole_number
 from shardrec.config.ledger import View
 from shardrec.layers.field_interactions import (
     Bilinear,
@@ -22,7 +23,7 @@ from shardrec.layers.naming import named
 from shardrec.layers.normalization import LayerNorm
 from shardrec.models.backbone.builders.dense import optional_mlp
 from shardrec.models.backbone.builders.keras import DENSE_OPTIONS, keras_activation, keras_dense
-from shardrec.models.backbone.site import Builder, Site, choice
+from shardrec.models.backbone.site import Builder, Site
 from shardrec.models.backbone.values import Apply, Spread, Value, joined, stacked
 
 
@@ -72,14 +73,12 @@ def _widths(site: Site) -> list[int]:
 
 
 def _senet(site: Site, settings: View) -> nn.Module:
-    widths, groups, ratio = _widths(site), settings.num_squeeze_group, settings.reduction_ratio
+    widths, groups = _widths(site), settings.num_squeeze_group
     if not groups or any(width % groups for width in widths):
         cause = f"It has to divide each feature's width. Those are {sorted(set(widths))}."
         raise settings.error(cause, "num_squeeze_group")
-    if not ratio:
-        raise settings.error("Set it to 1 or more.", "reduction_ratio")
     squeezed, width = 2 * groups * len(widths), sum(widths)
-    reduced = max(1, squeezed // ratio)
+    reduced = max(1, squeezed // whole_number(settings, "reduction_ratio"))
     excite = nn.Sequential(
         site.dense(squeezed, reduced, "W1", initializer="he_normal"),
         nn.ReLU(),

@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import choice, number
 from shardrec.config.ledger import View
 from shardrec.layers.field_interactions import FieldwiseDense
 from shardrec.layers.initializers import parameter
@@ -16,7 +17,7 @@ from shardrec.layers.number_embeddings import (
     digit_rows,
 )
 from shardrec.models.backbone.builders.keras import Embedding
-from shardrec.models.backbone.site import REQUIRED, Builder, Site, choice
+from shardrec.models.backbone.site import REQUIRED, Builder, Site
 from shardrec.models.backbone.values import Apply, Fields, Spread, Value, joined
 from shardrec.models.dense import build_activation
 
@@ -39,9 +40,8 @@ def _output_form(settings: View) -> Apply:
 
 
 def _positive(settings: View, field: str) -> float:
-    if not (value := settings.require(field)) > 0:
-        raise settings.error("Set it above 0.", field)
-    return value
+    settings.require(field)
+    return number(settings, field, above=0)
 
 
 def _periodic(site: Site) -> nn.Module:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shardrec.config.checked import choice
 from shardrec.layers.dense import MLP, DenseBlock
 from shardrec.layers.group import Steps
 from shardrec.layers.initializers import parameter
@@ -16,16 +17,11 @@ from shardrec.layers.sequence import MASKED_SCORE
 from shardrec.layers.target_attention import attend
 from shardrec.models.backbone.builders.dense import optional_mlp
 from shardrec.models.backbone.builders.keras import keras_activation
-from shardrec.models.backbone.site import REQUIRED, Builder, Site, choice
-from shardrec.models.backbone.values import Apply, Spread, Value
+from shardrec.models.backbone.site import REQUIRED, Builder, Site
+from shardrec.models.backbone.values import Apply, Spread
 from shardrec.models.pooling import build_text_cnn
 
 _SOURCE = "as output_seq_and_normal_feature gives them"
-
-
-def _ranks(value: Value) -> list[int | None]:
-    parts = value if isinstance(value, list | tuple) else []
-    return [part.ndim if isinstance(part, Tensor) else None for part in parts]
 
 
 class _DIN(nn.Module):
@@ -49,7 +45,7 @@ class _DIN(nn.Module):
 
 def _din(site: Site) -> nn.Module:
     settings = site.settings("din")
-    if _ranks(site.example) != [3, 1, 2]:
+    if site.ranks() != [3, 1, 2]:
         raise site.mismatch(f"a sequence, its lengths and a target, {_SOURCE}")
     if site.example[2].shape[1] > (width := site.example[0].shape[2]):
         raise site.mismatch("a target that is no wider than the sequence's steps")
@@ -68,7 +64,7 @@ def _din(site: Site) -> nn.Module:
 
 
 def _text_cnn(site: Site) -> nn.Module:
-    if _ranks(site.example)[:2] != [3, 1]:
+    if site.ranks()[:2] != [3, 1]:
         raise site.mismatch(f"a sequence and its lengths, {_SOURCE}")
     cnn = build_text_cnn(site.settings("text_cnn"), site.example[0].shape[2], "")
     for convolution in cnn.convolutions:

@@ -21,10 +21,9 @@ from shardrec.layers.naming import named
 from shardrec.models.backbone.builders.transformer import word_transformer
 from shardrec.models.backbone.expressions import function_of
 from shardrec.models.backbone.site import Builder, Site
-from shardrec.models.backbone.values import EXAMPLE_ROWS, Apply, Cells, Spread, Value
+from shardrec.models.backbone.values import EXAMPLE_ROWS, EXAMPLE_STEPS, Apply, Cells, Spread, Value
 
 _SEPARATOR = "\035"
-_EXAMPLE_STEPS = 11
 _USUAL_NORMALIZATION = 4 + 8 + 16 + 32
 
 
@@ -199,7 +198,7 @@ def _text_encoder(site: Site) -> nn.Module:
     def read(value: Value) -> tuple[Tensor, Tensor]:
         key, batch = key_of(texts := _texts(value)), texts[0].batch
         if batch is None:
-            ids = torch.zeros(EXAMPLE_ROWS, _EXAMPLE_STEPS, dtype=torch.int64)
+            ids = torch.zeros(EXAMPLE_ROWS, EXAMPLE_STEPS, dtype=torch.int64)
         else:
             ids = torch.as_tensor(batch.entries.padded(key))
         return ids.where(ids >= 0, blank), ids >= 0

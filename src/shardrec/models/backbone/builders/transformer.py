@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import nn
 
+from shardrec.config.checked import chance
 from shardrec.config.ledger import View
 from shardrec.layers.initializers import parameter
 from shardrec.layers.keras_attention import MultiHeadAttention, Projection
@@ -17,7 +18,7 @@ from shardrec.layers.transformer import (
     WordTransformer,
 )
 from shardrec.models.backbone.site import Site
-from shardrec.models.bert import read_activation, read_depth, read_dropout, read_heads, read_size
+from shardrec.models.bert import read_activation, read_depth, read_heads, read_size
 
 _EPSILON = 1e-6
 
@@ -57,7 +58,7 @@ def transformer_layer(site: Site, settings: View) -> TransformerLayer:
         site,
         [width] * 4,
         (heads, width // heads, width // heads),
-        read_dropout(settings, "attention_probs_dropout_prob"),
+        chance(settings, "attention_probs_dropout_prob"),
     )
     inner = settings.intermediate_size or width
     # Keras's gelu is the exact one, unlike that of EasyRec's other layers.
@@ -71,7 +72,7 @@ def transformer_layer(site: Site, settings: View) -> TransformerLayer:
         site.numbered(LayerNorm(width, _EPSILON), "layer_normalization", early=True)
         for _ in range(2)
     ]
-    dropout = read_dropout(settings, "hidden_dropout_prob")
+    dropout = chance(settings, "hidden_dropout_prob")
     named(attention, "multi_head_attn")
     return TransformerLayer(attention, nn.Identity(), feed_forward, norms, dropout)
 
@@ -86,7 +87,7 @@ def word_transformer(site: Site, settings: View, words: int) -> WordTransformer:
     depth = read_depth(settings, "num_hidden_layers") if settings.has("num_hidden_layers") else 1
     return WordTransformer(
         named(nn.Sequential(embedding), "pos_embedding"),
-        read_dropout(settings, "hidden_dropout_prob"),
+        chance(settings, "hidden_dropout_prob"),
         Transformer(named(transformer_layer(site, settings), f"layer_{i}") for i in range(depth)),
         steps,
         settings.output_all_token_embeddings,
