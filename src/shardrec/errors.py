@@ -1,6 +1,7 @@
 """The errors that users see. Each message says where, what was found, and what to do."""
 
 import errno
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -13,11 +14,31 @@ __all__ = ["ConfigError", "DataError", "InputError", "RetryableError", "Shardrec
 RETRYABLE_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM}
 """An `OSError` with one of these is the surroundings' fault, and any other is the user's."""
 
+HIDDEN = "***"
+"""What stands for a secret in all that is stored or shown."""
+# A password may hold a slash. A port and then a path with an @ in it are no login.
+_LOGIN = re.compile(r"(?<=://)(?:[^/:,\s]*+:(?!\d+/)\S{0,512}?|[^/,\s]{1,512})@(?![^/,\s]{0,512}@)")
+_TOKEN = re.compile(
+    r"([?&;][\w.-]{0,40}(?:token|key|secret|sig|passw|pwd|credential|auth)[\w.-]{0,40}=)"
+    r"[^&;,\s\"']+?(?=:?(?:[&;,\s\"']|$))",
+    re.IGNORECASE,
+)
+
+
+def hide_logins(text: str) -> str:
+    """Without the login, or the tokens in the query, of any address in the text."""
+    if "://" not in text:
+        return text
+    return _TOKEN.sub(rf"\1{HIDDEN}", _LOGIN.sub(f"{HIDDEN}@", text))
+
 
 class ShardrecError(Exception):
     """A failure that the command line prints as one message, with no traceback."""
 
     exit_status = 2
+
+    def __str__(self) -> str:
+        return hide_logins(super().__str__())
 
 
 class InputError(ShardrecError, ValueError):
@@ -31,7 +52,7 @@ class ConfigError(InputError):
 
     def __str__(self) -> str:
         message = super().__str__()
-        return f"{self.file}: {message}" if self.file else message
+        return f"{hide_logins(self.file)}: {message}" if self.file else message
 
 
 class DataError(InputError):

@@ -318,6 +318,9 @@ def test_a_dry_run_contacts_no_broker(tmp_path, monkeypatch):
         ({"offset_time": "yesterday"}, "offset_time\n  'yesterday' is not a time"),
         ({"topic": "data/train.csv"}, "replace kafka_train_input with train_input_path"),
         ({"config_global": ["plugin.library.paths=x"]}, "would run code"),
+        ({"config_global": ["sasl.kerberos.kinit.cmd=true"]}, "would run code"),
+        ({"config_global": ["sasl.kerberos.principal=me; true"]}, "would run code in a shell"),
+        ({"config_global": ["sasl.kerberos.keytab=$(true)"]}, "would run code in a shell"),
         (
             {"config_global": [f"sasl.password {SECRET}"]},
             r"config_global\[0\]\n  Write one setting",
@@ -329,6 +332,23 @@ def test_a_faulty_setting_is_refused(settings, cause):
     with pytest.raises(ConfigError, match=cause) as caught:
         input_location(root, "train")
     assert SECRET not in str(caught.value)
+
+
+def test_a_stored_config_takes_its_secrets_from_the_environment(topic, tmp_path, monkeypatch):
+    topic.send(ROWS[: 2 * BATCH])
+    login = ["sasl.mechanism=PLAIN", f"sasl.password={SECRET}"]
+    edits = topic.edits("train", "eval", config_global=login) | {"train_config.num_steps": 1}
+    trained = clicks.train(tmp_path, edits)
+    stored = shardrec.load_config(tmp_path / "pipeline.config", {"train_config.num_steps": 2})
+    assert stored.kafka_eval_input.config_global == ["sasl.mechanism=PLAIN", "sasl.password=***"]
+    assert clicks.scores(tmp_path)  # Scoring asks no broker.
+    with pytest.raises(InputError, match="Set SHARDREC_KAFKA_SASL_PASSWORD in the environment"):
+        shardrec.evaluate(tmp_path)
+    monkeypatch.setenv("SHARDREC_KAFKA_SASL_PASSWORD", SECRET)
+    assert shardrec.evaluate(tmp_path)["auc"] == trained.metrics["auc"]
+    assert shardrec.train(stored, threads=1, continue_train=True).steps == 2
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
+    assert not [file for file in files if SECRET.encode() in file.read_bytes()]
 
 
 def test_secrets_are_never_shown(topic, tmp_path, caplog, capfd):

@@ -136,7 +136,8 @@ def test_a_bundle_holds_no_secret_of_the_config(project):
     config.train_config.incr_save_config.kafka.consumer.config_global = "sasl.password=hunter2"
     shardrec.export("run", "out", config=config)
     assert not any(b"hunter2" in file.read_bytes() for file in Path("out").rglob("*.*"))
-    assert shardrec.load("out").config.eval_input_path == "s3://bucket/a.csv,s3://bucket/b.csv"
+    stored = shardrec.load("out").config.eval_input_path
+    assert stored == "s3://***@bucket/a.csv,s3://bucket/b.csv?token=***"
 
 
 @pytest.mark.parametrize(

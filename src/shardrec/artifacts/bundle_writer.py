@@ -1,8 +1,6 @@
 """Writing a bundle's files, and proving that they score as the model does."""
 
-import copy
 import json
-import re
 import secrets
 import shutil
 from collections.abc import Mapping, Sequence
@@ -23,13 +21,10 @@ from shardrec.artifacts.replay import replay
 from shardrec.artifacts.side_table_files import write_side_tables
 from shardrec.artifacts.table_files import file_checksum
 from shardrec.config import to_text
-from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import InputError
+from shardrec.config.redaction import without_logins
+from shardrec.errors import InputError, hide_logins
 from shardrec.models.model import Model
 from shardrec.models.one_tower import side_of
-
-_SECRET_FIELDS = {"akId", "akSecret", "config_global", "config_topic", "username"}
-_URL_LOGIN, _URL_QUERY = re.compile(r"(?<=://)[^,\s]*@"), re.compile(r"(://[^,?]*)\?[^,]*=[^,]*")
 
 
 @dataclass(frozen=True)
@@ -48,33 +43,6 @@ class Contents:
     """Where the weights came from, for fine-tuning to go on from."""
 
 
-def without_secrets(config: EasyRecConfig) -> EasyRecConfig:
-    """A copy with no service's keys or client settings, and no login or token in a path's URL."""
-    _drop_secrets(config := copy.deepcopy(config))
-    return config
-
-
-def _bare(path: str) -> str:
-    return _URL_QUERY.sub(r"\1", _URL_LOGIN.sub("", path))
-
-
-def _drop_secrets(message: Any) -> None:
-    for declared, value in message.ListFields():
-        if declared.name in _SECRET_FIELDS:
-            message.ClearField(declared.name)
-        elif declared.message_type:
-            if declared.message_type.file.package == "shardrec":
-                for child in value if declared.is_repeated else [value]:
-                    _drop_secrets(child)
-        elif declared.type == declared.TYPE_STRING and re.search(
-            "path|_dir|_input$|server|host|endpoint|checkpoint|ckpt|asset", declared.name
-        ):
-            if declared.is_repeated:
-                value[:] = map(_bare, list(value))
-            else:
-                setattr(message, declared.name, _bare(value))
-
-
 def find_assets(paths: Sequence[str]) -> list[Path]:
     """EasyRec lets a "!" stand before a path."""
     found: dict[str, Path] = {}
@@ -90,7 +58,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
     """Fill an empty folder, then open it as a server would and replay the example rows."""
     model, data = contents.model, path / f"model-{secrets.token_hex(8)}"
     data.mkdir()
-    (data / CONFIG).write_text(to_text(without_secrets(model.root.raw)), encoding="utf-8")
+    (data / CONFIG).write_text(to_text(without_logins(model.root.raw)), encoding="utf-8")
     (data / bundle.VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), "utf-8")
     (data / bundle.EXAMPLES).write_text(json.dumps(contents.examples), "utf-8")
     (data / bundle.STATISTICS).write_text(json.dumps(contents.statistics), "utf-8")
@@ -106,7 +74,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
     if contents.with_onnx:
         write_graph(path / bundle.GRAPH, data, model, contents.examples)
     files = sorted(file for file in data.rglob("*") if file.is_file())
-    lineage = contents.lineage._replace(address=_bare(contents.lineage.address))
+    lineage = contents.lineage._replace(address=hide_logins(contents.lineage.address))
     manifest = {
         "format_version": bundle.FORMAT_VERSION,
         "version": version,

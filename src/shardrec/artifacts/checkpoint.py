@@ -28,6 +28,7 @@ from shardrec.artifacts.table_files import (
 )
 from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.config import parse_config, to_text
+from shardrec.config.redaction import without_secrets
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.state import TableState
 from shardrec.errors import DataError, RetryableError, in_config_file
@@ -94,7 +95,7 @@ def _begin(folder: Path, model: Model, training: TrainingState) -> None:
     for abandoned in folder.parent.glob(".step-*.partial"):
         shutil.rmtree(abandoned, ignore_errors=True)
     folder.mkdir(parents=True)
-    (folder / CONFIG).write_text(to_text(model.root.raw), encoding="utf-8")
+    (folder / CONFIG).write_text(to_text(without_secrets(model.root.raw)), encoding="utf-8")
     (folder / _VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), encoding="utf-8")
     save_file(dense_arrays(model), folder / _DENSE)
     save_file(dict(training.arrays), folder / _TRAINING)
@@ -116,7 +117,7 @@ class Draft:
 
     def __init__(self, path: Path, model: Model, training: TrainingState) -> None:
         self.path, self._folder = path, path.with_name(f".{path.name}.partial")
-        self.config, self._leads = model.root.raw, model.ranks.leads
+        self.config, self._leads = without_secrets(model.root.raw), model.ranks.leads
         self._joins, self._catalogue = model.layout.joins, training.catalogue
         self._manifest = {
             "format_version": FORMAT_VERSION,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from shardrec.artifacts.update import MAX_HEADER_BYTES, Header
 from shardrec.artifacts.update_folder import Entry
 from shardrec.errors import InputError, RetryableError, require_extra
-from shardrec.sources.kafka.settings import RUN_CODE
+from shardrec.sources.kafka.client import hide_secrets, usable
 
 SCHEME = "kafka://"
 PART_BYTES = 512 << 10  # Brokers take 1 MB by default.
@@ -24,6 +24,8 @@ class Topic(NamedTuple):
     @classmethod
     def parse(cls, address: str) -> "Topic":
         servers, _, name = address.removeprefix(SCHEME).rpartition("/")
+        if "@" in servers:
+            raise InputError(f"{SCHEME}: an address holds no login. Put it in Kafka's settings.")
         if not (servers and name):
             raise InputError(f"{address}: a topic is written {SCHEME}HOST:PORT/TOPIC.")
         return cls(servers, name)
@@ -36,12 +38,12 @@ def _client(kind: str, topic: Topic, *layers: Mapping[str, Any]) -> Any:
     kafka = require_extra("confluent_kafka", "kafka")
     settings = {"bootstrap.servers": topic.servers, "log_level": 0}
     settings |= {key: value for layer in layers for key, value in layer.items()}
-    if barred := [key for key in settings if key.endswith(RUN_CODE)]:
-        raise InputError(f"{topic}: the setting {barred[0]} would run code. Remove it.")
+    settings = usable(settings, str(topic))
     try:
         return getattr(kafka, kind)(settings, logger=logging.getLogger("shardrec.kafka"))
     except kafka.KafkaException as error:
-        raise InputError(f"{topic}: {error.args[0].str()}. Mend the client's settings.") from None
+        cause = hide_secrets(error.args[0].str(), settings)
+        raise InputError(f"{topic}: {cause}. Mend the client's settings.") from None
 
 
 class TopicWriter:

@@ -92,10 +92,12 @@ def show(
     no_expand: Annotated[bool, option("no_expand", "Keep name ranges and shared_names.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Print a config after edits and expansion."""
+    """Print a config after edits and expansion, with *** for its secrets."""
     from shardrec.config import to_json, to_text
+    from shardrec.config.redaction import without_secrets
 
     path, edits = config_path(config, pipeline_config_path), edits_of(context, edit_config_json)
     loaded = read_config(path, edits, model_dir, train_input_path, eval_input_path, not no_expand)
+    loaded = without_secrets(loaded)
     # A config is UTF-8, whatever the terminal's locale.
     sys.stdout.buffer.write((to_json(loaded) + "\n" if as_json else to_text(loaded)).encode())

@@ -5,6 +5,10 @@ from typing import Any, NamedTuple
 
 from google.protobuf import json_format, text_format
 
+from shardrec.config.redaction import without_secrets
+from shardrec.config.schema import EasyRecConfig
+from shardrec.errors import HIDDEN
+
 _NAMING_FIELDS = ("feature_name", "input_name", "group_name", "tower_name", "name")
 
 
@@ -16,8 +20,17 @@ class Difference(NamedTuple):
     new: Any
 
 
-def differences(old: Any, new: Any, prefix: str = "") -> Iterator[Difference]:
-    """Paths are edit paths. Elements that have names are matched by them."""
+def differences(old: EasyRecConfig, new: EasyRecConfig) -> Iterator[Difference]:
+    """Paths are edit paths. Elements that have names are matched by them. No secret is shown."""
+    shown = list(_of_fields(without_secrets(old), without_secrets(new), ""))
+    yield from shown
+    paths = {difference.path for difference in shown}
+    for path, _, _ in _of_fields(old, new, ""):
+        if path not in paths:
+            yield Difference(path, HIDDEN, HIDDEN)
+
+
+def _of_fields(old: Any, new: Any, prefix: str) -> Iterator[Difference]:
     was, now = dict(old.ListFields()), dict(new.ListFields())
     for field in sorted(was | now, key=lambda field: field.index):
         path, before, after = prefix + field.name, was.get(field), now.get(field)
@@ -35,7 +48,7 @@ def _of_messages(path: str, old: Any, new: Any) -> Iterator[Difference]:
     if old is None or new is None or old.DESCRIPTOR.name == "Struct":
         yield Difference(path, _as_text(old), _as_text(new))
     else:
-        yield from differences(old, new, f"{path}.")
+        yield from _of_fields(old, new, f"{path}.")
 
 
 def _of_lists(path: str, old: Sequence[Any], new: Sequence[Any]) -> Iterator[Difference]:

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shardrec.config.redaction import cut_at_secret
 from shardrec.config.schema import EasyRecConfig
 from shardrec.config.selection import Place, outside_brackets, select, split_outside_brackets
 from shardrec.config.syntax import merge_text
@@ -47,8 +48,8 @@ def edits_from_flags(args: Sequence[str]) -> dict[str, str]:
         if not flag.startswith(_FLAG_PREFIXES):
             sections = ", ".join(prefix[2:-1] for prefix in _FLAG_PREFIXES)
             raise InputError(
-                f"Unknown argument {flag}. An override looks like --train_config.num_steps=100, "
-                f"and starts with one of: {sections}."
+                f"Unknown argument {cut_at_secret(flag)}. An override looks like "
+                f"--train_config.num_steps=100, and starts with one of: {sections}."
             )
         if equals := next(outside_brackets(flag, "="), None):
             path, value = flag[2:equals], flag[equals + 1 :]

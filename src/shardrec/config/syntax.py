@@ -7,8 +7,9 @@ from typing import Any
 from google.protobuf import descriptor_pool, json_format, text_format
 from google.protobuf.message import Message
 
+from shardrec.config.redaction import cut_at_secret
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import ConfigError, suggest
+from shardrec.errors import HIDDEN, ConfigError, suggest
 
 MAX_CONFIG_BYTES = 16 * 2**20
 MAX_NESTING = 64
@@ -21,6 +22,7 @@ _UNKNOWN_ENUM_VALUES = (
 )
 _JSON_LOCATION = re.compile(r' at "?EasyRecConfig((?:\.\w+|\[\d+\])*)')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"]+')
+_NOT_JSON = "This is not valid JSON."
 _TOO_DEEP = f"It is nested more than {MAX_NESTING} levels deep, which is the limit."
 
 
@@ -65,7 +67,7 @@ def merge_text(text: str, message: Message) -> None:
         reason = re.sub(r"^\d+(:\d+)? : ", "", str(error)).removeprefix(f"'{line}': ")
         if reason == 'Expected "}".':
             reason = "The text ends here, and a brace is not closed."
-        raise _error_at(number, line, reason) from None
+        raise _error_at(text, number, reason) from None
 
 
 def parse_json(text: str) -> Any:
@@ -73,9 +75,8 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
-        line = text.split("\n")[error.lineno - 1]
-        reason = f"This is not valid JSON. {error.msg} (column {error.colno})."
-        raise _error_at(error.lineno, line, reason) from None
+        reason = f"{_NOT_JSON} {error.msg} (column {error.colno})."
+        raise _error_at(text, error.lineno, reason) from None
     except RecursionError:
         raise ConfigError(_TOO_DEEP) from None
     except ValueError as error:  # A repeated key, or an integer of thousands of digits.
@@ -110,8 +111,8 @@ def _merge_json(text: str, config: EasyRecConfig) -> None:
         if "is not iterable" in reason:
             reason = "This field takes an object, in braces."
         if number is None:
-            raise ConfigError(f"{path[1:]}\n  {_explain(reason)}".strip()) from None
-        raise _error_at(number, text.split("\n")[number - 1], reason) from None
+            raise ConfigError(f"{path[1:]}\n  {cut_at_secret(_explain(reason))}".strip()) from None
+        raise _error_at(text, number, reason) from None
 
 
 def _json_line(text: str, path: str) -> int | None:
@@ -135,8 +136,18 @@ def _json_line(text: str, path: str) -> int | None:
     return None
 
 
-def _error_at(number: int, line: str, reason: str) -> ConfigError:
-    return ConfigError(f"line {number}: {_shorten(line.strip(), 80)}\n  {_explain(reason)}")
+def _error_at(text: str, number: int, reason: str) -> ConfigError:
+    before, line = ["", *text.split("\n")[:number]][-2:]
+    shown = cut_at_secret(line)
+    if before.rstrip().endswith(":") and cut_at_secret(before) != before:
+        shown = HIDDEN
+    unknown = _UNKNOWN_FIELD.search(reason)
+    # The parser's own words quote what it stumbled on.
+    if shown != line and not (
+        reason.startswith(_NOT_JSON) or (unknown and unknown["name"] in shown)
+    ):
+        reason = "This line does not parse. The rest of it is hidden, since it may hold a secret."
+    return ConfigError(f"line {number}: {_shorten(shown.strip(), 80)}\n  {_explain(reason)}")
 
 
 def _explain(reason: str) -> str:

@@ -9,8 +9,9 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
 
+from shardrec.config.redaction import cut_at_secret, holds_secrets
 from shardrec.config.syntax import no_such_value
-from shardrec.errors import ConfigError
+from shardrec.errors import HIDDEN, ConfigError
 
 _TRUTH = {"true": True, "True": True, "false": False, "False": False}
 _INTEGER_RANGES = {
@@ -41,7 +42,8 @@ def scalar_for(field: Any, value: Any) -> Any:
 
 
 def wrong_value(field: Any, expected: str, value: Any) -> ConfigError:
-    return ConfigError(f"{field.name} takes {expected}, not {value!r:.80}.")
+    shown = HIDDEN if holds_secrets(field.name) else cut_at_secret(repr(value))
+    return ConfigError(f"{field.name} takes {expected}, not {shown:.80}.")
 
 
 def _string(field: Any, value: Any) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from shardrec.errors import suggest
+from shardrec.errors import hide_logins, suggest
 from shardrec.sources.cells import Faults
 from shardrec.sources.layout import Layout
 from shardrec.sources.reader import Piece, Request, Rows, take
@@ -52,7 +52,8 @@ class Part:
         return cls(whole, is_held_out, 0, name, since)
 
     def __str__(self) -> str:
-        return f"{self.whole} ({'the' if self.is_held_out else 'less the'} held-out rows)"
+        part = "the" if self.is_held_out else "less the"
+        return hide_logins(f"{self.whole} ({part} held-out rows)")
 
     def open(self, request: Request) -> Source:
         columns = [*request.columns, *filter(None, [self.time_field])]

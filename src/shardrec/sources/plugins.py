@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 
 import pyarrow as pa
 
-from shardrec.errors import DataError
+from shardrec.errors import HIDDEN, DataError, InputError, hide_logins
 from shardrec.sources.arrow_batches import ArrowBatches, digest_of, sliced
 from shardrec.sources.reader import Request
 
@@ -23,6 +23,9 @@ def plugin_for(path: str) -> Plugin | None:
 
 def open_plugin(plugin: Plugin, path: str, request: Request) -> tuple[ArrowBatches, str] | None:
     """A reader and its fingerprint, or None if there are no rows."""
+    if f"://{HIDDEN}@" in path or f"={HIDDEN}" in path:
+        cause = "a stored config holds no login. Give the whole path, or your own config."
+        raise InputError(f"{path}: {cause}")
 
     def batches() -> Iterator[pa.RecordBatch]:
         rows = plugin(path)
@@ -37,6 +40,11 @@ def open_plugin(plugin: Plugin, path: str, request: Request) -> tuple[ArrowBatch
     if (first := next(sliced(batches()), None)) is None:
         return None
     reader = ArrowBatches(
-        path, request, first.schema, lambda _: (0, sliced(batches())), split_count=1, rows=0
+        hide_logins(path),
+        request,
+        first.schema,
+        lambda _: (0, sliced(batches())),
+        split_count=1,
+        rows=0,
     )
     return reader, digest_of(0, [first])

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from shardrec.errors import ConfigError, DataError, suggest
+from shardrec.errors import ConfigError, DataError, hide_logins, suggest
 from shardrec.sources.file_columns import open_all
 from shardrec.sources.files import File, find_files
 from shardrec.sources.formats.criteo_binary import open_criteo
@@ -176,7 +176,7 @@ def open_source(
     if plugin := plugin_for(location):
         if not (opened := open_plugin(plugin, location, _request(layout, columns, keep))):
             raise no_rows(location)
-        return Source(location, layout, [opened[0]], opened[1])
+        return Source(hide_logins(location), layout, [opened[0]], opened[1])
     refuse_vendor_path(location)
     files = _declared_format(layout).find(location)
     if layout.requires_success:

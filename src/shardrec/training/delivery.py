@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from shardrec.artifacts.bundle import read_manifest
-from shardrec.artifacts.bundle_writer import Contents, find_assets, without_secrets, write_bundle
+from shardrec.artifacts.bundle_writer import Contents, find_assets, write_bundle
 from shardrec.artifacts.catalogue_file import CATALOGUE
 from shardrec.artifacts.checkpoint import CONFIG, Checkpoint, TrainingState
 from shardrec.artifacts.export_dir import export_version, versions
@@ -17,6 +17,7 @@ from shardrec.artifacts.model_dir import ModelDir, load_model, step_of
 from shardrec.artifacts.update import Span
 from shardrec.config import to_text
 from shardrec.config.ledger import View
+from shardrec.config.redaction import without_logins
 from shardrec.errors import DataError, RetryableError
 from shardrec.training.feed import Feed
 from shardrec.training.learner import Learner
@@ -132,7 +133,7 @@ class Delivery:
     def _is_exported(self) -> bool:
         with suppress(DataError, IndexError):
             newest = versions(self._folder.exports / self._settings.kind)[-1]
-            about, config = read_manifest(newest), without_secrets(self._learner.model.root.raw)
+            about, config = read_manifest(newest), without_logins(self._learner.model.root.raw)
             return (
                 about["lineage"]["attempt"] == self._lineage().attempt
                 and about["step"] == self._learner.steps

@@ -1,7 +1,6 @@
 """`incr_save_config`: publishing the rows that changed, and the dense weights."""
 
 import logging
-import re
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,6 +16,7 @@ from shardrec.artifacts.update import Header, Span, Update, encode
 from shardrec.artifacts.update_folder import FolderWriter
 from shardrec.artifacts.update_topic import SCHEME, Topic, TopicWriter
 from shardrec.config.ledger import View
+from shardrec.config.redaction import split_kafka_settings
 from shardrec.embedding.changes import Changes
 from shardrec.embedding.shared_stores import ShardedStore
 from shardrec.errors import RetryableError
@@ -63,11 +63,10 @@ class UpdateSettings:
 
 
 def _client_settings(consumer: View, field: str) -> dict[str, str]:
-    """A comma parts two settings only before another `name=`, since values hold commas too."""
-    pairs = re.split(r"[,;\n]\s*(?=[a-z][\w.]*\s*=)", getattr(consumer, field).strip())
-    if any(pair and "=" not in pair for pair in pairs):
+    pairs = split_kafka_settings(getattr(consumer, field))
+    if any("=" not in pair for pair in pairs):
         raise consumer.error('Write Kafka\'s settings as "name=value,name=value".', field)
-    return {name.strip(): value.strip() for name, value in (p.split("=", 1) for p in pairs if p)}
+    return {name.strip(): value.strip() for name, value in (p.split("=", 1) for p in pairs)}
 
 
 class Publisher:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.errors import DataError, InputError, RetryableError, require_extra
+from shardrec.sources.kafka.client import hide_secrets, usable
 from shardrec.sources.kafka.settings import FIXED, KafkaSettings
 
 logger = logging.getLogger("shardrec")
@@ -48,9 +49,10 @@ class TopicConsumer:
         self._settings, self._stop, self._ranks = settings, stop, ranks
         self._errors: list[Any] = []
         own = {"bootstrap.servers": settings.servers, "group.id": settings.group}
+        self._given = usable(dict(settings.client), settings.name)
         try:
             self._client = self._kafka.Consumer(
-                _DEFAULTS | own | dict(settings.client) | FIXED, error_cb=self._errors.append
+                _DEFAULTS | own | self._given | FIXED, error_cb=self._errors.append
             )
         except self._kafka.KafkaException as error:
             raise InputError(
@@ -184,4 +186,4 @@ class TopicConsumer:
         return self._kafka.TopicPartition(self._settings.topic, partition, *offset)
 
     def _text(self, error: Any) -> str:
-        return self._settings.without_secrets(error.str())
+        return hide_secrets(error.str(), self._given)

@@ -10,15 +10,12 @@ from typing import TYPE_CHECKING
 
 from shardrec.config import parse_time
 from shardrec.errors import ConfigError
+from shardrec.sources.kafka.client import refusal
 
 if TYPE_CHECKING:
     from shardrec.config.ledger import View
 
-RUN_CODE = ("plugin.library.paths", "ssl.engine.location", "ssl.providers", "kinit.cmd")
-"""The endings of librdkafka's settings that load a library or run a command."""
 FIXED = {"auto.offset.reset": "error", "enable.partition.eof": "true"}
-_NAME = re.compile(r"[a-z][a-z0-9._]*")
-_SECRET = re.compile(r"password|passphrase|secret|token|key|jaas|oauth|username|pem")
 
 
 @dataclass(frozen=True)
@@ -55,13 +52,6 @@ class KafkaSettings:
     def name(self) -> str:
         return f"kafka://{self.servers}/{self.topic}"
 
-    def without_secrets(self, text: str) -> str:
-        """librdkafka quotes a value that it cannot use, and a broker may quote a login."""
-        for name, value in self.client:
-            if value and _SECRET.search(name):
-                text = text.replace(value, "***")
-        return text
-
 
 def _offsets(kafka: View) -> tuple[tuple[int, int], ...]:
     if not kafka.offset_info:
@@ -81,10 +71,8 @@ def _client(kafka: View, member: str) -> dict[str, str]:
     settings = {}
     for index, entry in enumerate(getattr(kafka, member)):
         name, equals, value = (part.strip() for part in entry.partition("="))
-        if not (equals and _NAME.fullmatch(name)):
-            raise kafka.error('Write one setting as "name=value".', f"{member}[{index}]")
-        if name.endswith(RUN_CODE):
-            raise kafka.error(f"{name} would run code. Remove it.", f"{member}[{index}]")
+        if cause := refusal(name if equals else "", value):
+            raise kafka.error(cause, f"{member}[{index}]")
         name = name.removeprefix("topic.") if name.removeprefix("topic.") in FIXED else name
         if name not in FIXED:
             settings[name] = value

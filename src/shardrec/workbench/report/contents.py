@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from shardrec.artifacts.bundle_writer import without_secrets
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.config.differences import Difference, differences
+from shardrec.config.redaction import without_logins
 from shardrec.workbench.comparison.compare import Comparison, compare
 from shardrec.workbench.comparison.slices import SliceMetrics, metrics_by_slice
 from shardrec.workbench.insight.diagnosis import below_popularity, examine, noting
@@ -87,7 +87,7 @@ def gather(
             with noting(run.health.notes, "Variational dropout"):
                 run.importances.append(by_variational_dropout(subject))
     if others:
-        one, other = [without_secrets(subject.model.root.raw) for subject in subjects]
+        one, other = [without_logins(subject.model.root.raw) for subject in subjects]
         contents.settings = list(differences(one, other))
         with noting(contents.notes, "The paired comparison"):
             contents.comparison = compare(first, others[0], eval_input_path, threads=threads)

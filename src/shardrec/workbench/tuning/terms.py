@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from shardrec.config import expand, to_text
 from shardrec.config.ledger import Ledger
+from shardrec.config.redaction import without_secrets
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError, InputError
 from shardrec.sources import Layout, input_location, open_source
@@ -40,7 +41,7 @@ class Terms:
         return self.is_derived or export.enable_early_stop or export.exporter_type == "best"
 
     def notes(self) -> dict[str, str]:
-        config = copy.deepcopy(self.config)
+        config = without_secrets(self.config)
         config.ClearField("model_dir")
         config.train_config.ClearField("seed")
         return {

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shardrec import stores
-from shardrec.config import edit, get_input_path, set_input_path
+from shardrec.config import edit, get_input_path, save, set_input_path
+from shardrec.config.redaction import cut_at_secret, without_secrets
 from shardrec.config.rewriting import save_like
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError, InputError, RetryableError, require_extra
@@ -50,14 +51,23 @@ def tune(
         if study.best is None:
             raise InputError(f"Every trial failed. The first: {study.trials[0].failure}")
         best = _config_of(study.best, terms)
-        save_like(original, best, folder / BEST)
+        _save(original, best, folder / BEST)
         if refit:
             best = _on_all_rows(best)
             best.model_dir = str(folder / "refit")
             # The same steps, so that a schedule of learning rates keeps its meaning.
             best.train_config.num_steps = study.best.step or 0
-            save_like(original, best, folder / REFIT)
+            _save(original, best, folder / REFIT)
     return study
+
+
+def _save(original: str, config: EasyRecConfig, file: Path) -> None:
+    """If the text may hold a secret, even in a comment, none of it is kept."""
+    hidden = without_secrets(config)
+    if hidden == config and cut_at_secret(original) == original:
+        save_like(original, config, file)
+    else:
+        save(hidden, file)
 
 
 @contextmanager
