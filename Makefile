@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= 2
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet -c constraints.txt
 
@@ -8,8 +9,11 @@ demo: .venv/.base
 	$(BIN)/python examples/coupon/split.py runs/coupon
 	$(BIN)/shardrec train examples/coupon/deepfm.config --overwrite
 
+# A file's tests stay on one worker, since they share trained models and servers.
+# Many start Python anew, so the sources are compiled first even where Python would not keep that.
 test: .venv/.test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile
 
 setup: .venv/.all
 
