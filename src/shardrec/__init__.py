@@ -1,4 +1,8 @@
-"""Train recommenders from one config file."""
+"""Train recommenders from one config file.
+
+The public names are those in `__all__` here, and in `config`, `errors`, `records`, `sharding` and
+`spark`. Every other module is private, and may change.
+"""
 
 import os
 from importlib import import_module
@@ -10,22 +14,21 @@ if TYPE_CHECKING:
     from shardrec.features.inspection import feature_ids
     from shardrec.models.backbone.registry import register_layer
     from shardrec.serving.follower import Follower
-    from shardrec.serving.indexing import IndexResult, index
+    from shardrec.serving.indexing import index
     from shardrec.serving.predictor import Predictor, load
     from shardrec.serving.two_stages import TwoStages
     from shardrec.training.evaluation import evaluate
-    from shardrec.training.exporting import ExportResult, export
-    from shardrec.training.train import TrainResult, train
+    from shardrec.training.exporting import export
+    from shardrec.training.train import train
     from shardrec.workbench.checking.check import check
     from shardrec.workbench.comparison.compare import compare
     from shardrec.workbench.importing.checkpoint import import_checkpoint
+    from shardrec.workbench.insight.against import DataLimits
 
 __all__ = [
-    "ExportResult",
+    "DataLimits",
     "Follower",
-    "IndexResult",
     "Predictor",
-    "TrainResult",
     "TwoStages",
     "check",
     "compare",
@@ -49,11 +52,9 @@ if "OMP_WAIT_POLICY" not in os.environ:
 
 # Imported on first use, so that the light commands never wait for torch.
 _HOMES = {
-    "ExportResult": "training.exporting",
+    "DataLimits": "workbench.insight.against",
     "Follower": "serving.follower",
-    "IndexResult": "serving.indexing",
     "Predictor": "serving.predictor",
-    "TrainResult": "training.train",
     "TwoStages": "serving.two_stages",
     "check": "workbench.checking.check",
     "compare": "workbench.comparison.compare",
@@ -67,7 +68,7 @@ _HOMES = {
     "promote": "artifacts.promotion",
     "register_layer": "models.backbone.registry",
     "rollback": "artifacts.promotion",
-    "train": "training.train",
+    "train": "workbench.insight.diagnosed_training",
 }
 
 

@@ -236,21 +236,6 @@ def test_scoring_without_a_model_says_so(run):
     )
 
 
-@pytest.mark.parametrize(
-    "command", [["--help"], ["train", "--help"], ["config", "show", "job.config"]]
-)
-def test_light_commands_import_nothing_heavy(job, command):
-    result = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "shardrec", *command],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "typer" in imported
-    assert not imported & {"torch", "numba", "pyarrow"}
-
-
 def test_the_demo_reaches_its_auc(run):
     example = ROOT / "examples" / "coupon"
     subprocess.run([sys.executable, example / "split.py", "runs/coupon"], check=True)

@@ -10,7 +10,7 @@ import typer
 from typer.testing import CliRunner
 
 from shardrec import records
-from shardrec.cli import convert as command
+from shardrec.cli import records as command
 from shardrec.errors import DataError, InputError
 from shardrec.sources.conversion import convert
 from shardrec.sources.formats import csv_text

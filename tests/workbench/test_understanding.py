@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shop
+import torch
 from sklearn import metrics
 from support import DATA
 
@@ -246,7 +247,7 @@ def test_a_model_that_retrieves_has_health_but_no_importance(shardrec):
         (["explain", "run", "--values", '{"user": "u1"}'], "no column item"),
         (["explain", "run", "--eval_input_path", "gone.csv"], "gone.csv: no file"),
         (["health", "run", "--eval_input_path", "gone.csv"], "gone.csv: no file"),
-        (["health", "run", "--data_config.batch_size=1"], "its own config"),
+        (["health", "run", "--data_config.batch_size=1"], "takes no edits"),
         (["report", "run", "--slice_by", "town"], "no column town"),
         (["report", "run", "--output", "tasks"], "is a folder"),
     ],
@@ -350,8 +351,16 @@ def test_a_number_that_drowns_the_others_is_named(retrain):
     assert 'Likely cause: "price" goes in unscaled' in retrain()
 
 
+def test_training_from_python_warns_too_and_leaves_the_generator_alone(caplog):
+    shop.write("train.csv", click=lambda made: made["click"] * 0)
+    rows, before = pd.read_csv("train.csv"), torch.get_rng_state()
+    library.train("shop.config", train_data=rows, eval_data=rows, overwrite=True, threads=1)
+    assert caplog.text.count('learned nothing about "click"') == 1
+    assert torch.equal(before, torch.get_rng_state())
+
+
 def test_one_class_is_named_even_if_chance_gives_a_fair_auc(caplog):
     shop.write("train.csv", click=lambda made: made["click"] * 0)
-    library.train("shop.config", overwrite=True, threads=1)
+    library.train("shop.config", overwrite=True, threads=1, progress=False)
     warn_of_no_learning(library.load_config("shop.config"), {"auc_exact": 0.7}, 1)
     assert '"click" is 0 in every training row' in caplog.text

@@ -14,10 +14,9 @@ from shardrec.cli import (
     autotuning,
     check,
     config,
-    config_tools,
-    convert,
     drafting,
     exporting,
+    from_fg,
     importing,
     recommending,
     records,
@@ -28,11 +27,11 @@ from shardrec.cli import (
     tuning,
     understanding,
 )
-from shardrec.cli.arguments import split_arguments
 from shardrec.cli.processes import COMMAND_LINE, on_ranks
+from shardrec.cli.spelling import split_arguments
 from shardrec.errors import RETRYABLE_ERRNOS, RetryableError, ShardrecError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
 app.command("init")(drafting.init)
 app.command("train")(on_ranks(training.train))
 app.command("tune")(tuning.tune)
@@ -53,12 +52,14 @@ app.command("explain")(understanding.explain)
 app.command("health")(understanding.health)
 app.command("report")(understanding.report)
 app.command("import-checkpoint")(importing.import_checkpoint)
-config.app.command("edit")(config_tools.edit)
-config.app.command("diff")(config_tools.diff)
-config.app.command("convert")(config_tools.convert)
-config.app.command("boundaries")(config_tools.boundaries)
-records.app.command("convert")(convert.convert)
-app.add_typer(config.app, name="config")
+configs = typer.Typer(help="Look at configs, and make them.", rich_markup_mode=None)
+configs.command("show")(config.show)
+configs.command("edit")(config.edit)
+configs.command("diff")(config.diff)
+configs.command("convert")(config.convert)
+configs.command("boundaries")(config.boundaries)
+configs.command("from-fg")(from_fg.from_fg)
+app.add_typer(configs, name="config")
 app.add_typer(records.app, name="records")
 
 
@@ -67,7 +68,11 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Train, evaluate and use recommenders from one EasyRec config file."""
+    """Train, evaluate and use recommenders from one EasyRec config file.
+
+    Start with `shardrec init my.csv --label COLUMN`, or if you have a config, with
+    `shardrec check my.config`. Each command has a --help of its own.
+    """
     if version:
         from importlib import metadata
 
@@ -87,7 +92,7 @@ class _Log(logging.Handler):
 
 def _fail(message: str, status: int, arguments: Sequence[str]) -> NoReturn:
     print(f"error: {message}", file=sys.stderr)
-    if "--json" in arguments:
+    if {"--json", "--json=true", "--json=1"} & set(map(str.lower, arguments)):
         print(json.dumps({"error": message}))
     sys.exit(status)
 
@@ -99,8 +104,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        flags, overrides = split_arguments(arguments)
-        status = app(flags, prog_name="shardrec", standalone_mode=False, obj=overrides)
+        root = typer.main.get_command(app)
+        flags, overrides = split_arguments(root, arguments)
+        status = root(flags, prog_name="shardrec", standalone_mode=False, obj=overrides)
         sys.stdout.flush()
         sys.exit(status or 0)
     except ShardrecError as error:

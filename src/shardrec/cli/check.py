@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from shardrec.cli import config as flags
+from shardrec.cli import config_flags as flags
 from shardrec.cli.arguments import Json, Threads, option
 
 
@@ -20,16 +20,20 @@ def check(
         str | None, option("against", "A MODEL, with whose data to compare the training data.")
     ] = None,
     max_row_factor: Annotated[
-        float | None, option("max_row_factor", "How many times more or fewer rows. By default 2.")
+        float | None,
+        option("max_row_factor", "--against: times more or fewer rows. By default, 2."),
     ] = None,
     max_label_change: Annotated[
-        float | None, option("max_label_change", "As a share of a label's rate. By default 0.3.")
+        float | None,
+        option("max_label_change", "--against: as a share of a label's rate. By default, 0.3."),
     ] = None,
     max_empty_change: Annotated[
-        float | None, option("max_empty_change", "In a column's empty share. By default 0.2.")
+        float | None,
+        option("max_empty_change", "--against: in a column's empty share. By default, 0.2."),
     ] = None,
     max_unseen_rise: Annotated[
-        float | None, option("max_unseen_rise", "In the share of unseen ids. By default 0.3.")
+        float | None,
+        option("max_unseen_rise", "--against: in the share of unseen ids. By default, 0.3."),
     ] = None,
     pipeline_config_path: flags.ConfigPath = None,
     train_input_path: flags.TrainPaths = None,
@@ -42,13 +46,15 @@ def check(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Report the fields that are not honoured, and faults in the data."""
+    """Find faults in a config and its data.
+
+    Each field that is set and not honoured is reported. Exit 1 if anything must be fixed.
+    """
     path = flags.config_path(config, pipeline_config_path)
     edits = flags.rtp_edits(selected_cols, fg_json_path) | flags.edits_of(context, edit_config_json)
     loaded = flags.read_config(path, edits, None, train_input_path, eval_input_path)
 
-    from shardrec.workbench.checking.check import check
-    from shardrec.workbench.insight.against import DataLimits
+    from shardrec import DataLimits, check
 
     named = {
         "max_row_factor": max_row_factor,

@@ -30,15 +30,23 @@ def init(
     items: Annotated[str | None, option("items", "A table with a row for each item.")] = None,
     time: Annotated[str | None, option("time", "The column of when a row happened.")] = None,
     time_format: Annotated[str | None, option("time_format", "As in %d/%m/%Y.")] = None,
-    ignore: Annotated[list[str] | None, option("ignore", "Columns not to learn from.")] = None,
-    keep: Annotated[list[str] | None, option("keep", "Columns to keep despite a warning.")] = None,
+    ignore: Annotated[
+        list[str] | None, option("ignore", "A column not to learn from. Repeatable.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, option("keep", "A column to keep despite a warning. Repeatable.")
+    ] = None,
     columns: Annotated[str, option("columns", "The names for a file with no header: a,b,c.")] = "",
     separator: Annotated[str | None, option("separator", "By default, it is worked out.")] = None,
     encoding: Annotated[str, option("encoding", "By default, utf-8.")] = "utf-8",
     overwrite: Annotated[bool, option("overwrite", "Replace what an earlier init wrote.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Draft a config from a file of rows, or two from a file of events. They train as they are."""
+    """Draft a config from your own data.
+
+    With --label, from a file of rows, it predicts a column. With --user and --item, from a file
+    of events, there are two: a retriever and a ranker. They train as they are.
+    """
     is_two_stages = bool(user or item or users or items)
     if not (user and item if is_two_stages else label):
         raise InputError("Give --label to predict a column, or --user and --item to recommend.")

@@ -6,20 +6,26 @@ from typing import Annotated
 
 import typer
 
-from shardrec import stores
-from shardrec.cli import config as flags
-from shardrec.cli import scoring
-from shardrec.cli.arguments import Json, Threads, option
+from shardrec.cli import config_flags as flags
+from shardrec.cli.arguments import Json, Threads, listed, option
+from shardrec.cli.model_flags import (
+    Checkpoint,
+    Model,
+    ModelDir,
+    OwnConfig,
+    model_and_config,
+    one_model,
+)
 from shardrec.errors import InputError
 
 
 def export(
     context: typer.Context,
     export_dir: Annotated[str, option("export_dir", "A new or empty folder, or a bundle.")],
-    model: scoring.Model = None,
+    model: Model = None,
     format: Annotated[str, option("format", "bundle, or onnx to add model.onnx.")] = "bundle",
     versioned: Annotated[bool, option("versioned", "Add a folder EXPORT_DIR/VERSION.")] = False,
-    keep: Annotated[int | None, option("keep", "Delete all but this many versions.")] = None,
+    keep: Annotated[int | None, option("keep", "With --versioned: how many to keep.")] = None,
     precision: Annotated[str, option("precision", "Of the tables: fp32, fp16 or int8.")] = "fp32",
     eval_input_path: Annotated[
         str | None, option("eval_input_path", "Rows to measure the cost of --precision on.")
@@ -29,24 +35,27 @@ def export(
     export_done_file: Annotated[
         str, option("export_done_file", "A file to write in the export when it is whole.")
     ] = "",
-    model_dir: scoring.ModelDir = None,
-    checkpoint_path: scoring.Checkpoint = None,
-    pipeline_config_path: scoring.OwnConfig = None,
+    model_dir: ModelDir = None,
+    checkpoint_path: Checkpoint = None,
+    pipeline_config_path: OwnConfig = None,
     edit_config_json: flags.Edits = None,
     threads: Threads = None,
     as_json: Json = False,
     clear_export: Annotated[bool, option("clear_export")] = False,
     verbose: Annotated[bool, option("verbose")] = False,  # There is no more to say.
 ) -> None:
-    """Write a model as a self-contained bundle, to serve or to score with."""
+    """Write a model as a self-contained bundle.
+
+    It holds all that serving and scoring need.
+    """
     if export_done_file.removeprefix("./") in ("bundle.json", "model.onnx"):
         raise InputError(f"{export_done_file} is a file of the export. Give another name.")
     edits = flags.edits_of(context, edit_config_json)
-    path, config = scoring.model_and_config(
-        model or model_dir, checkpoint_path, pipeline_config_path, edits
+    path, config = model_and_config(
+        one_model(model, model_dir), checkpoint_path, pipeline_config_path, edits
     )
 
-    from shardrec.training.exporting import export
+    from shardrec import export, stores
 
     result = export(
         path,
@@ -56,7 +65,7 @@ def export(
         keep=1 if clear_export and versioned else keep,
         precision=precision,
         tower=tower,
-        asset_files=[name.strip() for name in asset_files.split(",") if name.strip()],
+        asset_files=listed(asset_files),
         eval_input_path=eval_input_path,
         config=config,
         threads=threads,

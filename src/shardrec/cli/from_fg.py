@@ -11,7 +11,9 @@ from shardrec.errors import InputError
 
 def from_fg(
     context: typer.Context,
-    fg_json: Annotated[str | None, typer.Argument(metavar="FG_JSON", show_default=False)] = None,
+    fg_json: Annotated[
+        str | None, typer.Argument(metavar="FG_JSON", help="RTP's list of features.")
+    ] = None,
     label: Annotated[list[str] | None, option("label", 'The labels, as in "click,buy".')] = None,
     model_type: Annotated[
         str, option("model_type", "deepfm, wide_and_deep, multi_tower, esmm or dbmtl.")
@@ -38,7 +40,8 @@ def from_fg(
     """Make a config from RTP's fg.json."""
     if (fg_json is None) == (rtp_fg is None):
         raise InputError("Give one file: FG_JSON or --rtp_fg.")
-    from shardrec.config import edit, edits_from_flags, save, to_json, to_text
+    from shardrec.config import edit, save, to_json, to_text
+    from shardrec.config.edits import edits_from_flags
     from shardrec.config.fg_draft import config_from_fg
 
     data = {

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from shardrec.cli import config as flags
+from shardrec.cli import config_flags as flags
 from shardrec.cli.arguments import Json, option
 from shardrec.errors import InputError, in_config_file
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shardrec.cli.arguments import Json, Threads, option
+from shardrec.cli.arguments import Json, Model, Threads, listed, option
 from shardrec.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("shardrec")
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model_dir, checkpoint or export.")]
 Ranker = Annotated[str | None, option("ranker", "A MODEL that orders the best candidates.")]
 Candidates = Annotated[
     int | None, option("candidates", "How many the ranker gets. By default, 100.")
@@ -26,10 +25,6 @@ Score = Annotated[
     option("score", "A formula of the ranker's outputs to order by, such as probs_ctr*probs_cvr."),
 ]
 _LIST = 'as "a,b,c", or @FILE with a header and the item column'
-
-
-def _either(name: str, help: str) -> Any:
-    return typer.Option(f"--{name}", f"--{name.replace('_', '-')}", help=help, show_default=False)
 
 
 def require_ranker(ranker: str | None, candidates: int | None, score: str | None) -> None:
@@ -47,20 +42,20 @@ def recommend(
         str | None, option("recent", f"Items chosen since training, oldest first, {_LIST}.")
     ] = None,
     similar_to: Annotated[
-        str | None, _either("similar_to", "An item's id: give the items most like it.")
+        str | None, option("similar_to", "An item's id: give the items most like it.")
     ] = None,
     input_path: Annotated[
-        str | None, _either("input_path", "A file of users, with a header.")
+        str | None, option("input_path", "A file of users, with a header.")
     ] = None,
     output_path: Annotated[
         Path | None,
-        _either("output_path", "A .csv, .parquet or .jsonl file for those users, or else all."),
+        option("output_path", "A .csv, .parquet or .jsonl file for those users, or else all."),
     ] = None,
     k: Annotated[int, typer.Option("--k", "-k", help="How many items.")] = 10,
     allow: Annotated[str | None, option("allow", f"The only items to give, {_LIST}.")] = None,
     deny: Annotated[str | None, option("deny", "Items never to give, likewise.")] = None,
     include_seen: Annotated[
-        bool, _either("include_seen", "Also give items that the user has chosen before.")
+        bool, option("include_seen", "Also give items that the user has chosen before.")
     ] = False,
     exact: Annotated[bool, option("exact", "Score every item, however many there are.")] = False,
     ranker: Ranker = None,
@@ -69,7 +64,10 @@ def recommend(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Give the top items for a user, for a file of users, or like an item."""
+    """Give the top items for a user.
+
+    Or for each of a file of users, or the items that are most like one.
+    """
     for_one = any(value is not None for value in (user, features, recent))
     if [for_one, similar_to is not None, bool(input_path or output_path)].count(True) != 1:
         raise InputError(
@@ -120,7 +118,10 @@ def index(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Refresh a model's items, their attributes and their vectors, without training."""
+    """Refresh a model's items without training.
+
+    Their attributes and their vectors are replaced in MODEL itself.
+    """
     from shardrec.serving import indexing
 
     done = indexing.index(model, items, add=add, threads=threads)
@@ -131,12 +132,10 @@ def index(
 def vectors(
     model: Model,
     side: Annotated[str, option("side", "user or item.")],
-    output_path: Annotated[Path, _either("output_path", "A .parquet, .jsonl or .csv file.")],
+    output_path: Annotated[Path, option("output_path", "A .parquet, .jsonl or .csv file.")],
     input_path: Annotated[
         str | None,
-        _either(
-            "input_path", "Ids and that tower's columns, with a header. By default, all known."
-        ),
+        option("input_path", "Ids and that tower's columns, with a header. By default, all known."),
     ] = None,
     threads: Threads = None,
     as_json: Json = False,
@@ -163,7 +162,7 @@ def _ids(recommender: "Recommender", text: str | None) -> list[Any] | None:
         return None
     if text.startswith("@"):
         return read_item_ids(recommender.task, text[1:])
-    ids = [part.strip() for part in text.split(",") if part.strip()]
+    ids = listed(text)
     if len(ids) == 1 and Path(text).suffix in (".csv", ".tsv", ".txt", ".parquet"):
         raise InputError(f"{text}: to read the ids from this file, write @{text}.")
     return ids

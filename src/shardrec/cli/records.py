@@ -1,4 +1,4 @@
-"""`shardrec records`: look into MindRecord sets, check them and mend their indexes."""
+"""`shardrec records`: make MindRecord sets, look into them, check them and mend their indexes."""
 
 import base64
 import json
@@ -7,16 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
+from shardrec.cli.arguments import Json, listed
 from shardrec.errors import InputError
 
-app = typer.Typer(help="Read, check and mend MindRecord files.", no_args_is_help=True)
+app = typer.Typer(help="Make, read, check and mend MindRecord files.", rich_markup_mode=None)
 
 _FILE_HELP = "Any shard of the set, or the name that it was written under."
-File = Annotated[Path, typer.Argument(help=_FILE_HELP, readable=False)]
+File = Annotated[Path, typer.Argument(metavar="FILE", help=_FILE_HELP, readable=False)]
 Files = Annotated[
-    list[Path], typer.Argument(help=f"{_FILE_HELP} Several give each set once.", readable=False)
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help=f"{_FILE_HELP} Several give each set once.", readable=False
+    ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+_DEST_HELP = "A .csv, .tsv, .parquet, .jsonl or .tfrecord file. Any other name is MindRecord."
 
 
 @app.command()
@@ -31,12 +35,15 @@ def cat(
     limit: Annotated[int | None, typer.Option(min=0, help="Print at most this many rows.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help='Print one {"rows": [...]}.')] = False,
 ) -> None:
-    """Print rows as JSON Lines, in read order: bytes as base64, arrays as lists."""
+    """Print rows as JSON Lines.
+
+    They come in read order, with bytes as base64 and arrays as lists.
+    """
     from shardrec.records import TopN
 
     rows = _open(files)
     if columns is not None:
-        rows = rows.select(name.strip() for name in columns.split(","))
+        rows = rows.select(listed(columns))
     for condition in where or ():
         field, equals, value = condition.partition("=")
         if not equals:
@@ -100,11 +107,52 @@ def verify(file: File, as_json: Json = False) -> None:
 
 @app.command()
 def reindex(file: File, as_json: Json = False) -> None:
-    """Make each shard's .db anew from its data, and record the new names of renamed files."""
+    """Make each shard's .db anew from its data.
+
+    The new names of renamed files are recorded too.
+    """
     from shardrec import records
 
     paths = [str(path) for path in records.reindex(file)]
     print(json.dumps({"indexes": paths}) if as_json else "\n".join(f"wrote {p}" for p in paths))
+
+
+@app.command()
+def convert(
+    source: Annotated[str, typer.Argument(metavar="SRC", help="Files, globs or folders.")],
+    destination: Annotated[str, typer.Argument(metavar="DEST", help=_DEST_HELP)],
+    shards: Annotated[int, typer.Option(help="The number of MindRecord files.")] = 1,
+    index: Annotated[str, typer.Option(metavar="F,...", help="Fields to look rows up by.")] = "",
+    text: Annotated[str, typer.Option(metavar="F,...", help="Fields to store as text.")] = "",
+    separator: Annotated[
+        str | None, typer.Option(help=r"Between CSV cells. By default a comma, or \t for .tsv.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(help="Of a CSV source.")] = "utf-8",
+    skip_lines: Annotated[
+        int, typer.Option("--skip_lines", min=0, help="Lines above the header.")
+    ] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace DEST.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Convert files to MindRecord, or back.
+
+    They may be CSV with a header, Parquet, JSON Lines or TFRecord.
+    """
+    from shardrec.sources import conversion
+
+    rows = conversion.convert(
+        source,
+        destination,
+        shards=shards,
+        index=listed(index),
+        text=listed(text),
+        separator=separator and separator.replace(r"\t", "\t"),
+        encoding=encoding,
+        skip_lines=skip_lines,
+        overwrite=overwrite,
+    )
+    result = {"rows": rows, "path": destination}
+    print(json.dumps(result) if as_json else f"wrote {rows} rows to {destination}")
 
 
 def _open(files: list[Path]) -> Any:

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shardrec.cli.arguments import Json, Threads, option
-from shardrec.errors import InputError
+from shardrec.cli.arguments import Json, Threads, listed, option
 
 if TYPE_CHECKING:
     from shardrec.artifacts.promotion import Promotion
 
-Versions = Annotated[str, typer.Argument(metavar="D", help="A folder of versions.")]
+Versions = Annotated[
+    str, typer.Argument(metavar="D", help="A folder of versions, from export --versioned.")
+]
 
 
 def compare(
-    context: typer.Context,
     new: Annotated[str, typer.Argument(metavar="NEW", help="A model_dir or an export.")],
     old: Annotated[str, typer.Argument(metavar="OLD", help="The model that it would replace.")],
     eval_input_path: Annotated[
@@ -34,12 +34,10 @@ def compare(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Score the same rows with two models, and report NEW's metrics less OLD's."""
-    if context.obj:
-        raise InputError(
-            f"{context.obj[0]}: each model is compared with its own config. Remove it."
-        )
+    """Compare two models on the same rows.
 
+    Each figure is NEW's metric less OLD's.
+    """
     from shardrec.workbench.comparison.compare import compare
 
     result = compare(
@@ -47,7 +45,7 @@ def compare(
         old,
         eval_input_path,
         require=require or (),
-        slice_by=[name.strip() for names in slice_by or () for name in names.split(",")],
+        slice_by=listed(*slice_by or ()),
         group_by=group_by,
         threads=threads,
     )
@@ -63,7 +61,10 @@ def promote(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Make a version the live one, which `serve D` follows."""
+    """Make a version of an export the live one.
+
+    `shardrec serve D` follows it.
+    """
     from shardrec.artifacts.promotion import promote
 
     _report(folder, promote(folder, version), as_json)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from shardrec.cli.arguments import option
 from shardrec.cli.recommending import Candidates, Ranker, Score, require_ranker
 from shardrec.errors import InputError, require_extra
 from shardrec.serving.http.settings import NO_UPDATES, Settings
@@ -14,13 +15,8 @@ TOKEN_VARIABLE = "SHARDREC_TOKEN"
 _LIBRARIES = ("uvicorn", "msgspec", "prometheus_client", "swagger_ui_bundle")
 
 
-def _flag(name: str, help: str, **limits: Any) -> Any:
-    spellings = dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
-    return typer.Option(*spellings, help=help, **limits)
-
-
 def _count(name: str, help: str, least: int = 1, most: int | None = None) -> Any:
-    return _flag(name, help, min=least, max=most)
+    return typer.Option(f"--{name}", help=help, min=least, max=most)
 
 
 def serve(
@@ -37,22 +33,22 @@ def serve(
     ] = Settings.workers,
     threads: Annotated[int, _count("threads", "Threads of each worker.")] = Settings.threads,
     model_name: Annotated[
-        str | None, _flag("model_name", "The NAME in /v1/models/NAME. By default, any.")
+        str | None, option("model_name", "The NAME in /v1/models/NAME. By default, any.")
     ] = None,
     token: Annotated[
-        str | None, _flag("token", f"A bearer token to require. {TOKEN_VARIABLE} also sets it.")
+        str | None, option("token", f"A bearer token to require. {TOKEN_VARIABLE} also sets it.")
     ] = None,
-    token_file: Annotated[Path | None, _flag("token_file", "A file that holds the token.")] = None,
+    token_file: Annotated[Path | None, option("token_file", "A file that holds the token.")] = None,
     updates: Annotated[
         str | None,
-        _flag(
+        option(
             "updates",
             f'Incremental updates: a folder, kafka://HOST:PORT/TOPIC or "{NO_UPDATES}". '
             "By default, where the model's trainer wrote them.",
         ),
     ] = None,
     kafka_settings: Annotated[
-        Path | None, _flag("kafka_settings", "A file of librdkafka's name=value, one a line.")
+        Path | None, option("kafka_settings", "A file of librdkafka's name=value, one a line.")
     ] = None,
     poll_seconds: Annotated[
         float, _count("poll_seconds", "How often to look for news. 0 is never.", 0, 86400)
@@ -67,7 +63,10 @@ def serve(
         int, _count("max_queue_rows", "While this many rows wait, a request gets 429.")
     ] = Settings.max_queue_rows,
 ) -> None:
-    """Answer HTTP requests with a model, and follow its new exports and updates."""
+    """Answer HTTP requests with a model.
+
+    The server follows the model's new exports and updates. Its page /docs lists the routes.
+    """
     require_ranker(ranker, candidates, score)
     settings = Settings(
         model=model,

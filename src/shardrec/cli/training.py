@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from shardrec.cli import config as flags
-from shardrec.cli.arguments import Device, Json, Threads, option, refuse
+from shardrec.cli import config_flags as flags
+from shardrec.cli.arguments import Device, Json, Threads, option, refuse_cloud_flags
 from shardrec.cli.processes import Nproc
 from shardrec.cli.scoring import print_metrics
 from shardrec.errors import in_config_file
@@ -25,7 +25,7 @@ def train(
     selected_cols: flags.SelectedCols = None,
     fg_json_path: flags.FgJsonPath = None,
     continue_train: Annotated[
-        bool, option("continue_train", "Resume the model_dir's run.")
+        bool, option("continue_train", "Resume the model_dir's run, or start one.")
     ] = False,
     overwrite: Annotated[bool, option("overwrite", "Replace the model_dir's run.")] = False,
     fine_tune_checkpoint: Annotated[
@@ -60,7 +60,7 @@ def train(
     is_on_ds: Annotated[bool, option("is_on_ds")] = False,
 ) -> None:
     """Train a model and evaluate it."""
-    refuse(odps_config=odps_config, is_on_ds=is_on_ds)
+    refuse_cloud_flags(odps_config=odps_config, is_on_ds=is_on_ds)
     if gpu is not None:  # As in EasyRec, the GPUs that may be used.
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     path = flags.config_path(config, pipeline_config_path)
@@ -73,8 +73,7 @@ def train(
         edits |= read_edits(hpo_param_path)
     loaded = flags.read_config(path, edits, model_dir, train_input_path, eval_input_path)
 
-    from shardrec.training.train import train
-    from shardrec.workbench.insight.diagnosis import warn_of_no_learning
+    from shardrec import train
 
     with in_config_file(path):
         result = train(
@@ -90,7 +89,6 @@ def train(
             ignore_finetune_ckpt_error=ignore_finetune_ckpt_error,
             hpo_metric_save_path=hpo_metric_save_path,
         )
-    warn_of_no_learning(loaded, result.metrics, threads)
     if as_json:
         print(json.dumps(asdict(result)))
         return

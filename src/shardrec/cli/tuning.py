@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from shardrec.cli import config as flags
+from shardrec.cli import config_flags as flags
 from shardrec.cli.arguments import Device, Json, option
 from shardrec.errors import InputError, in_config_file
 
@@ -43,7 +43,10 @@ def tune(
     edit_config_json: flags.Edits = None,
     as_json: Json = False,
 ) -> None:
-    """Search for better settings, and write them as best.config in the model_dir."""
+    """Search for better settings of a config.
+
+    The best are written as best.config in the model_dir. Run it again to go on with the search.
+    """
     if trials < 1 or not (0 < jobs <= 1024 and 0 < (1 if threads is None else threads) <= 1024):
         raise InputError("--trials takes a number above 0; --jobs and --threads, 1 to 1024.")
     from shardrec.config import load_config

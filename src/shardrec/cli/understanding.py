@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shardrec.cli.arguments import Json, Threads, option
+from shardrec.cli.arguments import Json, Model, Threads, listed, option
 from shardrec.errors import InputError, in_config_file
 
 if TYPE_CHECKING:
     from shardrec.workbench.insight.subject import Subject
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model_dir, checkpoint or export.")]
 EvalPaths = Annotated[str | None, option("eval_input_path", "In place of the config's.")]
 _CELL_WIDTH = 32
 
@@ -25,15 +24,7 @@ class Method(StrEnum):
     VARIATIONAL_DROPOUT = "variational_dropout"
 
 
-def _refuse_edits(context: typer.Context) -> None:
-    if context.obj:
-        raise InputError(f"{context.obj[0]}: a model is studied with its own config. Remove it.")
-
-
-def _subject(
-    context: typer.Context, model: str, eval_input_path: str | None, threads: int | None
-) -> "Subject":
-    _refuse_edits(context)
+def _subject(model: str, eval_input_path: str | None, threads: int | None) -> "Subject":
     from shardrec.workbench.insight.subject import Subject
 
     return Subject(model, eval_input_path, threads)
@@ -52,7 +43,6 @@ def _cut(text: str) -> str:
 
 
 def importance(
-    context: typer.Context,
     model: Model,
     method: Annotated[Method, option("method", "By default, permutation.")] = Method.PERMUTATION,
     eval_input_path: EvalPaths = None,
@@ -67,10 +57,13 @@ def importance(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Rank a model's features, and write a config without the weakest."""
+    """Rank a model's features by how much they matter.
+
+    With --output, also write a config without the weakest.
+    """
     if topk and not output:
         raise InputError("--topk needs --output, the config to write.")
-    subject = _subject(context, model, eval_input_path, threads)
+    subject = _subject(model, eval_input_path, threads)
 
     from shardrec.config import save
     from shardrec.workbench.insight.importance import by_permutation, by_variational_dropout
@@ -99,7 +92,6 @@ def importance(
 
 
 def explain(
-    context: typer.Context,
     model: Model,
     input_path: Annotated[
         str | None, option("input_path", "Files that hold the row. By default, those to evaluate.")
@@ -115,10 +107,13 @@ def explain(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Show one row's values and ids, and what each feature adds to its score."""
+    """Show what each feature adds to one row's score.
+
+    The row's values and ids are shown too.
+    """
     if values is not None and (input_path or row):
         raise InputError("Give either --values, or --input_path and --row.")
-    subject = _subject(context, model, eval_input_path, threads)
+    subject = _subject(model, eval_input_path, threads)
     subject.require_tasks("explain")
 
     from shardrec.config.syntax import parse_json
@@ -147,14 +142,16 @@ def explain(
 
 
 def health(
-    context: typer.Context,
     model: Model,
     eval_input_path: EvalPaths = None,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Look for leaks, collisions, empty cells, unseen ids and drift. Exit 1 on a finding."""
-    subject = _subject(context, model, eval_input_path, threads)
+    """Look for faults in a trained model's features.
+
+    These are leaks, collisions, empty cells, unseen ids and drift. Exit 1 on a finding.
+    """
+    subject = _subject(model, eval_input_path, threads)
 
     from shardrec.workbench.insight.diagnosis import examine
     from shardrec.workbench.insight.health import TITLES
@@ -172,7 +169,6 @@ def health(
 
 
 def report(
-    context: typer.Context,
     model: Annotated[
         str,
         typer.Argument(metavar="MODEL", help="A model_dir, an export, or the folder of a tune."),
@@ -191,16 +187,17 @@ def report(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Write one HTML page about a run, two runs or a search."""
-    _refuse_edits(context)
+    """Write an HTML page on a run, two runs or a search."""
     from shardrec.workbench.report.contents import gather
     from shardrec.workbench.report.page import write_page
 
-    contents = gather([model, *filter(None, [other])], eval_input_path, slice_by or [], threads)
+    contents = gather(
+        [model, *filter(None, [other])], eval_input_path, listed(*slice_by or ()), threads
+    )
     write_page(contents, output := output or Path("report.html"))
     findings = [(run.path, it) for run in contents.runs for it in run.health.findings]
     if as_json:
-        listed = [{"model": path, **asdict(it)} for path, it in findings]
-        print(json.dumps({"path": str(output), "findings": listed}))
+        found = [{"model": path, **asdict(it)} for path, it in findings]
+        print(json.dumps({"path": str(output), "findings": found}))
     else:
         print(*(f"{path}: {it}" for path, it in findings), f"Wrote {output}", sep="\n")
