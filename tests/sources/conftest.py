@@ -4,17 +4,8 @@ import pytest
 
 from shardrec.config import parse_config
 from shardrec.config.ledger import Ledger
-from shardrec.sources import (
-    Layout,
-    arrow_batches,
-    blocks,
-    criteo_binary,
-    csv_text,
-    open_source,
-    parquet_file,
-    tfrecord,
-    windows,
-)
+from shardrec.sources import Layout, arrow_batches, blocks, open_source, windows
+from shardrec.sources.formats import criteo_binary, csv_text, parquet_file, tfrecord
 
 
 @pytest.fixture
