@@ -1,14 +1,17 @@
 """Object stores and HDFS, through Arrow's file systems. Importing this does not import Arrow."""
 
+import errno
 import fcntl
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from fnmatch import fnmatchcase
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +25,13 @@ _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/]*)(.*)", re.DOTALL)
 _DENIED = re.compile(
     "ACCESS_DENIED|SIGNATURE_DOES_NOT|INVALID_ACCESS_KEY|PERMISSION_DENIED|status 40[13]"
 )
-_COPY_BYTES = 8 << 20
+_NO_BUCKET = re.compile("NO_SUCH_BUCKET|Bucket '.*' not found")
+_BOOKKEEPING = ("_SUCCESS", ".crc", ".done", "._COPYING_")
+_COPY_BYTES = 10 << 20
+_COPIES_IN_FLIGHT = 8
+_MAX_S3_BYTES = 10_000 * (10 << 20)  # S3 takes that many parts, and Arrow fixes their size.
+# By default, AWS's client gives up after 3 s of silence, and Google's keeps trying for 15 minutes.
+_CONNECT_SECONDS, _SILENT_SECONDS = 10, 60
 
 
 class Entry(NamedTuple):
@@ -50,34 +59,45 @@ def connect(url: str) -> tuple[Any, str]:
     settings = frozenset(pair for pair in os.environ.items() if pair[0].startswith(prefix))
     with reaching(url):
         system = _file_system(scheme, host, settings)
-    return system, path.rstrip("/") or "/" if scheme in _HADOOP else host + path.rstrip("/")
+    path = path.rstrip("/")
+    return system, (path or "/") if scheme in _HADOOP else host + path
 
 
 @lru_cache(maxsize=32)
 def _file_system(scheme: str, host: str, settings: frozenset[tuple[str, str]]) -> Any:
     from pyarrow import fs
 
+    if scheme in _HADOOP:
+        return fs.FileSystem.from_uri(f"{scheme}://{host or 'default'}/")[0]
+    if scheme == "gs":
+        return fs.GcsFileSystem(retry_time_limit=timedelta(seconds=_SILENT_SECONDS))
     given = dict(settings)
     if scheme == "oss":
-        names = "OSS_ENDPOINT", "OSS_ACCESS_KEY_ID", "OSS_ACCESS_KEY_SECRET"
-        if missing := [name for name in names if not given.get(name)]:
-            raise InputError(f"oss://{host}: set {' and '.join(missing)} in the environment.")
-        endpoint, key, secret = (given[name] for name in names)
-        return fs.S3FileSystem(
-            endpoint_override=endpoint,
-            access_key=key,
-            secret_key=secret,
-            session_token=given.get("OSS_SESSION_TOKEN"),
-            region=given.get("OSS_REGION", "us-east-1"),
-            # OSS wants the bucket in the host's name, for which a numeric address has no room.
-            force_virtual_addressing=not re.fullmatch(r"(\w+://)?[\d.:]+/?", endpoint),
-        )
-    if scheme == "s3":
-        address = given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL")
-        region = given.get("AWS_REGION") or given.get("AWS_DEFAULT_REGION")
-        if address:
-            return fs.S3FileSystem(endpoint_override=address, region=region or "us-east-1")
-    return fs.FileSystem.from_uri(f"{scheme}://{host or 'default'}/")[0]
+        options = _oss_options(host, given)
+    elif address := given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL"):
+        region = given.get("AWS_REGION") or given.get("AWS_DEFAULT_REGION") or "us-east-1"
+        options = {"endpoint_override": address, "region": region}
+    else:
+        options = {"region": fs.resolve_s3_region(host)}
+    return fs.S3FileSystem(
+        connect_timeout=_CONNECT_SECONDS, request_timeout=_SILENT_SECONDS, **options
+    )
+
+
+def _oss_options(bucket: str, given: dict[str, str]) -> dict[str, Any]:
+    names = "OSS_ENDPOINT", "OSS_ACCESS_KEY_ID", "OSS_ACCESS_KEY_SECRET"
+    if missing := [name for name in names if not given.get(name)]:
+        raise InputError(f"oss://{bucket}: set {' and '.join(missing)} in the environment.")
+    endpoint, key, secret = (given[name] for name in names)
+    return {
+        "endpoint_override": endpoint,
+        "access_key": key,
+        "secret_key": secret,
+        "session_token": given.get("OSS_SESSION_TOKEN"),
+        "region": given.get("OSS_REGION", "us-east-1"),
+        # OSS wants the bucket in the host's name, for which a numeric address has no room.
+        "force_virtual_addressing": not re.fullmatch(r"(\w+://)?[\d.:]+/?", endpoint),
+    }
 
 
 @contextmanager
@@ -87,7 +107,10 @@ def reaching(url: str) -> Iterator[None]:
         yield
     except OSError as error:
         cause = str(error).strip()
-        if isinstance(error, FileNotFoundError) or "NO_SUCH_BUCKET" in cause:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            way_out = "Free some space, or set TMPDIR to a larger disk."
+            raise RetryableError(f"{url}: cannot be copied: {error.strerror}. {way_out}") from None
+        if isinstance(error, FileNotFoundError) or _NO_BUCKET.search(cause):
             raise DataError(f"{url}: does not exist. Check the bucket and the path.") from None
         if isinstance(error, PermissionError) or _DENIED.search(cause):
             raise InputError(f"{url}: access is denied. Check the keys. ({cause})") from None
@@ -97,7 +120,7 @@ def reaching(url: str) -> Iterator[None]:
         raise RetryableError(f"{url}: {cause}\n  Check the endpoint, and try again.") from None
 
 
-def is_fault(error: Exception) -> bool:
+def is_store_fault(error: Exception) -> bool:
     """Arrow raises OSError both for a store that fails and for bytes that it cannot decode."""
     return bool(re.search(r"AWS Error|google::cloud|HDFS", str(error)))
 
@@ -135,9 +158,8 @@ def data_files(url: str, is_glob: bool = True) -> list[Entry]:
 
 def is_marker(name: str, asked: Iterable[str] = ()) -> bool:
     """Whether a name is bookkeeping, as Spark's is, that no part of a path asks for."""
-    return (
-        name.startswith((".", "_")) or name.endswith(("_SUCCESS", ".crc", ".done"))
-    ) and not any(
+    is_hidden = name.startswith(".") or (name.startswith("_") and "=" not in name)
+    return (is_hidden or name.endswith(_BOOKKEEPING)) and not any(
         part == name or (part.startswith("_") and fnmatchcase(name, part)) for part in asked
     )
 
@@ -163,13 +185,28 @@ def download(url: str, file: Path) -> None:
 
 
 def upload(file: Path, url: str) -> Entry:
-    """An object appears when its stream is closed. A file in Hadoop is renamed into its place."""
+    """It appears whole. Ctrl-C takes effect once it has.
+
+    Arrow cannot abandon an object: closing or dropping its stream publishes what was written so
+    far. So the work is done on a thread, which no signal interrupts.
+    """
+    with ThreadPoolExecutor(1, "shardrec-upload") as pool:
+        return pool.submit(_upload, file, url).result()
+
+
+def _upload(file: Path, url: str) -> Entry:
     system, path = connect(url)
+    if system.type_name == "s3" and file.stat().st_size > _MAX_S3_BYTES:
+        raise InputError(f"{url}: a file here holds {_MAX_S3_BYTES // 10**9} GB. Write it locally.")
     folder, _, name = path.rpartition("/")
+    # In Hadoop a file is seen while it is written, so it is renamed into its place.
     target = f"{folder}/.{name}.partial" if system.type_name == "hdfs" else path
     with file.open("rb") as source, reaching(url):
         with system.open_output_stream(target, compression=None) as stream:
-            shutil.copyfileobj(source, stream, _COPY_BYTES)
+            for count, data in enumerate(iter(partial(source.read, _COPY_BYTES), b""), 1):
+                stream.write(data)
+                if count % _COPIES_IN_FLIGHT == 0:  # Arrow would queue the whole file in memory.
+                    stream.flush()
         if target != path:
             system.move(target, path)
         info = system.get_file_info(path)

@@ -2,10 +2,16 @@
 
 import gzip
 import json
+import os
+import signal
 import subprocess
 import sys
+import time
 import uuid
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -130,6 +136,77 @@ def test_scores_are_written_there(bucket, from_file):
     shardrec.load(from_file.run, threads=1).predict_files(rows, f"{bucket.url}/scores.parquet")
     scores = pq.read_table(pa.BufferReader(bucket.get("scores.parquet")))
     assert scores["logits"].to_pylist() == from_file.scores
+
+
+def test_files_are_converted_there_and_not_overwritten_unasked(bucket, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = bucket.put("rows.csv", "a,b\n1,x\n")
+    assert convert(rows, f"{bucket.url}/rows.tfrecord") == 1
+    with pytest.raises(InputError, match="exists already"):
+        convert(f"{bucket.url}/rows.tfrecord", rows)
+    assert convert(f"{bucket.url}/rows.tfrecord", rows, overwrite=True) == 1
+    assert bucket.get("rows.csv") == b"a,b\n1,x\n"
+    with pytest.raises(InputError, match="written to local files"):
+        convert(rows, f"{bucket.url}/rows.mindrecord")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def before_each_read(monkeypatch):
+    """Has an action done whenever an upload reads from its file."""
+    open_path = Path.open
+
+    def install(action):
+        @contextmanager
+        def opened(path, mode):
+            with open_path(path, mode) as file:
+                yield SimpleNamespace(read=lambda size: (action(file), file.read(size))[1])
+
+        monkeypatch.setattr(Path, "open", opened)
+
+    return install
+
+
+def test_ctrl_c_leaves_no_part_of_a_file(bucket, tmp_path, before_each_read):
+    def interrupt(file):
+        if not file.tell():
+            time.sleep(0.1)
+            os.kill(os.getpid(), signal.SIGINT)
+
+    url = bucket.put("live.json", "old")
+    (tmp_path / "new").write_text("new")
+    before_each_read(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        stores.upload(tmp_path / "new", url)
+    assert bucket.get("live.json") == b"new"
+
+
+def test_an_upload_holds_little_of_its_file_in_memory(
+    bucket, tmp_path, before_each_read, monkeypatch
+):
+    monkeypatch.setattr(stores, "_COPIES_IN_FLIGHT", 1)
+    (file := tmp_path / "large").write_bytes(bytes(size := 6 * stores._COPY_BYTES))
+    held = [pa.total_allocated_bytes()]
+    before_each_read(lambda _: held.append(pa.total_allocated_bytes()))
+    assert stores.upload(file, f"{bucket.url}/large").size == size
+    assert max(held) - held[0] < size / 2
+
+
+def test_a_file_too_large_for_the_store_is_refused_at_once(bucket, tmp_path):
+    (file := tmp_path / "huge").touch()
+    os.truncate(file, 105 * 10**9)
+    with pytest.raises(InputError, match="holds 104 GB"):
+        stores.upload(file, f"{bucket.url}/huge")
+
+
+def test_a_full_disk_is_not_blamed_on_the_store(bucket):
+    with pytest.raises(RetryableError, match=r"No space left on device\. Free some space"):
+        stores.download(bucket.put("rows.tsv", "1"), Path("/dev/full"))
+
+
+def test_a_store_may_be_silent_for_longer_than_its_clients_default(bucket):
+    [options] = stores.connect(bucket.url)[0].__reduce__()[1]
+    assert options["request_timeout"] == 60
 
 
 @pytest.fixture

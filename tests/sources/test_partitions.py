@@ -77,6 +77,20 @@ def test_markers_are_skipped_by_folders_and_globs(path):
     assert found("t/*/_temp*/*") == ["t/dt=1/_temporary/b"]
 
 
+@pytest.mark.parametrize("path", ["t", "t/*"])
+def test_as_in_spark_a_key_may_start_with_an_underscore_and_a_copy_is_awaited(path):
+    put("t/_day=1/a.csv")
+    put("t/_day=1/b.csv._COPYING_")
+    assert found(path) == ["t/_day=1/a.csv"]
+
+
+def test_a_link_that_leads_nowhere_is_not_passed_over():
+    put("t/a.csv")
+    Path("t/b.csv").symlink_to("unmounted/b.csv")
+    with pytest.raises(DataError, match=r"t/b\.csv: cannot be opened"):
+        found("t")
+
+
 def test_a_success_marker_can_be_required_of_each_day(layout, read):
     strict = layout("y", "require_success_marker: true")
     for name in ["_SUCCESS", "dt=20260101/_SUCCESS", "dt=20260101/h=1/a", "dt=20260102/h=1/a"]:

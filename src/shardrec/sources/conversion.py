@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardrec import records
+from shardrec import records, stores
 from shardrec.errors import DataError, InputError, suggest
 from shardrec.sources.cells import nan_as_null
 from shardrec.sources.files import File
@@ -94,15 +94,17 @@ def _format(path: str) -> str:
 def _destination(
     path: str, shards: int, index: Collection[str], separator: str, overwrite: bool
 ) -> AbstractContextManager[Any]:
-    form = _format(path)
+    form, is_remote = _format(path), stores.is_remote(path)
     if form == "mindrecord":
+        if is_remote:
+            raise InputError(f"{path}: MindRecord is written to local files. Copy them afterwards.")
         return records.Writer(path, None, shards, index, overwrite)
     if shards != 1 or index:
         raise InputError(f"{path}: --shards and --index are for MindRecord, and this is {form}.")
-    if Path(path).exists() and not overwrite:
+    if not overwrite and (stores.file_at(path) if is_remote else Path(path).exists()):
         raise InputError(f"{path}: exists already. Pass --overwrite, or choose another name.")
     if form == "tfrecord" and not path.lower().endswith(".gz"):
-        return write_whole(Path(path), TfRecordEncoder)
+        return write_whole(path, TfRecordEncoder)
     return open_writer(path, separator)
 
 

@@ -56,7 +56,7 @@ class File:
         except (FileNotFoundError, PermissionError) as error:
             raise DataError(f"{self.path}: cannot be opened: {error.strerror}") from None
         except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            if getattr(error, "errno", None) or (self.is_remote and stores.is_fault(error)):
+            if getattr(error, "errno", None) or (self.is_remote and stores.is_store_fault(error)):
                 raise RetryableError(f"{self.path}: reading failed: {error}") from error
             raise DataError(
                 f"{self.path}: the file is damaged or cut short ({str(error).strip()}). "
@@ -79,8 +79,14 @@ def split_paths(paths: str) -> list[str]:
 
 def find_files(paths: str, find: Callable[[str], list[File]] | None = None) -> list[File]:
     """The files of a comma-separated list, in its order; matches of one part are sorted."""
-    try:
+    with _opening():
         return [file for part in split_paths(paths) for file in _each_day(part, find or matching)]
+
+
+@contextmanager
+def _opening() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise DataError(f"{error.filename}: cannot be opened: {error.strerror}.") from None
 
@@ -112,7 +118,8 @@ def files_in(folder: str) -> list[File]:
     if stores.is_remote(folder):
         return [File(url, size) for url, size, _ in stores.data_files(folder, is_glob=False)]
     found = _files_under(Path(folder)) if Path(folder).exists() else []
-    return [File(str(path), path.stat().st_size) for path in found]
+    with _opening():
+        return [File(str(path), path.stat().st_size) for path in found]
 
 
 def matching(part: str) -> list[File]:
@@ -151,4 +158,4 @@ def _files_under(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     visible = [child for child in sorted(path.iterdir()) if not stores.is_marker(child.name)]
-    return [file for child in visible if child.exists() for file in _files_under(child)]
+    return [file for child in visible for file in _files_under(child)]

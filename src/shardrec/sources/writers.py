@@ -51,12 +51,21 @@ def open_writer(path: str | os.PathLike[str], separator: str = ",") -> Iterator[
         raise InputError(
             f"{path}: end the name in one of {', '.join(encoders)} to choose a format."
         )
-    with stores.written(path) as file, write_whole(file, encoder) as writer:
+    with write_whole(path, encoder) as writer:
         yield writer
 
 
 @contextmanager
-def write_whole(path: Path, make_encoder: Callable[[BinaryIO], Encoder]) -> Iterator[Writer]:
+def write_whole(
+    path: str | os.PathLike[str], make_encoder: Callable[[BinaryIO], Encoder]
+) -> Iterator[Writer]:
+    """Write a file, locally or in a store, with an encoder of any format."""
+    with stores.written(path) as file, _write_local(file, make_encoder) as writer:
+        yield writer
+
+
+@contextmanager
+def _write_local(path: Path, make_encoder: Callable[[BinaryIO], Encoder]) -> Iterator[Writer]:
     """Write under a hidden name, and rename on success."""
     if path.is_dir():
         raise InputError(f"{path}: this is a folder. Name a file.")
