@@ -75,9 +75,9 @@ def test_no_file_is_replaced_unasked_and_the_data_never(shardrec):
     assert (Path("rows.csv").read_text(), Path("model.config").read_text()) == (CLEAN, "mine")
 
 
-def test_the_readmes_first_commands_serve_a_good_model(shardrec, serving):
+def test_the_readmes_commands_serve_a_good_model(shardrec, serving):
     shutil.copytree(ROOT / "examples", "examples")
-    block = re.search(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    block = re.search(r"```sh\n(pip .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     install, copy, *commands, serve = (shlex.split(it, comments=True) for it in block.splitlines())
     assert install[:2] == ["pip", "install"]
     subprocess.run(copy, check=True)

@@ -1,4 +1,4 @@
-"""The config's messages. After a change to a .proto file, regenerate as docs/config.md says."""
+"""The config's messages. docs/development.md says what to regenerate after a change."""
 
 from shardrec.config.schema.data_pb2 import DatasetConfig
 from shardrec.config.schema.features_pb2 import (
