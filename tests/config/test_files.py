@@ -126,6 +126,12 @@ def test_json_file_must_hold_a_json_object(tmp_path, text):
         load_config(tmp_path / "a.json")
 
 
+@pytest.mark.parametrize("text", ['{\n"\\ud800": 1}', "data_config {\ninput_type: C\udcff }"])
+def test_half_a_character_is_refused_by_line(text):
+    with pytest.raises(ConfigError, match=r"(?s)line 2: .*not valid Unicode"):
+        parse_config(text)
+
+
 def test_missing_file_is_named(tmp_path):
     with pytest.raises(ConfigError, match=r"absent\.config: No such file"):
         load_config(tmp_path / "absent.config")

@@ -50,6 +50,12 @@ def test_dot_products_multiply_the_weights_of_common_keys():
     assert found.tolist() == [[31], [5], [0], [-1], [-1]]
 
 
+def test_keys_stay_apart_when_a_separator_cuts_through_their_characters():
+    pairs = [("a一", "b一"), ("a一", "a一")]  # The last byte of 一 is the second of 。 too.
+    found = functions.mapped_dot_products(*columns(pairs), "。", default=-1)
+    assert found.tolist() == [[0], [1]]
+
+
 def test_a_weight_that_is_no_number_blames_its_row():
     with pytest.raises(CellError, match="'x' is not a number") as caught:
         functions.mapped_dot_products(*columns([("a b c", "a"), ("a:x", "a")]), " ", 0)

@@ -22,6 +22,9 @@ _UNKNOWN_ENUM_VALUES = (
 )
 _JSON_LOCATION = re.compile(r' at "?EasyRecConfig((?:\.\w+|\[\d+\])*)')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"]+')
+# A shell's stray byte or JSON's "\ud800" gives one, and protobuf raises SystemError at it.
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_NOT_TEXT = "This holds a character that is not valid Unicode. Write it as UTF-8."
 _NOT_JSON = "This is not valid JSON."
 _TOO_DEEP = f"It is nested more than {MAX_NESTING} levels deep, which is the limit."
 
@@ -58,6 +61,8 @@ def too_large() -> ConfigError:
 
 def merge_text(text: str, message: Message) -> None:
     """Merge protobuf text into a message. A scalar that is set twice keeps its last value."""
+    if half := _HALF_CHARACTER.search(text):
+        raise _error_at(text, text.count("\n", 0, half.start()) + 1, _NOT_TEXT)
     try:
         text_format.Merge(text, message, max_recursion_depth=MAX_NESTING)
     except text_format.ParseError as error:
@@ -96,6 +101,9 @@ def _merge_json(text: str, config: EasyRecConfig) -> None:
     fields = parse_json(text)
     if not isinstance(fields, dict):
         raise ConfigError("A JSON config is one object, in braces.")
+    for token in _JSON_TOKEN.finditer(text):
+        if token[0][0] == '"' and _HALF_CHARACTER.search(json.loads(token[0])):
+            raise _error_at(text, text.count("\n", 0, token.start()) + 1, _NOT_TEXT)
     try:
         json_format.ParseDict(fields, config, max_recursion_depth=MAX_NESTING)
     except (json_format.ParseError, OverflowError) as error:

@@ -107,8 +107,11 @@ def overlaps(
 
 def _weighted_terms(text: pa.Array, separator: str) -> tuple[cells.Tokens, np.ndarray]:
     tokens = cells.split_tags(text, separator)
-    parts = pc.extract_regex(tokens.values, r"(?s)^(?P<key>[^:]*):?(?P<weight>.*)$")
-    keys, weights = parts.field("key"), parts.field("weight")
+    # A separator of several bytes cuts at each, so a token need not be UTF-8.
+    parts = pc.extract_regex(
+        tokens.values.view(pa.binary()), r"(?s)^(?P<key>[^:]*):?(?P<weight>.*)$"
+    )
+    keys, weights = (parts.field(name).view(pa.string()) for name in ("key", "weight"))
     with tokens.blaming_cells():
         values = cells.to_floats(pc.if_else(cells.is_empty(weights), "1", weights))
     return cells.Tokens(keys, tokens.offsets), values

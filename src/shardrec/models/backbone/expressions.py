@@ -10,13 +10,19 @@ from torch import Tensor
 
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
-from shardrec.models.backbone.tf_functions import CONSTANTS, FUNCTIONS, bounded, broadcasting
+from shardrec.models.backbone.tf_functions import (
+    CONSTANTS,
+    FUNCTIONS,
+    MAX_ITEMS,
+    bounded,
+    broadcasting,
+    check_items,
+    listable,
+)
 from shardrec.models.backbone.values import Value
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 50
-MAX_ITEMS = 100_000
-"""Bounds a list's length, and the work of one evaluation."""
 
 
 @dataclass
@@ -29,14 +35,21 @@ class _Scope:
         if self.work[0] > MAX_ITEMS:
             raise ValueError(f"The expression goes through more than {MAX_ITEMS:,} items")
 
+    def spend_on(self, items: list | tuple | str) -> None:
+        """At every depth, since a list that holds one list many times is cheap only to make."""
+        self.spend(len(items))
+        for item in () if isinstance(items, str) else items:
+            if isinstance(item, list | tuple | str):
+                self.spend_on(item)
+
 
 _Code = Callable[[_Scope], Value]
 
 
 def _multiply(left: Value, right: Value) -> Value:
     for items, count in ((left, right), (right, left)):
-        if isinstance(items, list | tuple | str) and len(items) * count > MAX_ITEMS:
-            raise ValueError(f"A list may have {MAX_ITEMS:,} items at most")
+        if isinstance(items, list | tuple | str):
+            check_items(len(items) * count)
     return left * right
 
 
@@ -76,18 +89,22 @@ _OPERATORS: dict[type, Callable[..., Value]] = {
 
 
 def _range(*limits: int) -> list[int]:
-    if len(numbers := range(*limits)) > MAX_ITEMS:
-        raise ValueError(f"A list may have {MAX_ITEMS:,} items at most")
+    check_items(len(numbers := range(*limits)))
     return list(numbers)
 
 
+def _going_through(function: Callable[..., Value]) -> Callable[..., Value]:
+    return lambda *given, **options: function(*map(listable, given), **options)
+
+
 _BUILTINS: dict[str, Callable[..., Value]] = {
-    **{function.__name__: function for function in (abs, float, int, len, list, max, min, tuple)},
-    "sum": lambda items: sum(items),
+    **{function.__name__: function for function in (abs, float, int, len)},
+    **{function.__name__: _going_through(function) for function in (list, max, min, tuple)},
+    "sum": lambda items: sum(listable(items)),
     "range": _range,
-    "enumerate": lambda items: list(enumerate(items)),
-    "reversed": lambda items: list(reversed(items)),
-    "zip": lambda *lists: list(zip(*lists, strict=False)),
+    "enumerate": lambda items: list(enumerate(listable(items))),
+    "reversed": lambda items: list(reversed(listable(items))),
+    "zip": lambda *lists: list(zip(*map(listable, lists), strict=False)),
 }
 
 
@@ -196,7 +213,7 @@ def _compile(node: ast.expr | None, names: frozenset[str], depth: int) -> _Code:
             holds, then, other = inner(test), inner(body), inner(otherwise)
             return lambda scope: then(scope) if holds(scope) else other(scope)
         case ast.Call(ast.Attribute(owner, "as_list"), [], []):
-            return applied(list, owner)
+            return applied(_BUILTINS["list"], owner)
         case ast.Call(ast.Attribute(owner, "get_shape"), [], []):
             return applied(operator.attrgetter("shape"), owner)
         case ast.Call(callee, given, keywords) if name := _dotted(callee) or "":
@@ -225,8 +242,10 @@ def _compile(node: ast.expr | None, names: frozenset[str], depth: int) -> _Code:
 
 
 def _counted(scope: _Scope, value: Value) -> Value:
-    scope.spend(1 + len(value) if isinstance(value, list | tuple | str) else 1)
-    if isinstance(value, Tensor):
+    scope.spend(1)
+    if isinstance(value, list | tuple | str):
+        scope.spend_on(value)
+    elif isinstance(value, Tensor):
         bounded(value.shape)
     elif isinstance(value, int) and value.bit_length() > 64:
         raise ValueError("The number is too large")
@@ -235,7 +254,7 @@ def _counted(scope: _Scope, value: Value) -> Value:
 
 def _spread(values: tuple[Value, ...], starred: list[bool]) -> Iterator[Value]:
     for value, is_starred in zip(values, starred, strict=True):
-        yield from value if is_starred else [value]
+        yield from listable(value) if is_starred else [value]
 
 
 def _item(owner: Value, index: Value) -> Value:
@@ -249,8 +268,8 @@ def _item(owner: Value, index: Value) -> Value:
             axis = -sum(part is not None for part in parts[place:])
         else:
             axis = sum(part is not None for part in parts[:place])
-        rows = list(range(owner.shape[axis]))[parts[place]]
-        owner, parts[place] = owner.movedim(axis, 0)[rows].movedim(0, axis), slice(None)
+        check_items(len(rows := range(owner.shape[axis])[parts[place]]))
+        owner, parts[place] = owner.movedim(axis, 0)[list(rows)].movedim(0, axis), slice(None)
     return owner[tuple(parts)]
 
 
@@ -267,7 +286,7 @@ def _comprehension(
         results = []
         scope.spend(len(entries := source(scope)))
         for entry in entries:
-            own = dict(zip(names, entry if unpack else [entry], strict=True))
+            own = dict(zip(names, listable(entry) if unpack else [entry], strict=True))
             local = _Scope(scope.names | own, scope.work)
             if all(test(local) for test in tests):
                 results.append(item(local))

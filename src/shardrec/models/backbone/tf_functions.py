@@ -14,6 +14,8 @@ from torch.nn import functional
 from shardrec.models.backbone.values import Value, joined, stacked
 
 MAX_VALUES = 2**29
+MAX_ITEMS = 100_000
+"""Bounds a list's length, and the work of one evaluation."""
 Function = Callable[..., Value]
 
 CONSTANTS = {
@@ -22,12 +24,24 @@ CONSTANTS = {
 }
 
 
+def check_items(count: int) -> None:
+    if count > MAX_ITEMS:
+        raise ValueError(f"A list may have {MAX_ITEMS:,} items at most")
+
+
+def listable(items: Value) -> Value:
+    """What is about to be gone through. For a tensor, that makes an object of each row at once."""
+    if isinstance(items, Tensor) and items.ndim:
+        check_items(items.shape[0])
+    return items
+
+
 def bounded(shape: Iterable[Any]) -> list[int]:
     """A shape as ints, unless a tensor of that shape would be beyond reason."""
     if torch.compiler.is_exporting():  # A trace keeps its sizes free only if none is looked at.
         return list(shape)
-    sizes = [int(size) for size in shape]
-    if math.prod(sizes) > MAX_VALUES:
+    sizes = [int(size) for size in listable(shape)]
+    if math.prod(max(size, 1) for size in sizes) > MAX_VALUES:  # A sum can undo an empty axis.
         raise ValueError(f"A tensor of shape {sizes} has more than {MAX_VALUES:,} values")
     return sizes
 
@@ -71,7 +85,9 @@ def _binary(function: Function) -> Function:
 
 
 def _axes(x: Tensor, axis: Value) -> list[int]:
-    return list(range(x.ndim)) if axis is None else [axis] if isinstance(axis, int) else list(axis)
+    if axis is None:
+        return list(range(x.ndim))
+    return [axis] if isinstance(axis, int) else list(listable(axis))
 
 
 def _reduction(function: Function) -> Function:
@@ -103,7 +119,7 @@ def _concat(values: Value, axis: int) -> Tensor:
 
 
 def _stack(values: Value, axis: int = 0) -> Tensor:
-    parts = [_tensor(value) for value in values]
+    parts = [_tensor(value) for value in listable(values)]
     bounded([sum(part.numel() for part in parts)])
     return stacked(values) if axis == 1 and hasattr(values, "whole") else torch.stack(parts, axis)
 
@@ -111,15 +127,18 @@ def _stack(values: Value, axis: int = 0) -> Tensor:
 def _unstack(value: Tensor, num: int | None = None, axis: int = 0) -> list[Tensor]:
     if num not in (None, value.shape[axis]):
         raise ValueError(f"tf.unstack finds {value.shape[axis]} parts, not {num}")
+    check_items(value.shape[axis])
     return list(value.unbind(axis))
 
 
 def _split(value: Tensor, num_or_size_splits: Value, axis: int = 0) -> list[Tensor]:
-    size, splits = value.shape[axis], num_or_size_splits
+    size, splits = value.shape[axis], listable(num_or_size_splits)
     if not isinstance(splits, int):
-        return list(value.split([n if n >= 0 else size - sum(splits) - 1 for n in splits], axis))
+        rest = size - sum(splits) - 1
+        return list(value.split([n if n >= 0 else rest for n in splits], axis))
     if splits < 1 or size % splits:
         raise ValueError(f"tf.split cannot cut {size} into {splits} equal parts")
+    check_items(splits)
     return list(value.split(size // splits, axis))
 
 
@@ -143,7 +162,7 @@ def _repeat(input: Value, repeats: Value, axis: int | None = None) -> Tensor:
 
 
 def _slice(input_: Tensor, begin: Value, size: Value) -> Tensor:
-    for axis, (start, count) in enumerate(zip(begin, size, strict=True)):
+    for axis, (start, count) in enumerate(zip(listable(begin), listable(size), strict=True)):
         input_ = input_.narrow(axis, start, input_.shape[axis] - start if count < 0 else count)
     return input_
 
@@ -156,8 +175,9 @@ def _gather(params: Value, indices: Value, *, axis: int = 0) -> Tensor:
 
 
 def _pad(tensor: Tensor, paddings: Value, *, constant_values: float = 0) -> Tensor:
-    bounded(size + sum(pair) for size, pair in zip(tensor.shape, paddings, strict=True))
-    amounts = [int(amount) for pair in reversed(paddings) for amount in pair]
+    pairs = [listable(pair) for pair in listable(paddings)]
+    bounded(size + sum(pair) for size, pair in zip(tensor.shape, pairs, strict=True))
+    amounts = [int(amount) for pair in reversed(pairs) for amount in pair]
     return functional.pad(tensor, amounts, value=constant_values)
 
 
@@ -256,7 +276,7 @@ FUNCTIONS: dict[str, Function] = {
     "div_no_nan": _binary(_divide_no_nan),
     "squared_difference": _binary(lambda x, y: (x - y).square()),
     "add_n": lambda inputs: (
-        _stack(inputs, 1).sum(1) if inputs[0].ndim else reduce(operator.add, inputs)
+        _stack(inputs, 1).sum(1) if inputs[0].ndim else reduce(operator.add, listable(inputs))
     ),
     "reduce_sum": _reduction(torch.sum),
     "reduce_mean": _reduction(torch.mean),
@@ -286,7 +306,7 @@ FUNCTIONS: dict[str, Function] = {
     "stack": _stack,
     "unstack": _unstack,
     "split": _split,
-    "reshape": lambda tensor, shape: _tensor(tensor).reshape([int(size) for size in shape]),
+    "reshape": lambda tensor, shape: _tensor(tensor).reshape([int(n) for n in listable(shape)]),
     "layers.flatten": lambda inputs: inputs.reshape(inputs.shape[0], -1),
     "expand_dims": lambda input, axis: _tensor(input).unsqueeze(axis),
     "squeeze": _squeeze,
