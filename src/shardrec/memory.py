@@ -5,6 +5,7 @@ import resource
 from contextlib import suppress
 from pathlib import Path
 
+_SURE_TO_FIT = 4 << 20
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -21,6 +22,14 @@ def _cgroup_limits() -> list[int]:
             with suppress(OSError, ValueError):  # It is hidden from a container, or says "max".
                 limits.append(int((_CGROUPS / controllers / folder / file).read_text()))
     return limits
+
+
+def has_room(size: int) -> bool:
+    """Whether that many more bytes fit beside those that the process holds, mapped files aside."""
+    if size < _SURE_TO_FIT:
+        return True
+    _, resident, mapped, *_ = map(int, Path("/proc/self/statm").read_text().split())
+    return (resident - mapped) * os.sysconf("SC_PAGE_SIZE") + size <= memory_limit()
 
 
 def memory_limit(sharers: int = 1) -> int:

@@ -116,4 +116,4 @@ def test_tables_in_files_train_to_the_same_weights_under_a_cap_of_half_their_siz
     assert fingerprints("capped") == fingerprints("free")
     assert all((capped.dense()[name] == values).all() for name, values in free.dense().items())
     assert metrics == pytest.approx(shardrec.evaluate("free", eval_input_path="few.csv", threads=1))
-    assert not list(Path("tables").iterdir())
+    assert not Path("tables").exists()

@@ -1,6 +1,7 @@
 """The record of which config fields were read, so that none is silently ignored."""
 
 import logging
+import math
 import re
 import textwrap
 from collections import defaultdict
@@ -149,6 +150,8 @@ class View:
             return View(value, path, self._records)
         if descriptor.enum_type:
             return descriptor.enum_type.values_by_number[value].name
+        if isinstance(value, float) and (rule := _broken_rule(descriptor.name, value)):
+            raise self.error(f"Must be {rule}, not {value:g}.", descriptor.name)
         return value
 
     def _quoted_name(self) -> str:
@@ -231,6 +234,14 @@ def features_of(root: View) -> list[View]:
         return root.feature_config.features
     root.feature_config.dismiss("feature_configs is set too, and is used instead.", "features")
     return root.feature_configs
+
+
+def _broken_rule(name: str, value: float) -> str | None:
+    """What holds for every real number, or every penalty, whichever builder reads it."""
+    if math.isnan(value) or (math.isinf(value) and name != "boundaries"):
+        return "finite"
+    is_penalty = name.endswith(("_regularization", "regularization_lambda"))
+    return "at least 0" if is_penalty and value < 0 else None
 
 
 def _join(path: str, name: str | None) -> str:

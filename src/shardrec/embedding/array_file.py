@@ -15,14 +15,21 @@ from numpy.typing import DTypeLike
 from shardrec.errors import InputError, RetryableError
 
 
+def nearest_existing(folder: str) -> Path:
+    path = Path(folder).absolute()
+    return next(it for it in (path, *path.parents) if it.exists())
+
+
 class ArrayFile:
-    """It has no name, so it goes when its process does, however that ends."""
+    """It has no name, so it goes when its process does, however that ends.
+
+    No folder is made for it, since a stranger's model may name any: it lies in the nearest one.
+    """
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
         with self._blaming_folder():
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            self._file = tempfile.TemporaryFile(dir=nearest_existing(folder))  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def mapped(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

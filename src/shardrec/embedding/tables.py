@@ -19,9 +19,13 @@ from shardrec.embedding.spec import Output, Table
 from shardrec.embedding.state import Chunk, TableState
 from shardrec.embedding.store import Store
 from shardrec.embedding.transfers import upload
+from shardrec.errors import DataError
 from shardrec.features import Batch
 from shardrec.kernels.pooling import ROWS
 from shardrec.kernels.threads import Sharding
+from shardrec.memory import has_room
+
+_PADDING_TO_CHECK = 256 << 20  # Bytes. Asking the system would slow an ordinary step.
 
 
 @dataclass
@@ -75,6 +79,11 @@ def _allocate(output: Output, batch: Batch, hardware: Hardware) -> tuple[Tensor,
     if output.is_sequence:
         of_features = _lengths_of(output, batch)
         shape.insert(1, max(int(own.max(initial=1)) for own in of_features))
+        if (size := 4 * rows * shape[1] * output.width) > _PADDING_TO_CHECK and not has_room(size):
+            raise DataError(
+                f"A sequence has {shape[1]:,} steps, and {rows:,} rows of that length cannot fit in"
+                " memory.\n  Shorten it in the data, or lower batch_size."
+            )
         (lengths,) = upload(device, of_features[0])
     # The CPU's kernel writes all of its columns, and a GPU's only where there are ids.
     is_written = hardware is HOST and not (output.is_sequence and numbers)

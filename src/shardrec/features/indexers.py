@@ -12,6 +12,7 @@ from shardrec.features import cells
 from shardrec.features.base import Inputs, numbered
 
 MAX_BUCKETS = 2**63 - 1
+MAX_VOCABULARY_BYTES = 1 << 30
 
 
 class Indexer(ABC):
@@ -131,7 +132,11 @@ def read_words(config: View, inputs: Inputs) -> list[str]:
     path = config.vocab_file
     if path not in inputs.vocabularies:
         try:
-            text = stores.local_file(path).read_text(encoding="utf-8-sig")
+            file = stores.local_file(path)
+            if file.stat().st_size > MAX_VOCABULARY_BYTES or file.is_char_device():
+                cause = f"{path} is not a file of at most {MAX_VOCABULARY_BYTES >> 30} GiB."
+                raise config.error(f"{cause} Use hash_bucket_size instead.", "vocab_file")
+            text = file.read_text(encoding="utf-8-sig")
         except (OSError, UnicodeDecodeError) as error:
             cause = f"Cannot read {path} as UTF-8 text with one word a line: {error}"
             raise config.error(cause, "vocab_file") from None

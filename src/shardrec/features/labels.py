@@ -9,6 +9,7 @@ from shardrec.errors import suggest
 from shardrec.features import cells
 from shardrec.features.base import Columns, Inputs
 from shardrec.features.formula import function_of_one
+from shardrec.features.raw import MAX_WIDTH
 
 
 class Label:
@@ -20,6 +21,10 @@ class Label:
             raise data.error(cause, "label_fields")
         self.name, self._classes = name, classes
         self._width = dict(zip(data.label_fields, data.label_dim, strict=False)).get(name, 1)
+        if self._width > MAX_WIDTH:
+            raise data.error(
+                f"It is {self._width:,}. Set it to {MAX_WIDTH:,} or less.", "label_dim"
+            )
         self._separators = dict(zip(data.label_fields, data.label_sep, strict=False)).get(name, "")
         declared = next(field for field in data.input_fields if field.raw.input_name == name)
         self._function = None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from shardrec.config.checked import whole_number
 from shardrec.config.ledger import View
 from shardrec.features import cells
 from shardrec.features.base import Columns, Inputs, NumberFeature
@@ -19,23 +20,16 @@ _REDUCERS = {"sum": np.add, "mean": np.add, "max": np.maximum, "min": np.minimum
 
 def scaling_of(config: View) -> tuple[float, float] | None:
     """The minimum and the span by which values are scaled, if any."""
-    if config.raw.max_val > config.raw.min_val:
-        return config.min_val, config.max_val - config.min_val
-    return None
-
-
-def bounded(config: View, field: str) -> int:
-    """A count of numbers that each row will hold."""
-    if not 0 < (count := getattr(config, field)) <= MAX_WIDTH:
-        raise config.error(f"It is {count}. Set it between 1 and {MAX_WIDTH:,}.", field)
-    return count
+    if config.raw.max_val <= config.raw.min_val:
+        return None
+    return config.min_val, config.max_val - config.min_val
 
 
 def boundaries_of(config: View) -> np.ndarray | None:
     if config.has("boundaries"):
         return np.sort(np.array(config.boundaries, np.float32))
     if config.raw.num_buckets > 1 and config.raw.max_val > config.raw.min_val:
-        count = bounded(config, "num_buckets")
+        count = whole_number(config, "num_buckets", most=MAX_WIDTH)
         return (np.arange(count) / count).astype(np.float32)
     return None
 
@@ -43,7 +37,7 @@ def boundaries_of(config: View) -> np.ndarray | None:
 class RawFeature(NumberFeature):
     def __init__(self, config: View, inputs: Inputs) -> None:
         super().__init__(config, inputs)
-        self.width = bounded(config, "raw_input_dim")
+        self.width = whole_number(config, "raw_input_dim", most=MAX_WIDTH)
         self._separators = self.separator() if self.width > 1 else ""
         self._scaling: tuple[Any, Any] | None = scaling_of(config)
         self._normalizer = function_of_one(config, "normalizer_fn")

@@ -3,12 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
+from shardrec.config.checked import whole_number
 from shardrec.config.ledger import View
 from shardrec.features import cells
 from shardrec.features.base import Columns, Feature, Inputs, NumberFeature
 from shardrec.features.batch import Bags
 from shardrec.features.indexers import Indexer, build_indexer
-from shardrec.features.raw import MAX_WIDTH, boundaries_of, bounded, scaling_of
+from shardrec.features.raw import MAX_WIDTH, boundaries_of, scaling_of
 
 MAX_STEPS = 100_000
 
@@ -75,8 +76,8 @@ class NumberSequence(NumberFeature):
 
     def __init__(self, config: View, inputs: Inputs) -> None:
         super().__init__(config, inputs)
-        self.length = bounded(config, "sequence_length")
-        self.step_width = bounded(config, "raw_input_dim")
+        self.length = whole_number(config, "sequence_length", most=MAX_WIDTH)
+        self.step_width = whole_number(config, "raw_input_dim", most=MAX_WIDTH)
         self.width = self.length * self.step_width
         if self.width > MAX_WIDTH:
             cause = f"Times raw_input_dim it is over {MAX_WIDTH:,}. Lower one of them."

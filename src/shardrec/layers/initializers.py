@@ -5,6 +5,9 @@ import math
 import torch
 from torch import nn
 
+from shardrec.errors import ConfigError
+from shardrec.memory import has_room
+
 # The deviation of a unit normal cut at two deviations, which variance scaling makes up for.
 TRUNCATED_DEVIATION = 0.87962566103423978
 
@@ -26,6 +29,12 @@ INITIALIZERS = [*_FIXED, *(f"{rule}_{law}" for rule in _VARIANCES for law in ("u
 
 def parameter(*shape: int, initializer: str = "glorot_uniform") -> nn.Parameter:
     """A new weight. Its last two axes are the inputs and the outputs, as in TensorFlow."""
+    if not has_room(2 * 4 * math.prod(shape)):  # Its gradient or its stored values will follow.
+        size = " x ".join(f"{one:,}" for one in shape)
+        raise ConfigError(
+            f"model_config\n  The network cannot fit in memory: there is no room for its weight of "
+            f"{size}.\n  Make its layers narrower or fewer."
+        )
     values = torch.empty(shape)
     if initializer in _FIXED:
         return nn.Parameter(_FIXED[initializer](values))

@@ -12,10 +12,9 @@ from shardrec.layers.dense import Dense
 from shardrec.layers.naming import named, numbered
 from shardrec.layers.normalization import LayerNorm
 from shardrec.layers.transformer import CrossAttentionLayer, Transformer, TransformerLayer
-from shardrec.models.dense import build_activation
+from shardrec.models.dense import MAX_LAYERS, build_activation
 
 MAX_WIDTH = 16_384
-MAX_LAYERS = 256
 _DEVIATION = 0.02
 _EPSILON = 1e-12
 

@@ -12,6 +12,7 @@ from shardrec.layers.naming import named, numbered
 from shardrec.layers.normalization import BatchNorm
 
 MAX_LAYER_WEIGHTS = 2**30
+MAX_LAYERS = 256
 # EasyRec takes these for names to import, finds nothing, and goes without. Its weights count on it.
 _UNKNOWN_WHEN_BARE = ("relu6", "silu", "softmax", "softplus", "softsign")
 
@@ -32,6 +33,8 @@ def build_activation(config: View, field: str, width: int, by_keras: bool = Fals
 def _layer_sizes(config: View, in_width: int) -> list[tuple[int, int, float]]:
     """Each layer's input width, output width and dropout rate."""
     units, rates = config.hidden_units, config.dropout_ratio
+    if len(units) > MAX_LAYERS:
+        raise config.error(f"There are {len(units):,} layers. Keep {MAX_LAYERS}.", "hidden_units")
     sizes = list(zip([in_width, *units], units, [*rates, *[0.0] * len(units)], strict=False))
     for inputs, outputs, rate in sizes:
         if not 0 < inputs * outputs <= MAX_LAYER_WEIGHTS:

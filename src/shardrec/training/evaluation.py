@@ -5,6 +5,7 @@ import logging
 import math
 import os
 from collections import defaultdict
+from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -25,6 +26,7 @@ from shardrec.runtime import hardware_for, use_device, use_threads
 from shardrec.sources import as_path, input_location
 from shardrec.training.feed import Feed
 from shardrec.training.retrieval.evaluation import evaluate_retrieval
+from shardrec.whole_files import replacing
 
 logger = logging.getLogger("shardrec")
 
@@ -96,7 +98,11 @@ def evaluate(
         folder = checkpoint.path.parent
         file = (folder.parent if folder.name == "checkpoints" else folder) / result_path
         try:
-            file.write_text(json.dumps(metrics, indent=1) + "\n", encoding="utf-8")
+            # In a stranger's model_dir, the name may be a link to a file of the user's.
+            with (
+                nullcontext(file) if Path(result_path).is_absolute() else replacing(file) as target
+            ):
+                target.write_text(json.dumps(metrics, indent=1) + "\n", encoding="utf-8")
             publish(file)
         except (OSError, ShardrecError) as error:  # A model may well be read-only.
             cause = error.strerror if isinstance(error, OSError) else error

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 from shardrec.artifacts.inputs import first_rows
+from shardrec.config.checked import whole_number
 from shardrec.config.inputs import Role
 from shardrec.config.ledger import View
 from shardrec.errors import DataError
@@ -17,11 +18,11 @@ from shardrec.sources.stream import LiveSource, Window
 from shardrec.training.ahead import ahead
 from shardrec.training.cache import Cache
 
+MAX_BATCH_SIZE = 2**22
+
 
 def batch_size_of(root: View) -> int:
-    if not (size := root.data_config.batch_size):
-        raise root.data_config.error("Set it to 1 or more.", "batch_size")
-    return size
+    return whole_number(root.data_config, "batch_size", most=MAX_BATCH_SIZE)
 
 
 class Order:

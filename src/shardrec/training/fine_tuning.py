@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,11 +12,12 @@ from shardrec.artifacts.checkpoint import Checkpoint
 from shardrec.artifacts.model_dir import MissingCheckpointError
 from shardrec.artifacts.stored import checkpoint_behind
 from shardrec.config.ledger import Ledger, View
+from shardrec.config.text_file import read_text
 from shardrec.embedding.hardware import HOST, Hardware
 from shardrec.embedding.spec import Table
 from shardrec.embedding.state import TableState, rows_at_once
 from shardrec.embedding.tables import Tables
-from shardrec.errors import DataError, suggest
+from shardrec.errors import ConfigError, DataError, suggest
 from shardrec.models.model import Model, Origin
 from shardrec.training.initial_vectors import load_initial_vectors
 from shardrec.training.learner import Learner
@@ -168,10 +168,9 @@ class FineTuning:
     def _read_map(self, ours: Shapes, theirs: Shapes) -> dict[str, str]:
         path, renamed = self._map_path, dict[str, str]()
         try:
-            lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
-        except (OSError, UnicodeError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "It is not UTF-8 text"
-            raise self._train.error(f"{path}: {cause}.", "fine_tune_ckpt_var_map") from None
+            lines = read_text(path).splitlines()
+        except ConfigError as error:
+            raise self._train.error(f"{path}: {error}", "fine_tune_ckpt_var_map") from None
         for number, line in enumerate(lines, 1):
             if not (names := line.split()):
                 continue

@@ -60,8 +60,6 @@ class Learner:
         assignment.check_patterns()
         self.averages = Averages(self.model.variables, assignment.decays(self.model.variables))
         self._max_norm: float = train.gradient_clipping_by_norm
-        if math.isnan(self._max_norm):
-            raise train.error("Set it to a number, or 0 for none.", "gradient_clipping_by_norm")
         self.precision = Precision(train, self.model)
         self._generators = [torch.default_generator]
         if hardware.device.type == "cuda":

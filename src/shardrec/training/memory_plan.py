@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import torch
 from rich.filesize import decimal
 
 from shardrec.artifacts.checkpoint import Checkpoint
+from shardrec.embedding.array_file import nearest_existing
 from shardrec.embedding.growth import MAX_WAITING
 from shardrec.embedding.ownership import is_sharded
 from shardrec.embedding.row_map import map_bytes
@@ -128,7 +128,7 @@ def plan_memory(
             own.update({name: round(count / shares) for name, count in rows._asdict().items()})
         of_map, of_records = host, host if settings.rows_on_host else device
         if folder := store.tables[0].folder:
-            on_disk = Need(_free_on_disk(folder) // local_ranks)
+            on_disk = Need(shutil.disk_usage(nearest_existing(folder)).free // local_ranks)
             of_map = of_records = plan.needs.setdefault(f"disk in {folder}", on_disk)
         waiting = map_bytes(min(own["waiting"], MAX_WAITING), 2) * bool(own["waiting"])
         ages = int(store.tables[0].growth is not None)
@@ -159,11 +159,6 @@ def _with_first_rows(
             likely = max(first or min(vectors[table], table.buckets), likely)
             counts[table] = Expected(max(first, 0 if may_stop else least), likely, waiting)
     return counts
-
-
-def _free_on_disk(folder: str) -> int:
-    path = Path(folder).absolute()
-    return shutil.disk_usage(next(it for it in (path, *path.parents) if it.exists())).free
 
 
 def require_room(

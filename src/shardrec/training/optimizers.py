@@ -1,6 +1,5 @@
 """The config's optimizers, and which variables each one trains."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from torch import Tensor
 from shardrec.config.checked import number
 from shardrec.config.ledger import View
 from shardrec.embedding.optimizers import Adagrad, Adam, Ftrl, Momentum, Optimizer, RmsProp
+from shardrec.training.patterns import searcher
 from shardrec.training.schedules import build_schedule
 
 
@@ -89,15 +89,14 @@ class Assignment:
         for later in choices[1:]:
             later.dismiss("As in EasyRec, only that of the first optimizer counts.", field)
         try:
-            self._frozen = [re.compile(pattern) for pattern in train.freeze_gradient]
-        except re.error as error:
-            cause = f"{error.pattern!r} is not a regular expression: {error}."
-            raise train.error(cause, "freeze_gradient") from None
+            self._frozen = {pattern: searcher(pattern) for pattern in train.freeze_gradient}
+        except ValueError as error:
+            raise train.error(str(error), "freeze_gradient") from None
         self._unmatched = set(self._frozen)
 
     def optimizer_of(self, name: str) -> Optimizer | None:
         # TensorFlow's names end in ":0", and a pattern may count on that.
-        if matching := {pattern for pattern in self._frozen if pattern.search(f"{name}:0")}:
+        if matching := {it for it, search in self._frozen.items() if search(f"{name}:0")}:
             self._unmatched -= matching
             return None
         if not (name.startswith("input_layer") or "/embedding_weights" in name):
@@ -122,4 +121,4 @@ class Assignment:
         """Once every variable is assigned: report the patterns that froze nothing."""
         for pattern in self._frozen:
             if pattern in self._unmatched:
-                self._train.remark(f'"{pattern.pattern}" matches no variable.', "freeze_gradient")
+                self._train.remark(f'"{pattern}" matches no variable.', "freeze_gradient")

@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import whole_number
 from shardrec.layers.dense import MLP, Dense
 from shardrec.layers.group import Group
 from shardrec.models.context import Context, Network
 from shardrec.models.objectives import ranking_head
+from shardrec.models.placement import MAX_EMBEDDING_DIM
 
 
 class Summed(nn.Module):
@@ -43,7 +45,7 @@ class DeepFM(nn.Module):
 
 def build(context: Context) -> Network:
     settings, groups, head = context.settings, context.groups, ranking_head(context.root)
-    groups.wide_width = settings.wide_output_dim
+    groups.wide_width = whole_number(settings, "wide_output_dim", most=MAX_EMBEDDING_DIM)
     multiplied = "fm" if "fm" in groups else "deep"
     readers = [groups.read(name) for name in dict.fromkeys(["wide", "deep", multiplied])]
     why = "DeepFM multiplies these features pairwise"

@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from shardrec.config.checked import whole_number
 from shardrec.layers.dense import MLP
 from shardrec.layers.group import Group
 from shardrec.models.context import Context, Network
 from shardrec.models.objectives import ranking_head
+from shardrec.models.placement import MAX_EMBEDDING_DIM
 
 
 class WideAndDeep(nn.Module):
@@ -31,7 +33,9 @@ def build(context: Context) -> Network:
         settings.dismiss(
             "without final_dnn the wide part has a column per logit", "wide_output_dim"
         )
-    groups.wide_width = settings.wide_output_dim if has_final else head.width
+    groups.wide_width = head.width
+    if has_final:
+        groups.wide_width = whole_number(settings, "wide_output_dim", most=MAX_EMBEDDING_DIM)
     wide, deep = groups.read("wide"), groups.read("deep")
     width = groups.require_one_width("wide", wide, "WideAndDeep adds these features up")
     hidden = context.dnn(settings.require("dnn"), deep.width, "deep_feature")
