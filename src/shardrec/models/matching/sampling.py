@@ -23,6 +23,7 @@ from shardrec.sources.hive.table import table_or_files
 
 FROM_DATA = "negative_sampler_from_data"
 MAX_SAMPLES = 1_000_000
+MAX_HARD_SAMPLES = 10_000
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def read_sampling(context: Context, network: Network) -> Sampling | None:
         count,
         eval_count,
         files,
-        whole_number(config, "num_hard_sample", most=10_000) if files.hard_edges else 0,
+        whole_number(config, "num_hard_sample", most=MAX_HARD_SAMPLES) if files.hard_edges else 0,
         is_uniform=kind.endswith("in_memory"),
     )
 

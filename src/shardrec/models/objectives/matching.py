@@ -26,7 +26,7 @@ _COSINE_LOSSES = {
     _MINING: "softmax_loss",
 }
 _COSINE = readouts.Readout({"similarity": readouts.BINARY.scores["logit"]}, readouts.BINARY.scores)
-_MOST_MINED = 65_536
+MAX_MINED = 65_536
 
 
 class Objective(NamedTuple):
@@ -153,7 +153,7 @@ def _mining(config: View, name: str, weight: float, label: str) -> Mining:
         name,
         weight,
         label,
-        whole_number(config, "num_negative_samples", most=_MOST_MINED),
+        whole_number(config, "num_negative_samples", most=MAX_MINED),
         number(config, "margin"),
         number(config, "gamma", above=0),
         number(config, "coefficient_of_support_vector"),

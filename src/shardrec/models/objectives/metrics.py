@@ -11,7 +11,7 @@ from shardrec.heads.metrics.scoreboard import Measure, Metric
 from shardrec.heads.readouts import Score
 from shardrec.models.objectives.context import HeadContext
 
-_MOST_THRESHOLDS = 10_000_000
+MAX_THRESHOLDS = 10_000_000
 _GROUP_FIELDS = {"gauc": "uid_field", "session_auc": "session_id_field"}
 _ERRORS = {
     "mean_absolute_error": partial(means.Mean, means.absolute_error),
@@ -53,7 +53,7 @@ def _measures(
     context: HeadContext, kind: str, params: View, scores: Collection[Score]
 ) -> list[Measure]:
     if kind == "auc":
-        count = whole_number(params, "num_thresholds", least=2, most=_MOST_THRESHOLDS)
+        count = whole_number(params, "num_thresholds", least=2, most=MAX_THRESHOLDS)
         return [
             Measure("auc", partial(thresholds.ThresholdAuc, count), "probability"),
             Measure("auc_exact", exact.ExactAuc, "probability"),
