@@ -36,6 +36,15 @@ def test_a_resumed_run_adds_to_the_curve(tmp_path):
     assert read(tmp_path) == {"loss": [(1, 0.5), (2, 1), (3, 1.5)]}
 
 
+def test_a_resumed_run_replaces_the_steps_after_its_checkpoint(tmp_path):
+    for steps, loss in ((1, 2, 3), 1), ((2, 3, 4), 2):
+        log = EventLog(tmp_path)
+        for step in steps:
+            log.scalars(step, {"loss": loss})
+        log.close()
+    assert read(tmp_path) == {"loss": [(1, 1), (2, 2), (3, 2), (4, 2)]}
+
+
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(RetryableError, match=r"file/logs/events.*cannot be written"):

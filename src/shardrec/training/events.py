@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from shardrec.errors import RetryableError
 from shardrec.kernels.checksum import masked_crc32c
@@ -34,12 +34,18 @@ class EventLog(NoEvents):
         # TensorBoard reads a folder's files in the order of their names.
         seconds, nanoseconds = divmod(time.time_ns(), 10**9)
         self._path = Path(folder, f"events.out.tfevents.{seconds}.{nanoseconds:09}.{os.getpid()}")
+        self._has_started = False
         with self._writing():
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._path.open("xb")
         self._write(Event(wall_time=time.time(), file_version="brain.Event:2"))
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
+        if not self._has_started:
+            # TensorBoard then drops what a killed run wrote from this step on.
+            start = SessionLog(status=SessionLog.START)
+            self._write(Event(wall_time=time.time(), step=step, session_log=start))
+            self._has_started = True
         event = Event(wall_time=time.time(), step=step)
         for tag, value in values.items():
             event.summary.value.add(tag=tag, simple_value=float(value))
