@@ -25,7 +25,7 @@ import shardrec
 from shardrec.kernels.als import Rows
 from shardrec.kernels.threads import Sharding
 from shardrec.retrieval.ids import Lists
-from shardrec.retrieval.metrics import list_metrics
+from shardrec.retrieval.metrics import ListMetrics
 from shardrec.retrieval.search import exact_top
 from shardrec.retrieval.vectors import UserVectors
 from shardrec.retrieval.wals import Factorization, Side, Wals
@@ -92,7 +92,9 @@ def fit_theirs(matrix: Lists, python: str, seed: int, threads: int, **settings: 
 def ndcg(fit: Fit, matrix: Lists, wanted: np.ndarray) -> float:
     users, items, _ = fit
     ranked = exact_top(items, UserVectors(users), 10, matrix, np.ones(len(items), bool)).items
-    return list_metrics(ranked, Lists(np.arange(len(wanted) + 1), wanted), len(items))["ndcg"]
+    metrics = ListMetrics(np.ones(len(items), bool))
+    metrics.add(ranked, Lists(np.arange(len(wanted) + 1), wanted))
+    return metrics.result()["ndcg"]
 
 
 def quality(args: argparse.Namespace) -> None:

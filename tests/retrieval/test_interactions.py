@@ -51,6 +51,22 @@ def test_a_split_by_time_keeps_nothing_from_the_cut_on(tmp_path, cut):
     assert to_find(seen) == [("a", [None]), ("b", [None, 7]), (None, [None])]
 
 
+@pytest.mark.parametrize(
+    ("time_format", "times", "cut"),
+    [
+        ("%Y%m%d", ["20240130", "20240131", "20240201"], "20240201"),
+        ("%d/%m/%Y", ["30/01/2024", "31/01/2024", "01/02/2024"], "01/02/2024"),
+        ("%d/%m/%Y", ["30/01/2024", "31/01/2024", "01/02/2024"], "2024-02-01"),
+        ("ms", ["1000", "2000", "3000"], "2500"),
+    ],
+)
+def test_the_cut_may_be_written_as_the_times_are(tmp_path, time_format, times, cut):
+    edits = {"data_config.input_fields[2].time_format": time_format, "retrieval.holdout_from": cut}
+    rows = [("a", item, time, 1) for item, time in enumerate(times)]
+    config = wals_config(tmp_path, rows, BY_TIME | TEXT_TIME | edits)
+    assert histories(interactions_of(config)) == {"a": [0, 1]}
+
+
 def test_dates_are_ordered_as_times_and_not_as_text(tmp_path):
     times = ["2024-01-02T01:00:00+09:00", "2024-01-01T20:00:00Z", "2024-01-03T00:00:00Z"]
     rows = [("a", item, time, 1) for item, time in enumerate(times)]

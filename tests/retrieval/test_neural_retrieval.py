@@ -84,6 +84,33 @@ def test_a_resumed_run_ends_as_an_unbroken_one(name, step):
     assert stored("model") == stored("whole") and resumed.metrics == whole.metrics
 
 
+def test_users_are_encoded_and_judged_alike_in_small_parts(monkeypatch):
+    whole = shardrec.train(example("two_tower", model_dir="whole"), threads=1).metrics
+    monkeypatch.setattr("shardrec.retrieval.encoders._ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("shardrec.retrieval.metrics._ENTRIES_AT_ONCE", 11)
+    assert shardrec.train(example("two_tower"), threads=1).metrics == pytest.approx(whole)
+    found, expected = (
+        shardrec.load(name).recommender.catalogue.user_vectors.vectors
+        for name in ("model", "whole")
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_sasrecs_graph_gives_the_vectors_of_its_catalogue(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    pytest.importorskip("onnxscript")
+    runtime = pytest.importorskip("onnxruntime")
+    small_table = {"feature_config.features[0].hash_bucket_size": 1000}
+    shardrec.train(example("sasrec", small_table), threads=1)
+    shardrec.export("model", "out", format="onnx", threads=1)
+    exported = shardrec.load("out", threads=1)
+    catalogue = exported.recommender.catalogue
+    session = runtime.InferenceSession("out/model.onnx", providers=["CPUExecutionProvider"])
+    inputs = exported.onnx_inputs({"movieId": catalogue.items.ids.to_pylist()})
+    (found,) = session.run(["item_tower_emb"], inputs)
+    np.testing.assert_allclose(found, catalogue.item_vectors, atol=1e-6)
+
+
 def test_a_run_is_not_resumed_on_other_rows():
     shardrec.train(example("sasrec"), threads=1)
     write_events(last=11)

@@ -12,7 +12,7 @@ from shardrec.retrieval import search
 from shardrec.retrieval.catalogue import Catalogue
 from shardrec.retrieval.ids import Lists, Vocabulary
 from shardrec.retrieval.index import Index, with_index
-from shardrec.retrieval.metrics import list_metrics
+from shardrec.retrieval.metrics import ListMetrics
 from shardrec.retrieval.search import exact_top
 from shardrec.retrieval.vectors import UserVectors
 
@@ -40,7 +40,10 @@ def test_metrics_match_values_worked_by_hand():
     ranked = np.array([[4, 1, 2], [0, 1, -1], [3, -1, -1]])
     wanted = Lists.of([[1, 2, 7, 8], [-1], [3]])
     second = 1 / math.log2(3)
-    assert list_metrics(ranked, wanted, 10) == pytest.approx(
+    metrics = ListMetrics(np.ones(10, bool))
+    for some in np.array([0, 1]), np.array([2]):
+        metrics.add(ranked[some], wanted.take(some))
+    assert metrics.result() == pytest.approx(
         {
             "recall": (2 / 4 + 0 + 1) / 3,
             "ndcg": ((second + 0.5) / (1 + second + 0.5) + 0 + 1) / 3,

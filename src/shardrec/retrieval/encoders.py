@@ -1,6 +1,6 @@
 """Neural models as `Encoder`s: the vectors of users and of items, each from its own columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,15 +45,21 @@ def history_of(model: Model, user_columns: Sequence[str]) -> History | None:
     return History(name, whole_number(config, "max_len", most=10_000))
 
 
-@torch.no_grad()
-def _encoded(tower: Part, table: pa.RecordBatch) -> Iterator[Encoded]:
+def _parts(table: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     for start in range(0, max(len(table), 1), _ROWS_AT_ONCE):
-        rows = tower.plan.transform(
-            table.slice(start, _ROWS_AT_ONCE),
-            labelled=False,
-            locate=lambda row, first=start + 1: f"row {first + row}",  # type: ignore[misc]
-        )
-        yield tower.read(rows)[0]
+        yield table.slice(start, _ROWS_AT_ONCE)
+
+
+@torch.no_grad()
+def _encoded(tower: Part, parts: Iterable[pa.RecordBatch]) -> Iterator[Encoded]:
+    first = 1
+
+    def locate(row: int) -> str:
+        return f"row {first + row}"
+
+    for part in parts:
+        yield tower.read(tower.plan.transform(part, labelled=False, locate=locate))[0]
+        first += len(part)
 
 
 class Towers:
@@ -87,7 +93,8 @@ class Towers:
             )
 
     def item_vectors(self, features: pa.RecordBatch) -> np.ndarray:
-        return torch.cat([part.vectors for part in _encoded(self.item, features)]).cpu().numpy()
+        parts = _encoded(self.item, _parts(features))
+        return torch.cat([part.vectors for part in parts]).cpu().numpy()
 
 
 class _TowerEncoder:
@@ -98,13 +105,20 @@ class _TowerEncoder:
     def items(self, features: pa.RecordBatch) -> np.ndarray:
         return self._towers.item_vectors(features)
 
+    def _with_histories(self, features: pa.RecordBatch, recent: Lists) -> Iterator[pa.RecordBatch]:
+        """A part at a time: as text, all users' histories may be more than one column holds."""
+        if (history := self._towers.history) is None:
+            yield from _parts(features)
+            return
+        spans = latest(recent, history.most)
+        for start in range(0, max(recent.size, 1), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            columns = {name: features[name][some] for name in self.user_columns}
+            columns[history.column] = id_lists(self._items, recent, spans.take(some))
+            yield self._towers.joins.filled(pa.record_batch(columns), self._towers.from_history)
+
     def users(self, features: pa.RecordBatch, recent: Lists) -> UserVectors:
-        if history := self._towers.history:
-            ids = id_lists(self._items, recent, latest(recent, history.most))
-            columns = {name: features[name] for name in self.user_columns}
-            features = pa.record_batch(columns | {history.column: ids})
-            features = self._towers.joins.filled(features, self._towers.from_history)
-        parts = list(_encoded(self._towers.user, features))
+        parts = list(_encoded(self._towers.user, self._with_histories(features, recent)))
         counts = [part.counts.cpu().numpy() for part in parts if part.counts is not None]
         vectors = torch.cat([part.vectors for part in parts]).cpu().numpy()
         return UserVectors(vectors, np.concatenate(counts) if counts else None)

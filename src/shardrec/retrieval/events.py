@@ -61,7 +61,10 @@ def read_events(
         users.append(as_ids(table[task.user]))
         items.append(as_ids(table[task.item]))
         count = len(table)
-        times.append(_times(window, task.layout.fields[time]) if time else np.zeros(count, np.int8))
+        if time:
+            times.append(as_times(table[time], task.layout.fields[time], window.locate))
+        else:
+            times.append(np.zeros(count, np.int8))
         weights.append(_weights(window, weight) if weight else np.ones(count, np.float32))
     if not users:
         raise DataError(f"{path}: there are no rows. Check the path.")
@@ -73,17 +76,12 @@ def read_events(
     )
 
 
-def _times(window: Window, field: Field) -> np.ndarray:
-    column, faults = window.table[field.name], dict[int, str]()
+def as_times(column: pa.Array, field: Field, locate: Locate) -> np.ndarray:
+    """Numbers that sort as the field's times do. Dates become seconds since 1970."""
     if field.time_format:
-        column = pa.array(to_seconds(column, field.time_format, faults))
-    if faults:
-        raise DataError(f"{window.locate(min(faults))}: {faults[min(faults)]}")
-    return as_times(column, window.locate)
-
-
-def as_times(column: pa.Array, locate: Locate) -> np.ndarray:
-    """Numbers that sort as the times do. Dates become seconds since 1970."""
+        column = pa.array(to_seconds(column, field.time_format, faults := dict[int, str]()))
+        if faults:
+            raise DataError(f"{locate(min(faults))}: {faults[min(faults)]}")
     if not pa.types.is_string(column.type):
         times = column.to_numpy()
     elif (parsed := _parsed(column)) is not None:

@@ -138,7 +138,8 @@ def _held_rows(task: Task, events: Events, users: np.ndarray, order: np.ndarray)
         return np.zeros(len(users), bool)
     if task.holdout == "BY_TIME":
         if task.holdout_from:
-            cut = as_times(pa.array([task.holdout_from]), lambda _: "holdout_from")[0]
+            given, field = pa.array([task.holdout_from]), task.layout.fields[task.time]
+            cut = as_times(given, field, lambda _: "retrieval.holdout_from")[0]
         else:
             cut = np.quantile(times, 1 - task.holdout_share, method="higher")
         return times >= cut
