@@ -1,5 +1,7 @@
 """Keras's GRU and LSTM, with its layout of the weights."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 
@@ -38,5 +40,9 @@ class LSTM(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         kernels = [self.kernel.T.contiguous(), self.recurrent_kernel.T.contiguous()]
         weights = [*kernels, self.bias, torch.zeros_like(self.bias)]
+        x, device = x.float(), x.device.type
         state = [x.new_zeros(1, x.shape[0], len(self.recurrent_kernel))] * 2
-        return torch.lstm(x, state, weights, True, 1, 0.0, self.training, False, True)[0]
+        # oneDNN's LSTM has no bf16 form on a processor that lacks the instructions.
+        is_cast = torch.is_autocast_enabled(device)
+        with torch.autocast(device, enabled=False) if is_cast else nullcontext():
+            return torch.lstm(x, state, weights, True, 1, 0.0, self.training, False, True)[0]

@@ -156,6 +156,16 @@ class BehaviourTransformer(nn.Module):
         return self.transformer.encode_step(tokens, self.output_step)
 
 
+def rows_of(table: Tensor, ids: Tensor) -> Tensor:
+    """The rows of a dense table, for ids that a config's formula may have made."""
+    try:
+        return nn.functional.embedding(ids.long(), table)
+    except IndexError:
+        found = f"It gets ids from {int(ids.min())} to {int(ids.max())}"
+        way_out = "Clip the ids, or give it more rows"
+        raise IndexError(f"{found}, and its table has 0 to {len(table) - 1}. {way_out}") from None
+
+
 class WordEmbedding(nn.Module):
     """A learned row for each word, scaled, plus fixed sines and cosines of its position."""
 
@@ -170,7 +180,7 @@ class WordEmbedding(nn.Module):
         self.register_buffer("waves", waves.float(), persistent=False)
 
     def forward(self, ids: Tensor) -> Tensor:
-        rows = nn.functional.embedding(ids, self.embeddings)
+        rows = rows_of(self.embeddings, ids)
         return self.waves[: ids.shape[1]].add(rows, alpha=rows.shape[-1] ** 0.5)
 
 
@@ -191,7 +201,7 @@ class WordTransformer(nn.Module):
 
     def forward(self, ids: Tensor, mask: Tensor | None = None) -> Tensor:
         kept = slice(self.steps)
-        values = self.dropout(self.embedding(ids[:, kept].long()))
+        values = self.dropout(self.embedding(ids[:, kept]))
         tokens = Tokens(values, None if mask is None else mask[:, kept].bool())
         if self.all_steps:
             return self.transformer(tokens).values

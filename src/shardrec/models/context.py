@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import nn
 
+from shardrec.config.checked import number
 from shardrec.config.ledger import View
 from shardrec.embedding.tables import Lookup
 from shardrec.features import FeaturePlan
@@ -13,7 +14,7 @@ from shardrec.heads.base import Head
 from shardrec.layers.dense import MLP, Dense
 from shardrec.layers.extras import penalised
 from shardrec.layers.naming import named
-from shardrec.models.dense import build_dnn
+from shardrec.models.dense import MAX_LAYER_WEIGHTS, build_dnn
 from shardrec.models.groups import Groups
 
 
@@ -55,8 +56,8 @@ def _kernel_penalty(settings: View) -> float:
     known = settings.raw.DESCRIPTOR.fields_by_name
     if "dense_regularization" in known and settings.has("dense_regularization"):
         settings.dismiss("dense_regularization is set, and replaces it", "l2_regularization")
-        return settings.dense_regularization
-    return settings.l2_regularization if "l2_regularization" in known else 0.0
+        return number(settings, "dense_regularization", least=0)
+    return number(settings, "l2_regularization", least=0) if "l2_regularization" in known else 0.0
 
 
 class Context:
@@ -72,6 +73,11 @@ class Context:
         return build_dnn(config, in_width, name, self.l2, bare_last)
 
     def dense(self, in_width: int, width: int, name: str, penalty: bool = True) -> Dense:
+        if in_width * width > MAX_LAYER_WEIGHTS:
+            raise self.settings.error(
+                f'The layer "{name}" would have {in_width:,} x {width:,} weights, and the most is'
+                f" {MAX_LAYER_WEIGHTS:,}. Make it, or the one before it, narrower."
+            )
         return penalised(named(Dense(in_width, width), name), self.l2 if penalty else 0.0)
 
     def top(

@@ -7,12 +7,13 @@ from itertools import accumulate
 from torch import nn
 
 from shardrec.config import expand_names
+from shardrec.config.checked import number
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.features import Feature, FeaturePlan
 from shardrec.layers.naming import named
 from shardrec.layers.variational_dropout import VariationalDropout
-from shardrec.models.placement import Placement
+from shardrec.models.placement import MAX_EMBEDDING_DIM, Placement
 from shardrec.models.pooling import build_attended, build_combiner
 from shardrec.models.readers import (
     GroupReader,
@@ -135,10 +136,16 @@ class Groups:
     def _wide_width(self, config: View) -> int | None:
         if config.wide_deep == "DEEP":
             return None
-        if config.wide_deep == "WIDE" and self.wide_width:
-            return self.wide_width
-        choices = "WIDE or DEEP" if self.wide_width else "DEEP, since the model has no wide part"
-        raise config.error(f"Set it to {choices}.", "wide_deep")
+        if self.wide_width is None:
+            raise config.error("Set it to DEEP, since the model has no wide part.", "wide_deep")
+        if config.wide_deep != "WIDE":
+            raise config.error("Set it to WIDE or DEEP.", "wide_deep")
+        if not 0 < self.wide_width <= MAX_EMBEDDING_DIM:
+            raise config.error(
+                f"Its tables would be {self.wide_width:,} wide. That is the model's wide_output_dim"
+                f" or num_class: set it from 1 to {MAX_EMBEDDING_DIM:,}."
+            )
+        return self.wide_width
 
     def _new_scope(self, name: str) -> str:
         self._scopes[name] += 1
@@ -214,6 +221,6 @@ class Groups:
         if (config := self._model.get("variational_dropout")) is None:
             return None
         spans = [1] * sum(widths) if config.embedding_wise_variational_dropout else widths
-        dropout = VariationalDropout(spans, config.regularization_lambda)
+        dropout = VariationalDropout(spans, number(config, "regularization_lambda", least=0))
         named(dropout.logit_p, "logit_p" if group == "all" else f"logit_p_{group}")
         return dropout

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
+from shardrec.config.checked import number
 from shardrec.config.ledger import View
 from shardrec.embedding.spec import Column, Growth, Initializer, Numbers, Output, Table
 from shardrec.features import Feature, FeaturePlan, NumberFeature
@@ -29,9 +30,10 @@ def _initializer(config: View, buckets: int, width: int) -> Initializer:
         rows = _NOMINAL_ROWS if buckets == MAX_BUCKETS else buckets
         deviation = math.sqrt(2 / (rows + width)) / TRUNCATED_DEVIATION
         return Initializer("truncated_normal", 0.0, deviation)
+    spread = number(settings, "mean"), number(settings, "stddev", least=0)
     if kind == "truncated_normal_initializer":
-        return Initializer("truncated_normal", settings.mean, settings.stddev)
-    return Initializer("normal", settings.mean, settings.stddev)
+        return Initializer("truncated_normal", *spread)
+    return Initializer("normal", *spread)
 
 
 class Placement:
@@ -39,7 +41,7 @@ class Placement:
 
     def __init__(self, plan: FeaturePlan, model: View) -> None:
         self.outputs: list[Output] = []
-        self.penalty: float = model.embedding_regularization
+        self.penalty = number(model, "embedding_regularization", least=0)
         self._plan, self._model = plan, model
         self._tables: dict[str, Table] = {}
         sharers = defaultdict(list)

@@ -2,15 +2,17 @@
 
 from torch import nn
 
+from shardrec.config.checked import whole_number
 from shardrec.config.ledger import Ledger, View
 from shardrec.config.schema import DNN
 from shardrec.layers.dense import MLP, Dense
 from shardrec.layers.extras import penalised
 from shardrec.layers.naming import named, numbered
 from shardrec.layers.sequence import AttentionPooling, Convolution, TargetAttention, TextCNN
-from shardrec.models.dense import build_activation, build_dnn, build_mlp
+from shardrec.models.dense import MAX_LAYER_WEIGHTS, build_activation, build_dnn, build_mlp
 from shardrec.models.readers import HistoryReader, Pooled
 
+_MOST_PADDED_STEPS = 100_000
 _DEFAULT_SCORER = DNN(hidden_units=[128, 64, 32, 1])
 
 
@@ -18,7 +20,11 @@ def build_text_cnn(config: View, in_width: int, name: str) -> TextCNN:
     sizes, filters = config.require("filter_sizes"), config.require("num_filters")
     if len(sizes) != len(filters) or 0 in sizes + filters:
         raise config.error("Give one positive count for each positive filter size.", "num_filters")
-    if 0 < config.pad_sequence_length < max(sizes):
+    if max(sizes) * in_width * sum(filters) > MAX_LAYER_WEIGHTS:
+        cause = f"The filters would have over {MAX_LAYER_WEIGHTS:,} weights."
+        raise config.error(f"{cause} Lower this, or filter_sizes.", "num_filters")
+    steps = whole_number(config, "pad_sequence_length", least=0, most=_MOST_PADDED_STEPS)
+    if 0 < steps < max(sizes):
         cause = f"It is shorter than the longest filter. Set {max(sizes)} or more."
         raise config.error(cause, "pad_sequence_length")
     convolutions = [
@@ -30,7 +36,7 @@ def build_text_cnn(config: View, in_width: int, name: str) -> TextCNN:
     if config.activation.lower() == "dice":
         raise config.error("A convolution takes an activation with no weights.", "activation")
     nonlinear = build_activation(config, "activation", width, by_keras=True)
-    return named(TextCNN(convolutions, nonlinear, config.pad_sequence_length, mlp), name)
+    return named(TextCNN(convolutions, nonlinear, steps, mlp), name)
 
 
 def build_combiner(feature: View, width: int, column: str, l2: float) -> AttentionPooling | TextCNN:

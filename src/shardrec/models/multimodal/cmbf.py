@@ -48,13 +48,28 @@ class NumbersAsTokens(nn.Module):
         return x.mT * self.img_map_matrix
 
 
+def _blank_cut_off(tokens: Tokens) -> Tokens:
+    """The same result of layer norms, but its tokens that are all zeros pass no gradient back.
+
+    While the biases are still 0, a row with an empty image or text stays 0 through every layer.
+    Each norm would multiply its gradient by a million, so one such row would end the run.
+    """
+    if not tokens.values.requires_grad:
+        return tokens
+    return Tokens(tokens.values * tokens.values.detach().any(-1, keepdim=True), tokens.mask)
+
+
+def _encoded(transformer: Transformer, tokens: Tokens) -> Tokens:
+    return _blank_cut_off(transformer(tokens)) if transformer.layers else tokens
+
+
 class ImageTower(nn.Module):
     def __init__(self, to_tokens: nn.Module, transformer: Transformer, width: int) -> None:
         super().__init__()
         self.to_tokens, self.transformer, self.width = to_tokens, transformer, width
 
     def forward(self, image: Tensor) -> Tokens:
-        return self.transformer(Tokens(self.to_tokens(image)))
+        return _encoded(self.transformer, Tokens(self.to_tokens(image)))
 
 
 class TextTower(nn.Module):
@@ -75,7 +90,7 @@ class TextTower(nn.Module):
         """The encoded tokens, and the runs that they were joined from."""
         runs = [] if inputs.general is None else [Tokens(self.general(inputs.general))]
         runs += embed_texts(self.texts, inputs.texts)
-        return self.transformer(join_tokens(runs)), runs
+        return _encoded(self.transformer, join_tokens(runs)), runs
 
 
 def _pooled(tokens: Tokens, runs: Sequence[Tokens]) -> list[Tensor]:
@@ -105,7 +120,7 @@ class CMBF(nn.Module):
         image: Tokens | None = None if self.image is None else self.image(inputs.image)
         text, runs = (None, []) if self.text is None else self.text(inputs)
         for to_image, to_text in zip(self.to_image, self.to_text, strict=True):
-            image, text = to_image(image, text), to_text(text, image)
+            image, text = map(_blank_cut_off, (to_image(image, text), to_text(text, image)))
         parts = [] if image is None else [image.values.mean(1)]
         return torch.cat(parts if text is None else parts + _pooled(text, runs), dim=1)
 

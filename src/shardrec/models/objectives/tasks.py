@@ -17,6 +17,7 @@ from shardrec.models.objectives.distillation import distillation
 from shardrec.models.objectives.losses import choose_loss, rescaled
 from shardrec.models.objectives.metrics import build_measures
 
+MAX_CLASSES = 2**24
 _ORDER = "ORDER_CALIBRATE_LOSS"
 _RATE = "negative_downsampling_rate"
 _SHARED_NAMES = {
@@ -147,7 +148,7 @@ def _terms(
     task_weight: float,
 ) -> tuple[int, Readout, list[Term]]:
     """A task's width, readout and terms: one for each entry of `losses`, else for `loss_type`."""
-    width = whole_number(task, "num_class")
+    width = whole_number(task, "num_class", most=MAX_CLASSES)
     if entries:
         task.dismiss("The entries of losses take its place.", "loss_type")
     readout, terms = Readout({}, {}), []

@@ -26,6 +26,8 @@ class Noise(nn.Module):
 
 
 class DummyHead(Head):
+    summed = ("cross_ent",)
+
     def __init__(self, label: str) -> None:
         super().__init__()
         self.label, self.needs = label, Needs({label: None})

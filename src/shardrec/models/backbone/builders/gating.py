@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from shardrec.config.checked import chance, choice, whole_number
+from shardrec.config.checked import chance, choice, number, whole_number
 from shardrec.config.ledger import View
 from shardrec.layers.dense import DenseBlock
 from shardrec.layers.experts import MixtureOfExperts, mix
@@ -37,7 +37,7 @@ def _input_norm(settings: View, width: int) -> nn.Module:
 def _one_mask_block(site: Site, settings: View, width: int, guide: int) -> tuple[MaskBlock, int]:
     if settings.has("reduction_factor"):
         settings.dismiss("reduction_factor is set, and is used instead", "aggregation_size")
-        hidden = int(guide * settings.reduction_factor)
+        hidden = int(guide * number(settings, "reduction_factor", above=0))
     elif (hidden := settings.get("aggregation_size")) is None:
         raise settings.error("Set reduction_factor or aggregation_size.")
     mask, output = nn.Sequential(), nn.Sequential()
@@ -77,7 +77,7 @@ def _highway(site: Site) -> nn.Module:
     for index in _count(settings, "num_layers"):
         gate = site.dense(width, width, f"gate_{index}")
         assert gate.bias is not None
-        nn.init.constant_(gate.bias, settings.init_gate_bias)
+        nn.init.constant_(gate.bias, number(settings, "init_gate_bias"))
         dense = site.numbered(site.dense(width, width), "dense")
         transform = DenseBlock(dense, None, activation, chance(settings, "dropout_rate"))
         layers.append(Highway(gate, transform))

@@ -14,6 +14,7 @@ from shardrec.layers.activations import ACTIVATIONS, activation
 from shardrec.layers.dense import Dense
 from shardrec.layers.initializers import parameter
 from shardrec.layers.normalization import MOMENTUM, BatchNorm, LayerNorm
+from shardrec.layers.transformer import rows_of
 from shardrec.models.backbone.site import REQUIRED, Builder, Site
 from shardrec.models.backbone.tf_functions import FUNCTIONS
 from shardrec.models.backbone.values import Apply, Value
@@ -64,7 +65,7 @@ class Embedding(nn.Module):
         self.embeddings = parameter(rows, width, initializer="random_uniform")
 
     def forward(self, ids: Tensor) -> Tensor:
-        return functional.embedding(ids.long(), self.embeddings)
+        return rows_of(self.embeddings, ids)
 
 
 def _embedding(site: Site) -> nn.Module:

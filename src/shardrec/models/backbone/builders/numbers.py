@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from shardrec.config.checked import choice, number
+from shardrec.config.checked import choice, number, whole_number
 from shardrec.config.ledger import View
 from shardrec.layers.field_interactions import FieldwiseDense
 from shardrec.layers.initializers import parameter
@@ -63,8 +63,8 @@ def _auto_dis(site: Site) -> nn.Module:
     bins, width = settings.require("num_bins"), settings.require("embedding_dim")
     site.check_size(features, bins, width)
     site.check_size(features, bins, bins)
-    temperature = _positive(settings, "temperature")
-    embedding = AutoDisEmbedding(features, bins, width, settings.keep_prob, temperature)
+    skip, temperature = number(settings, "keep_prob"), _positive(settings, "temperature")
+    embedding = AutoDisEmbedding(features, bins, width, skip, temperature)
     return nn.Sequential(embedding, _output_form(settings))
 
 
@@ -79,7 +79,7 @@ def _replicas(count: int, form: Apply, embedded: Tensor) -> Value:
 
 def _nary_dis(site: Site) -> nn.Module:
     settings, features = site.settings("nary_dis_embedding"), site.tensor(2).shape[1]
-    bases, count = settings.carries or [2, 9], settings.num_replicas
+    bases, count = settings.carries or [2, 9], whole_number(settings, "num_replicas")
     if not all(2 <= base <= MAX_BASE for base in bases):
         raise settings.error(f"Each is a number base, from 2 to {MAX_BASE}.", "carries")
     width = settings.require("embedding_dim") * count
@@ -89,7 +89,7 @@ def _nary_dis(site: Site) -> nn.Module:
         text = "Each listed tensor holds one feature. EasyRec's mix the rows of a batch."
         settings.remark(text, "output_tensor_list")
     pooling = choice(settings, "intra_ary_pooling", "sum", "mean")
-    embedding = DigitEmbedding(features, bases, width, settings.multiplier, pooling)
+    embedding = DigitEmbedding(features, bases, width, number(settings, "multiplier"), pooling)
     return nn.Sequential(embedding, Apply(partial(_replicas, count, _output_form(settings))))
 
 
