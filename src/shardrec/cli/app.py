@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, NoReturn, TextIO
 
 import typer
 
@@ -30,6 +30,11 @@ from shardrec.cli import (
 from shardrec.cli.processes import COMMAND_LINE, on_ranks
 from shardrec.cli.spelling import split_arguments
 from shardrec.errors import RETRYABLE_ERRNOS, RetryableError, ShardrecError
+
+_WAYS_ON = {
+    "train": " To go on, run the same command with --continue_train.",
+    "tune": " To go on, run the same command.",
+}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 app.command("init")(drafting.init)
@@ -90,11 +95,43 @@ class _Log(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM ends a command as Ctrl-C does, so that it clears away what it has half written."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
+def _discard(stream: TextIO) -> None:
+    """It takes no more, and Python must not fail to flush it at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _say(text: str, stream: TextIO) -> None:
+    try:
+        print(text, end="", file=stream, flush=True)
+    except OSError:  # The log may be on the very disk that is full.
+        _discard(stream)
+
+
 def _fail(message: str, status: int, arguments: Sequence[str]) -> NoReturn:
-    print(f"error: {message}", file=sys.stderr)
-    if {"--json", "--json=true", "--json=1"} & set(map(str.lower, arguments)):
-        print(json.dumps({"error": message}))
+    _say(f"error: {message}\n", sys.stderr)
+    wants_json = {"--json", "--json=true", "--json=1"} & set(map(str.lower, arguments))
+    _say(json.dumps({"error": message}) + "\n" if wants_json else "", sys.stdout)
     sys.exit(status)
+
+
+def _invoke(arguments: Sequence[str]) -> int:
+    """Not by typer's own `main`, which ends in silence on Ctrl-C, and with 1 on a broken pipe."""
+    root = typer.main.get_command(app)
+    flags, overrides = split_arguments(root, arguments)
+    try:
+        with root.make_context("shardrec", list(flags), obj=overrides) as context:
+            root.invoke(context)
+    except typer.Exit as end:
+        return end.exit_code
+    return 0
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -103,20 +140,20 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     logger, handler = logging.getLogger("shardrec"), _Log()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    on_termination = signal.signal(signal.SIGTERM, _terminate)
     try:
-        root = typer.main.get_command(app)
-        flags, overrides = split_arguments(root, arguments)
-        status = root(flags, prog_name="shardrec", standalone_mode=False, obj=overrides)
+        status = _invoke(arguments)
         sys.stdout.flush()
-        sys.exit(status or 0)
+        sys.exit(status)
     except ShardrecError as error:
         _fail(str(error), error.exit_status, arguments)
     except typer.TyperException as error:
         _fail(f"{error.format_message()}\n  --help lists the flags.", 2, arguments)
-    except (KeyboardInterrupt, typer.Abort):
-        _fail("Interrupted.", 128 + signal.SIGINT, arguments)
-    except BrokenPipeError:  # The reader has seen enough. Python must not flush to it at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt as error:
+        number = signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT
+        _fail(f"Interrupted.{_WAYS_ON.get(''.join(arguments[:1]), '')}", 128 + number, arguments)
+    except BrokenPipeError:  # The reader has seen enough.
+        _discard(sys.stdout)
         sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
         status = RetryableError.exit_status if error.errno in RETRYABLE_ERRNOS else 2
@@ -128,4 +165,5 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except MemoryError:
         _fail("Out of memory. Lower batch_size or the model's size.", 3, arguments)
     finally:
+        signal.signal(signal.SIGTERM, on_termination or signal.SIG_DFL)
         logger.removeHandler(handler)
