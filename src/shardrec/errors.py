@@ -11,7 +11,10 @@ from types import ModuleType
 
 __all__ = ["ConfigError", "DataError", "InputError", "RetryableError", "ShardrecError"]
 
-RETRYABLE_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENOMEM}
+RETRYABLE_ERRNOS = {
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.ENOMEM),
+    *(errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOLCK),
+}
 """An `OSError` with one of these is the surroundings' fault, and any other is the user's."""
 
 HIDDEN = "***"
@@ -59,6 +62,10 @@ class DataError(InputError):
     """A fault in a data file or a stored model. The message starts with the file."""
 
 
+class NewerFormatError(DataError):
+    """What is stored is not damaged, but comes from a later release."""
+
+
 class RetryableError(ShardrecError):
     """A fault of the surroundings, such as a full disk: the same call may work later."""
 
@@ -73,6 +80,12 @@ def in_config_file(path: str | PathLike[str]) -> Iterator[None]:
     except ConfigError as error:
         error.file = error.file or str(path)
         raise
+
+
+def require_known_format(where: object, version: int, newest: int) -> None:
+    if version > newest:
+        cause = f"has format version {version}, and this shardrec reads up to {newest}"
+        raise NewerFormatError(f"{where}: {cause}. Upgrade shardrec.")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -76,7 +76,7 @@ def test_a_full_disk_leaves_the_earlier_checkpoint_and_nothing_else(model, saved
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(checkpoint, "save_file", full)
+    monkeypatch.setattr(checkpoint, "write_tensors", full)
     model.tables.step = 5
     with pytest.raises(RetryableError, match="No space left"):
         ModelDir(saved.parents[1]).save(model, TrainingState(), keep=1)

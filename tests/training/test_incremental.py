@@ -3,6 +3,7 @@ import shutil
 import socket
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -134,6 +135,17 @@ def test_updates_of_another_run_or_format_are_not_applied(project):
     files()[12].write_bytes(json.dumps(about).encode() + b"\n" + body)
     follower = follower_at(10)
     assert not follower.poll() and "Upgrade shardrec" in follower.problem
+
+
+def test_keep_secs_deletes_the_old_updates_that_a_checkpoint_covers(project, monkeypatch):
+    hours = iter(range(1, 1000))
+    clock = SimpleNamespace(time_ns=lambda: next(hours) * 3600 * 10**9)
+    monkeypatch.setattr(update_folder, "time", clock)  # An hour passes between two updates.
+    project.train("run", EVERY_4 | {"incr_save_config.fs.keep_secs": 9000})
+    assert list(files()) == [16, 20, 24, 28, 30]
+    follower = follower_at(20)
+    assert follower.poll() and follower.problem is None
+    assert_scores_as(follower, "run")
 
 
 def test_updates_that_failed_are_made_up_for(project, monkeypatch):

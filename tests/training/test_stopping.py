@@ -1,6 +1,7 @@
 """Early stopping, the best model, the deadline, the stop file, and what follows a run's end."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,13 @@ def test_early_stopping_and_the_best_model_survive_breaks(project):
     assert project.train("broken", edits, continue_train=True).steps == whole.steps
     assert project.stored("broken") == project.stored("whole")
     assert project.stored("broken/best") == project.stored("whole/best")
+
+
+def test_a_best_model_that_was_saved_and_not_exported_is_exported_on_resuming(project):
+    project.train("run", BEST | {"num_steps": 10})
+    shutil.rmtree("run/export")
+    project.train("run", BEST | {"num_steps": 10}, continue_train=True)
+    assert shardrec.load("run/export/best").step == 10
 
 
 def test_all_options_together_resume_exactly(project):

@@ -24,7 +24,7 @@ from shardrec.artifacts.table_files import file_checksum
 from shardrec.config import parse_config
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.frozen import PRECISIONS, FrozenRows, FrozenStore
-from shardrec.errors import DataError, InputError, in_config_file
+from shardrec.errors import DataError, InputError, in_config_file, require_known_format
 from shardrec.models.model import Model, Origin
 
 FORMAT_VERSION = 1
@@ -72,11 +72,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
         if not file.is_file() or file.stat().st_size > _MAX_MANIFEST_BYTES:
             raise DamagedBundleError(file)
         manifest = json.loads(file.read_bytes())
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise DataError(
-                f"{path}: has format version {manifest['format_version']}, and this shardrec "
-                f"reads up to {FORMAT_VERSION}. Upgrade shardrec."
-            )
+        require_known_format(path, manifest["format_version"], FORMAT_VERSION)
         is_sound = manifest["checksum"] == manifest_checksum(manifest)
         if not (is_sound and DATA_FOLDER.fullmatch(manifest["data"])):
             raise DamagedBundleError(file)

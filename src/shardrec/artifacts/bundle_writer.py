@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from safetensors.numpy import save_file
-
 from shardrec.artifacts import bundle
 from shardrec.artifacts.bundle_tables import write_tables
 from shardrec.artifacts.checkpoint import CONFIG, dense_arrays, manifest_checksum
@@ -20,6 +18,7 @@ from shardrec.artifacts.onnx_graph import write_graph
 from shardrec.artifacts.replay import replay
 from shardrec.artifacts.side_table_files import write_side_tables
 from shardrec.artifacts.table_files import file_checksum
+from shardrec.artifacts.tensor_files import write_tensors
 from shardrec.config import to_text
 from shardrec.config.redaction import without_logins
 from shardrec.errors import InputError, hide_logins
@@ -62,8 +61,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
     (data / bundle.VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), "utf-8")
     (data / bundle.EXAMPLES).write_text(json.dumps(contents.examples), "utf-8")
     (data / bundle.STATISTICS).write_text(json.dumps(contents.statistics), "utf-8")
-    save_file(dense_arrays(model), data / bundle.DENSE)
-    (data / bundle.DENSE).chmod((data / CONFIG).stat().st_mode)  # A server may be another user.
+    write_tensors(data / bundle.DENSE, dense_arrays(model))
     tables = write_tables(data, model, contents.precision)
     for asset in contents.assets:
         (data / bundle.ASSETS).mkdir(exist_ok=True)

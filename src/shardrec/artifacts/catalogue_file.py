@@ -2,86 +2,91 @@
 
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from shardrec.artifacts.side_table_files import packed, unpacked
-from shardrec.errors import DataError, RetryableError
+from shardrec.artifacts.tensor_files import write_tensors
+from shardrec.errors import DataError, require_known_format
 from shardrec.retrieval.catalogue import Catalogue
 from shardrec.retrieval.ids import Lists, Vocabulary
 from shardrec.retrieval.interactions import HeldOut
 from shardrec.retrieval.vectors import UserVectors
-from shardrec.whole_files import replacing
+from shardrec.whole_files import replacing, writing
 
 FORMAT_VERSION = 1
 CATALOGUE = "catalogue.safetensors"
 _INDEXED = "items/indexed"
+_MALFORMED = (
+    *(FileNotFoundError, SafetensorError, pa.ArrowException, json.JSONDecodeError),
+    *(AttributeError, KeyError, TypeError),
+)
 
 Arrays = dict[str, np.ndarray]
-Built = TypeVar("Built")
 
 
 def write_catalogue(folder: Path, catalogue: Catalogue) -> None:
     """Add it to a folder or replace the one there, whole or not at all."""
     arrays = _arrays(catalogue)
-    about = {"format_version": FORMAT_VERSION, "checksums": _checksums(arrays)}
-    try:
-        with replacing(path := folder / CATALOGUE) as hidden:
-            save_file(arrays, hidden, {"shardrec": json.dumps(about)})
-            hidden.chmod(folder.stat().st_mode & 0o666)  # The library makes it private.
-    except (OSError, SafetensorError) as error:
-        raise RetryableError(
-            f"{path}: cannot be written: {error}\n  Free some space, then add --continue_train."
-        ) from None
+    checksums = {name: _checksum(array) for name, array in arrays.items()}
+    about = {"format_version": FORMAT_VERSION, "checksums": checksums}
+    with writing(path := folder / CATALOGUE), replacing(path) as hidden:
+        write_tensors(hidden, arrays, {"shardrec": json.dumps(about)})
 
 
 def read_catalogue(folder: Path) -> Catalogue:
-    return _read(folder, "", _catalogue)
-
-
-def read_indexed(folder: Path) -> pa.RecordBatch | None:
-    """`Catalogue.indexed` alone, if there is a catalogue."""
-    return _read(folder, _INDEXED, _indexed) if (folder / CATALOGUE).exists() else None
-
-
-def _read(folder: Path, prefix: str, build: Callable[[Arrays], Built]) -> Built:
     if not (path := folder / CATALOGUE).exists():
         raise DataError(
             f"{folder}: has no catalogue of items. Give its config a retrieval {{ }} block, and"
             " run `shardrec train --continue_train` to its end."
         )
+    with _reading(path):
+        return _catalogue(dict(_checked_arrays(path)))
+
+
+def read_indexed(folder: Path) -> pa.RecordBatch | None:
+    """`Catalogue.indexed` alone, if there is a catalogue."""
+    with _reading(path := folder / CATALOGUE):
+        return _indexed(dict(_checked_arrays(path, _INDEXED))) if path.exists() else None
+
+
+def verify_catalogue(path: Path) -> None:
+    """It holds one array in memory at a time."""
+    with _reading(path):
+        for _ in _checked_arrays(path):
+            pass
+
+
+def _checked_arrays(path: Path, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    with safe_open(path, "numpy") as file:
+        about = json.loads(file.metadata()["shardrec"])
+        require_known_format(path, about["format_version"], FORMAT_VERSION)
+        for name, checksum in about["checksums"].items():
+            if name.startswith(prefix):
+                if _checksum(array := file.get_tensor(name)) != checksum:
+                    raise _damaged(path)
+                yield name, array
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with safe_open(path, "numpy") as file:
-            about = json.loads(file.metadata()["shardrec"])
-            if about["format_version"] > FORMAT_VERSION:
-                raise DataError(
-                    f"{path}: has format version {about['format_version']}, and this shardrec"
-                    f" reads up to {FORMAT_VERSION}. Upgrade shardrec."
-                )
-            wanted = {n: crc for n, crc in about["checksums"].items() if n.startswith(prefix)}
-            arrays = {name: file.get_tensor(name) for name in wanted}
-        if _checksums(arrays) == wanted:
-            return build(arrays)
-    except (
-        SafetensorError,
-        pa.ArrowException,
-        AttributeError,
-        json.JSONDecodeError,
-        KeyError,
-        TypeError,
-    ):
-        pass
-    raise DataError(f"{path}: is damaged. Restore it, or train again.")
+        yield
+    except _MALFORMED:
+        raise _damaged(path) from None
 
 
-def _checksums(arrays: Arrays) -> dict[str, int]:
-    return {name: zlib.crc32(array.ravel().view(np.uint8).data) for name, array in arrays.items()}
+def _damaged(path: Path) -> DataError:
+    return DataError(f"{path}: is damaged. Restore it, or train again.")
+
+
+def _checksum(array: np.ndarray) -> int:
+    return zlib.crc32(array.ravel().view(np.uint8).data)
 
 
 def _arrays(catalogue: Catalogue) -> Arrays:

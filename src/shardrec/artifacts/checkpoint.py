@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
-from shardrec.artifacts.catalogue_file import write_catalogue
+from shardrec.artifacts.catalogue_file import CATALOGUE, verify_catalogue, write_catalogue
 from shardrec.artifacts.lineage import Lineage
-from shardrec.artifacts.side_table_files import write_side_tables
+from shardrec.artifacts.side_table_files import read_side_table, side_file, write_side_tables
 from shardrec.artifacts.table_files import (
     count_rows,
     file_checksum,
@@ -26,12 +25,19 @@ from shardrec.artifacts.table_files import (
     write_tables,
     writer_of,
 )
+from shardrec.artifacts.tensor_files import write_tensors
 from shardrec.cluster.ranks import ALONE, Ranks
 from shardrec.config import parse_config, to_text
 from shardrec.config.redaction import without_secrets
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.state import TableState
-from shardrec.errors import DataError, RetryableError, in_config_file
+from shardrec.errors import (
+    DataError,
+    NewerFormatError,
+    RetryableError,
+    in_config_file,
+    require_known_format,
+)
 from shardrec.models.model import Model, Origin
 from shardrec.retrieval.catalogue import Catalogue
 from shardrec.whole_files import sync
@@ -92,15 +98,12 @@ def restore_dense(
 
 def _begin(folder: Path, model: Model, training: TrainingState) -> None:
     """Make the folder anew, with what is small and what the next step would change."""
-    for abandoned in folder.parent.glob(".step-*.partial"):
-        shutil.rmtree(abandoned, ignore_errors=True)
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     (folder / CONFIG).write_text(to_text(without_secrets(model.root.raw)), encoding="utf-8")
     (folder / _VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), encoding="utf-8")
-    save_file(dense_arrays(model), folder / _DENSE)
-    save_file(dict(training.arrays), folder / _TRAINING)
-    for file in folder.glob("*.safetensors"):  # The library makes them private, whatever the umask.
-        shutil.copymode(folder / CONFIG, file)
+    write_tensors(folder / _DENSE, dense_arrays(model))
+    write_tensors(folder / _TRAINING, training.arrays)
 
 
 def _spread_of(model: Model) -> list[int]:
@@ -151,6 +154,8 @@ class Draft:
             if self._catalogue:
                 write_catalogue(folder, self._catalogue)
             manifest = self._manifest | {"table_files": table_files, "files": self._sealed(_FILES)}
+            manifest["self_checked"] = [side_file(n) for n in range(len(self._joins.tables))]
+            manifest["self_checked"] += [CATALOGUE] if self._catalogue else []
             manifest["checksum"] = manifest_checksum(manifest)
             (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
             sync(folder / MANIFEST)
@@ -166,10 +171,10 @@ class Draft:
         except BaseException as error:
             if self._leads:
                 shutil.rmtree(self._folder, ignore_errors=True)
-            if not isinstance(error, OSError | SafetensorError):
+            if not isinstance(error, OSError):
                 raise
             raise RetryableError(
-                f"{self.path}: cannot be written: {error}\n"
+                f"{self.path}: cannot be written: {error.strerror or error}.\n"
                 "  Earlier checkpoints are whole. Free some space, then add --continue_train."
             ) from None
 
@@ -186,15 +191,13 @@ class Checkpoint:
         self.path = path
         try:
             self._manifest = manifest = json.loads((path / MANIFEST).read_bytes())
-            if manifest["format_version"] > FORMAT_VERSION:
-                raise DataError(
-                    f"{path}: has format version {manifest['format_version']}, and this shardrec "
-                    f"reads up to {FORMAT_VERSION}. Upgrade shardrec."
-                )
+            require_known_format(path, manifest["format_version"], FORMAT_VERSION)
             faulty = [MANIFEST] * (manifest["checksum"] != manifest_checksum(manifest))
             files = {} if faulty else manifest["files"] | manifest["table_files"]
             own = list(files)[ranks.rank :: ranks.size]
             faulty += [it for it in own if "/" in it or file_checksum(path / it) != files[it]]
+            if ranks.leads and not faulty:
+                faulty = self._faulty_companions()
         except (
             FileNotFoundError,
             json.JSONDecodeError,
@@ -210,19 +213,47 @@ class Checkpoint:
         self.step: int = manifest["step"]
         self.table_shapes = {name: tuple(shape) for name, shape in manifest["tables"].items()}
 
+    def _faulty_companions(self) -> list[str]:
+        """These files hold their own checksums, since they may be added or replaced afterwards."""
+        names = list(self._manifest.get("self_checked", []))
+        names += [CATALOGUE] if (self.path / CATALOGUE).exists() else []
+        for name in dict.fromkeys(names):
+            if "/" in name:
+                return [MANIFEST]
+            try:
+                (verify_catalogue if name == CATALOGUE else read_side_table)(self.path / name)
+            except NewerFormatError:
+                raise
+            except DataError:
+                return [name]
+        return []
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise RetryableError(
+                f"{self.path}: was deleted while it was read, as a run does to its old checkpoints."
+                " Try again, or raise keep_checkpoint_max."
+            ) from None
+
     def config(self) -> EasyRecConfig:
-        with in_config_file(self.path / CONFIG):
+        with self._reading(), in_config_file(self.path / CONFIG):
             return parse_config((self.path / CONFIG).read_text(encoding="utf-8"))
 
     def origin(self) -> Origin:
-        vocabularies = json.loads((self.path / _VOCABULARIES).read_bytes())
+        with self._reading():
+            vocabularies = json.loads((self.path / _VOCABULARIES).read_bytes())
         return Origin(self._manifest["seed"], self._manifest["sort_columns"], vocabularies)
 
     def dense(self) -> dict[str, np.ndarray]:
-        return load_file(self.path / _DENSE)
+        with self._reading():
+            return load_file(self.path / _DENSE)
 
     def training(self) -> TrainingState:
-        return TrainingState(load_file(self.path / _TRAINING), self._manifest["training"])
+        with self._reading():
+            return TrainingState(load_file(self.path / _TRAINING), self._manifest["training"])
 
     def examples(self) -> list[dict[str, Any]]:
         """A few rows that the model trained on, if it trained here."""
@@ -238,14 +269,16 @@ class Checkpoint:
         return Lineage(**noted) if noted else Lineage(f"{self._manifest['checksum']:08x}")
 
     def table_rows(self) -> dict[str, int]:
-        return count_rows(self.path / name for name in self._manifest["table_files"])
+        with self._reading():
+            return count_rows(self.path / name for name in self._manifest["table_files"])
 
     def table_parts(self, writers: Collection[int] = ()) -> Iterator[tuple[str, TableState]]:
         """All rows, or those that some ranks wrote, a few at a time."""
         names = self._manifest["table_files"]
-        return read_tables(
-            self.path / it for it in names if not writers or writer_of(it) in writers
-        )
+        with self._reading():
+            yield from read_tables(
+                self.path / it for it in names if not writers or writer_of(it) in writers
+            )
 
     def restore(self, model: Model) -> None:
         """Put every variable into a model that was just built with this checkpoint's origin."""

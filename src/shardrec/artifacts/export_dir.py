@@ -10,19 +10,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from safetensors import SafetensorError
-
 from shardrec.artifacts.bundle import DATA_FOLDER, GRAPH, MANIFEST, read_manifest
 from shardrec.artifacts.mirror import publishing, refresh
 from shardrec.artifacts.pointer import in_service
-from shardrec.errors import DataError, InputError, RetryableError
-from shardrec.whole_files import sync
+from shardrec.errors import DataError, InputError
+from shardrec.whole_files import sync, writing
 
 Write = Callable[[Path, str], None]
 """Fills an empty folder with a bundle of that version."""
 
 TRAINING_EXPORTS = ("final", "latest", "best")
 _PARTIAL = ".export-partial"
+_DOOMED = ".deleted-"
 _VERSION = re.compile(r"[0-9]{1,18}")
 
 
@@ -76,7 +75,7 @@ def export_version(folder: Path, write: Write, keep: int = 0) -> str:
 
 def remove_version(path: Path) -> None:
     """By way of a hidden name, so that no reader finds half of it."""
-    shutil.rmtree(path.rename(path.with_name(f".deleted-{secrets.token_hex(8)}")))
+    shutil.rmtree(path.rename(path.with_name(f"{_DOOMED}{secrets.token_hex(8)}")))
 
 
 def _next_version(last: int) -> str:
@@ -132,16 +131,12 @@ def _staging(folder: Path) -> Iterator[Path]:
         cause = f"cannot be made a folder: {error.strerror}. Give another --export_dir."
         raise InputError(f"{folder}: {cause}") from None
     partial = folder / _PARTIAL
-    with locked(folder):
+    with writing(folder, "run it again. Any earlier export is whole"), locked(folder):
         try:
-            shutil.rmtree(partial, ignore_errors=True)
+            for abandoned in (partial, *folder.glob(f"{_DOOMED}*")):
+                shutil.rmtree(abandoned, ignore_errors=True)
             partial.mkdir(parents=True)
             yield partial
-        except (OSError, SafetensorError) as error:
-            raise RetryableError(
-                f"{folder}: cannot be written: {error}\n"
-                "  Any earlier export is whole. Check the folder's permissions and free space."
-            ) from None
         finally:
             shutil.rmtree(partial, ignore_errors=True)
             if is_new:

@@ -34,10 +34,12 @@ from shardrec.errors import DataError, InputError, RetryableError
 from shardrec.memory import memory_limit
 from shardrec.models.model import Model
 from shardrec.models.one_tower import cut_to
+from shardrec.whole_files import remove_abandoned, writing
 
 logger = logging.getLogger("shardrec")
 
 _STEP = re.compile(r"step-(\d+)")
+_DOOMED = ".deleted"
 _WRITTEN = (
     "events.out.*",
     "eval_val/events.out.*",
@@ -58,12 +60,21 @@ def step_of(checkpoint: Path) -> int:
 
 class ModelDir:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = local_folder(path)
+        self._given, self.path = os.fspath(path), local_folder(path)
         self.eval_events = self.path / "eval_val"
         self._folder = self.path / "checkpoints"
         self.exports = self.path / "export"
         self.evaluations = self.path / "evaluations.json"
         self._config = self.path / "pipeline.config"
+        self._lock = self.path / ".lock"
+
+    def __str__(self) -> str:
+        """As the user gave it, where `path` may be the mirror of an address."""
+        return self._given
+
+    @property
+    def has_been_used(self) -> bool:
+        return self._lock.exists() or bool(self.checkpoints())
 
     @property
     def best(self) -> "ModelDir":
@@ -75,15 +86,23 @@ class ModelDir:
         found = [path for path in self._folder.glob("step-*") if _STEP.fullmatch(path.name)]
         return sorted(found, key=step_of)
 
+    def _names(self) -> list[str]:
+        return [path.name for path in self.checkpoints()]
+
+    def checkpoint_at(self, step: int) -> Path:
+        return self._folder / f"step-{step:09}"
+
     def latest(self, ranks: Ranks = ALONE) -> Checkpoint | None:
         """The newest checkpoint that is whole."""
-        names = ranks.from_leader(lambda: [path.name for path in self.checkpoints()])
+        names = ranks.from_leader(self._names)
         paths = [self._folder / name for name in names]
         for path in reversed(paths):
             try:
                 fetch(path)
                 return Checkpoint(path, ranks)
             except DamagedCheckpointError as error:
+                if ranks.from_leader(self._names) != names:  # A run has moved on meanwhile.
+                    return self.latest(ranks)
                 if path == paths[0]:
                     raise
                 logger.warning("%s Trying the one before it.", error)
@@ -110,25 +129,36 @@ class ModelDir:
     def locked(self) -> Iterator[None]:
         """Keep other runs out. The system releases the lock when its process dies."""
         self.make()
-        with (self.path / ".lock").open("a") as file:
+        with writing(self.path):
+            file = self._lock.open("a")
+        with file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 cause = "another run is using it. Wait for that one, or set another model_dir."
-                raise RetryableError(f"{self.path}: {cause}") from None
+                raise RetryableError(f"{self}: {cause}") from None
             with publishing(self.path):
                 yield
 
+    def remove_abandoned(self) -> None:
+        """Delete what a run that was killed left half written. Call it with the lock held."""
+        for folder in self._folder, self.best._folder:
+            for hidden in (*folder.glob(".step-*.partial"), folder / _DOOMED):
+                shutil.rmtree(hidden, ignore_errors=True)
+        for checkpoint in self.checkpoints():
+            remove_abandoned(checkpoint)
+
     def clear(self) -> None:
-        """Delete what a run wrote, and nothing else."""
+        """Delete what a run wrote, and nothing else.
+
+        The checkpoints go last, so that a folder that is half cleared still counts as a run's.
+        """
         if self.best.checkpoints():
             self.best.clear()
         if not (checkpoints := self.checkpoints()):
             return
         if not self._config_is_the_users():
             self._config.unlink(missing_ok=True)
-        for path in checkpoints:
-            self._remove(path)
         for kind in TRAINING_EXPORTS:
             (self.exports / kind / POINTER).unlink(missing_ok=True)
             for version in versions(self.exports / kind):
@@ -137,6 +167,8 @@ class ModelDir:
         for pattern in _WRITTEN:
             for file in self.path.glob(pattern):
                 file.unlink()
+        for path in checkpoints:
+            self._remove(path)
         publish(self.path)
 
     def save(self, model: Model, training: TrainingState, keep: int = 0) -> None:
@@ -146,7 +178,7 @@ class ModelDir:
         model.ranks.from_leader(lambda: self.commit(draft, sealed, keep))
 
     def draft(self, model: Model, training: TrainingState) -> Draft:
-        return Draft(self._folder / f"step-{model.tables.step:09}", model, training)
+        return Draft(self.checkpoint_at(model.tables.step), model, training)
 
     def commit(self, draft: Draft, sealed: list[dict[str, int]], keep: int) -> None:
         """Put it in its place, and delete all but the newest `keep` if that is not 0."""
@@ -161,7 +193,8 @@ class ModelDir:
 
         draft.commit(sealed, make_room)
         if not keeps_config:
-            save(draft.config, self._config)
+            with writing(self._config, "add --continue_train"):
+                save(draft.config, self._config)
         for old in self.checkpoints()[:-keep]:
             self._remove(old)
         publish(self.path)
@@ -175,7 +208,7 @@ class ModelDir:
 
     def _remove(self, checkpoint: Path) -> None:
         """By way of a hidden name, so that no reader finds half of it."""
-        doomed = self._folder / ".deleted"
+        doomed = self._folder / _DOOMED
         shutil.rmtree(doomed, ignore_errors=True)
         shutil.rmtree(checkpoint.rename(doomed))
 

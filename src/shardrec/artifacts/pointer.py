@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shardrec.artifacts.mirror import POINTER
 from shardrec.errors import DataError
-from shardrec.whole_files import replacing, sync
+from shardrec.whole_files import replace_text
 
 FORMAT_VERSION = 1
 MAX_HISTORY = 1000
@@ -33,9 +33,7 @@ def point(folder: Path, history: list[Path]) -> None:
     """Call it with the folder's lock held."""
     *earlier, live = (version.name for version in history[-MAX_HISTORY:])
     content = {"format_version": FORMAT_VERSION, "live": live, "earlier": earlier}
-    with replacing(folder / POINTER) as hidden:
-        hidden.write_text(json.dumps(content) + "\n", encoding="utf-8")
-    sync(folder)
+    replace_text(folder / POINTER, json.dumps(content) + "\n")
 
 
 def in_service(folder: Path) -> list[Path]:

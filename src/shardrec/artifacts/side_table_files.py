@@ -1,11 +1,12 @@
 """A model's side tables beside its weights: each an Arrow stream and its CRC-32, to be mapped."""
 
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 
-from shardrec.errors import DataError
+from shardrec.errors import DataError, require_known_format
 from shardrec.sources.side_tables.joins import Joins
 from shardrec.sources.side_tables.keyed_rows import KeyedRows
 from shardrec.whole_files import replacing
@@ -42,15 +43,16 @@ def write_side_tables(folder: Path, joins: Joins) -> None:
 
 
 def map_side_table(path: Path) -> KeyedRows:
-    try:
+    return KeyedRows(read_side_table(path))
+
+
+def read_side_table(path: Path) -> pa.RecordBatch:
+    with suppress(FileNotFoundError, pa.ArrowException, KeyError, TypeError, StopIteration):
         with pa.memory_map(str(path)) as file:
-            data, checksum = file.read_buffer(file.size() - 4), file.read(4)
+            data, checksum = file.read_buffer(max(file.size() - 4, 0)), file.read(4)
         if zlib.crc32(data).to_bytes(4) == checksum:
             batch = unpacked(data)
-            if (version := int(batch.schema.metadata[b"format_version"])) <= FORMAT_VERSION:
-                return KeyedRows(batch.replace_schema_metadata())
-            cause = f"has format version {version}, and this shardrec reads up to {FORMAT_VERSION}"
-            raise DataError(f"{path}: {cause}. Upgrade shardrec.")
-    except (FileNotFoundError, pa.ArrowException, KeyError, TypeError, StopIteration):
-        pass
+            version = int(batch.schema.metadata[b"format_version"])
+            require_known_format(path, version, FORMAT_VERSION)
+            return batch.replace_schema_metadata()
     raise DataError(f"{path}: is missing or damaged. Restore it, or train again.")

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import safe_open
-from safetensors.numpy import save_file
 
+from shardrec.artifacts.tensor_files import write_tensors
 from shardrec.embedding.state import Chunk, Coasting, TableState
 from shardrec.errors import DataError
 
@@ -55,8 +55,7 @@ def write_tables(folder: Path, chunks: Iterable[Chunk], rank: int = 0) -> list[s
             arrays |= {f"{name}/{key}": array for key, array in own.items()}
             described[name] = list(own), state.optimizer, state.coasting
         file = folder / f"tables-{rank:05}-{part:05}.safetensors"
-        save_file(arrays, file, {"tables": json.dumps(described)})
-        file.chmod(folder.stat().st_mode & 0o666)  # The library makes it private.
+        write_tensors(file, arrays, {"tables": json.dumps(described)})
         names.append(file.name)
     return names
 

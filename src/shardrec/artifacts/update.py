@@ -16,7 +16,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from shardrec.artifacts.checkpoint import manifest_checksum
-from shardrec.errors import DataError
+from shardrec.errors import DataError, require_known_format
 from shardrec.models.model import Model
 
 FORMAT_VERSION = 1
@@ -86,11 +86,7 @@ def decode_header(name: str, data: bytes) -> tuple[Header, int]:
     """From an update's first line or more. Also gives the checksum of the rest."""
     with _decoding(name):
         about = json.loads(data[: data.index(b"\n", 0, MAX_HEADER_BYTES)])
-        if about["format_version"] > FORMAT_VERSION:
-            raise DataError(
-                f"{name}: has format version {about['format_version']}, and this shardrec reads up"
-                f" to {FORMAT_VERSION}. Upgrade shardrec."
-            )
+        require_known_format(name, about["format_version"], FORMAT_VERSION)
         if about["checksum"] != manifest_checksum(about) or not 0 <= about["step"] < 2**32:
             raise ValueError
         follows = [Span(str(own), int(first), int(last)) for own, first, last in about["follows"]]

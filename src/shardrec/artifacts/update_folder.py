@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from shardrec.artifacts.update import MAX_HEADER_BYTES, Header
 from shardrec.errors import RetryableError
-from shardrec.whole_files import replacing, sync
+from shardrec.whole_files import remove_abandoned, replacing, sync
 
 _NAME = re.compile(r"([0-9]{1,18})-step-[0-9]+\.update")
 
@@ -31,22 +31,33 @@ def _listing(folder: Path) -> list[tuple[int, str]]:
 
 
 class FolderWriter:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """If `keep_seconds` is not 0, it deletes updates of that age that a checkpoint covers."""
+
+    def __init__(self, folder: Path, keep_seconds: int = 0) -> None:
+        self._folder, self._keep_seconds = folder, keep_seconds
         self._number = max((number for number, _ in _listing(folder)), default=0)
+        remove_abandoned(folder)
 
     def write(self, header: Header, data: bytes) -> int:
         """Returns its position. That is the time, so it rises even if old files are deleted."""
-        self._number = max(self._number + 1, time.time_ns() // 10**6)
+        now = time.time_ns() // 10**6
+        self._number = max(self._number + 1, now)
         path = self._folder / f"{self._number}-step-{header.step:09}.update"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with replacing(path) as hidden:
                 hidden.write_bytes(data)
             sync(self._folder)
+            if self._keep_seconds and header.after_checkpoint:
+                self._delete_before(now - 1000 * self._keep_seconds)
         except OSError as error:
             raise RetryableError(f"{path}: cannot be written: {error.strerror}.") from None
         return self._number
+
+    def _delete_before(self, position: int) -> None:
+        for number, name in _listing(self._folder):
+            if number < position:
+                (self._folder / name).unlink(missing_ok=True)
 
 
 class FolderReader:

@@ -13,7 +13,7 @@ from shardrec.artifacts.checkpoint import CONFIG, Checkpoint, TrainingState
 from shardrec.artifacts.export_dir import export_version, versions
 from shardrec.artifacts.inputs import usable_examples
 from shardrec.artifacts.lineage import Lineage
-from shardrec.artifacts.model_dir import ModelDir, load_model, step_of
+from shardrec.artifacts.model_dir import ModelDir, load_model
 from shardrec.artifacts.update import Span
 from shardrec.config import to_text
 from shardrec.config.ledger import View
@@ -115,13 +115,13 @@ class Delivery:
     def _export(self, kind: str) -> None:
         if self._is_exported():
             return
-        model, folder = self._learner.model, self._folder.exports / kind
+        model, step, folder = self._learner.model, self._learner.steps, self._folder.exports / kind
         if model.ranks.size > 1:  # The tables are whole only in the checkpoint, just written.
-            last = (self._folder.best if kind == "best" else self._folder).checkpoints()[-1]
-            model = load_model(Checkpoint(last), model.root.raw)
+            home = self._folder.best if kind == "best" else self._folder
+            model = load_model(Checkpoint(home.checkpoint_at(step)), model.root.raw)
         examples = usable_examples(model, self._examples or self._feed.examples)
-        saved = [at for at in self._folder.checkpoints() if step_of(at) == self._learner.steps]
-        catalogue = next((at / CATALOGUE for at in saved if (at / CATALOGUE).exists()), None)
+        saved = self._folder.checkpoint_at(step) / CATALOGUE
+        catalogue = saved if saved.exists() else None
         contents = Contents(
             model, examples, self._lineage(), self._statistics, self._assets, catalogue=catalogue
         )

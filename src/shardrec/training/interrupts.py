@@ -14,6 +14,11 @@ class InterruptedRunError(ShardrecError):
         self.exit_status = 128 + signal_number
 
 
+def stopped_and_saved(step: int, signal_number: int) -> InterruptedRunError:
+    way_on = "To go on, run the same command with --continue_train."
+    return InterruptedRunError(f"Stopped and saved at step {step}. {way_on}", signal_number)
+
+
 @contextmanager
 def held_signals() -> Iterator[list[int]]:
     """Gives a list that gets the first signal. A second one acts as it normally would."""

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from shardrec.artifacts.evaluations import replace_text
 from shardrec.cluster.ranks import Ranks
 from shardrec.heads import Head, Targets
 from shardrec.training.evaluation import over_all
+from shardrec.whole_files import replace_text
 
 logger = logging.getLogger("shardrec")
 

@@ -35,13 +35,14 @@ class UpdateSettings:
         self.steps = self._timers(config, "steps")
         self.seconds = self._timers(config, "secs")
         self.client: dict[str, str] = {}
+        self.keep_seconds = 0
         if config.which("incr_update") == "kafka":
             kafka = config.kafka
             self.address = str(Topic(kafka.require("server"), kafka.require("topic")))
             for field in ("config_global", "config_topic"):
                 self.client |= _client_settings(kafka.consumer, field)
             return
-        folder = config.fs.incr_save_dir
+        folder, self.keep_seconds = config.fs.incr_save_dir, config.fs.keep_secs
         if "://" in folder or (config.fs.relative and "://" in model_dir):
             raise config.fs.error(
                 "Give a local folder (with relative: false if model_dir is remote), or use kafka.",
@@ -88,7 +89,7 @@ class Publisher:
         if settings.address.startswith(SCHEME):
             self._writer = TopicWriter(Topic.parse(settings.address), settings.client)
         else:
-            self._writer = FolderWriter(Path(settings.address))
+            self._writer = FolderWriter(Path(settings.address), settings.keep_seconds)
         self._ranks = ranks = learner.model.ranks
         stores = [
             store

@@ -8,8 +8,10 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+import torch
+
 from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
-from shardrec.artifacts.evaluations import Evaluations
+from shardrec.artifacts.evaluations import Metrics
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.sources import Position
 from shardrec.sources.kafka.topic import KafkaTopic
@@ -18,9 +20,10 @@ from shardrec.training.evaluation import measure
 from shardrec.training.events import EventLog, NoEvents
 from shardrec.training.feed import Feed
 from shardrec.training.fit_on_eval import FitOnEval
-from shardrec.training.interrupts import InterruptedRunError, held_signals
+from shardrec.training.interrupts import held_signals, stopped_and_saved
+from shardrec.training.judge import Judge
 from shardrec.training.learner import Learner
-from shardrec.training.online import OnlineMetrics, describe
+from shardrec.training.online import OnlineMetrics
 from shardrec.training.progress import Clock, Display
 from shardrec.training.retrieval.cataloguer import add_implied_catalogue
 from shardrec.training.retrieval.neural import NeuralRetrieval
@@ -30,9 +33,7 @@ from shardrec.training.settings import Settings
 
 logger = logging.getLogger("shardrec")
 
-SECONDS_BETWEEN_EVALUATIONS = 10
-
-Watcher = Callable[[int, float, dict[str, float]], None]
+Watcher = Callable[[int, float, Metrics], None]
 
 
 def _due(step: int, every: int) -> bool:
@@ -49,40 +50,45 @@ class Run:
         fit: FitOnEval | None = None,
     ) -> None:
         self._learner, self._settings, self._folder, self._fit = learner, settings, folder, fit
-        self._ranks = ranks = learner.model.ranks
-        self._device = f"{learner.model.device} ({threads} thread{'s' * (threads > 1)})"
-        self._device += f" x {ranks.size}" * (ranks.size > 1)
         model, self._threads = learner.model, threads
-        self._feed: Feed
-        self._measure: Callable[[], dict[str, float]] | None = None
-        self._retrieval = None
-        self._signals: list[int] = []
-        if settings.task:
-            paths = settings.train_path, settings.eval_path
-            self._retrieval = NeuralRetrieval(model, settings.task, paths, settings.order, threads)
-            self._feed = self._retrieval.feed
-            self._measure = self._retrieval.measure if settings.evaluates else None
-        else:
-            self._feed = Feed(model, settings.train_path, threads, settings.order)
-            self._feed.cache = settings.cache
-            if settings.eval_path:
-                evaluation = Feed(model, settings.eval_path, threads)
-                evaluation.stop, evaluation.cache = self._must_stop, settings.cache
-                self._measure = partial(measure, model, evaluation)
+        self._ranks = ranks = model.ranks
+        self._device = f"{model.device} ({threads} thread{'s' * (threads > 1)})"
+        self._device += f" x {ranks.size}" * (ranks.size > 1)
+        self._retrieval: NeuralRetrieval | None = None
+        self._feed, evaluation = self._open_inputs()
+        self._judge = Judge(learner, settings, folder, evaluation)
         self._online = OnlineMetrics(model.network.head, ranks) if settings.eval_online else None
         self._saver = Saver(learner, self._retrieval.catalogue if self._retrieval else None)
         self._delivery = Delivery(learner, settings.delivery, folder, self._feed, self._saver)
-        self.clock = Clock(warms_up=learner.model.device.type == "cuda")
-        self.evaluations = Evaluations(folder.evaluations)
+        self.clock = Clock(warms_up=model.device.type == "cuda")
+        self.evaluates, self.evaluations = settings.evaluates, self._judge.evaluations
+        self._signals: list[int] = []
         self._stops_early = False
         self._watcher: Watcher | None = None
-        self._saved_step, self._evaluated_step = -1, -1
-        self._saved_at = self._evaluated_at = time.monotonic()
+        self._saved_step, self._saved_at = -1, time.monotonic()
+
+    def _open_inputs(self) -> tuple[Feed, Callable[[], Metrics] | None]:
+        """The batches to train on, and a way to evaluate if there is one."""
+        model, settings, threads = self._learner.model, self._settings, self._threads
+        if settings.task:
+            paths = settings.train_path, settings.eval_path
+            self._retrieval = NeuralRetrieval(model, settings.task, paths, settings.order, threads)
+            return self._retrieval.feed, self._retrieval.measure if settings.evaluates else None
+        feed = Feed(model, settings.train_path, threads, settings.order)
+        feed.cache = settings.cache
+        if not settings.eval_path:
+            return feed, None
+        evaluation = Feed(model, settings.eval_path, threads)
+        evaluation.stop, evaluation.cache = self._must_stop, settings.cache
+        return feed, partial(measure, model, evaluation)
 
     @property
-    def metrics(self) -> dict[str, float]:
-        """From the last evaluation."""
-        return next(reversed(self.evaluations.by_step.values()), {}) if self._measure else {}
+    def steps(self) -> int:
+        return self._learner.steps
+
+    @property
+    def metrics(self) -> Metrics:
+        return self._judge.metrics
 
     @property
     def _is_fitting_on_eval(self) -> bool:
@@ -119,8 +125,15 @@ class Run:
             settings.judged = True
 
     def to_end(self, bar: bool) -> None:
+        device = self._learner.model.device
+        with torch.random.fork_rng(devices=[device] * (device.type == "cuda")), torch.enable_grad():
+            self._delivery.start()
+            self._take_passes(bar)
+            self._complete_catalogue()
+            self._delivery.finish()
+
+    def _take_passes(self, bar: bool) -> None:
         learner, settings, fit = self._learner, self._settings, self._fit
-        self._delivery.start()
         log, bar = (EventLog, bar) if self._ranks.leads else (NoEvents, False)
         with (
             closing(log(self._folder.path)) as self._events,
@@ -137,11 +150,9 @@ class Run:
                 logger.info("Training on the evaluation data")
                 self._stops_early, last_step = False, fit.begin(learner.steps)
                 self._pass(fit.feed, last_step, last_step or None, bar)
-        self._complete_catalogue()
-        self._delivery.finish()
 
     def _complete_catalogue(self) -> None:
-        model, last = self._learner.model, self._folder.checkpoints()[-1]
+        model, last = self._learner.model, self._folder.checkpoint_at(self.steps)
         with self._learner.averages.in_use():
             if self._retrieval:
                 self._retrieval.complete(last)
@@ -161,11 +172,7 @@ class Run:
             if self._online:
                 self._online.save(self._folder.path, learner.steps)
         if signals := [number for own in self._ranks.gather(signals) for number in own]:
-            raise InterruptedRunError(
-                f"Stopped and saved at step {learner.steps}. "
-                "To go on, run the same command with --continue_train.",
-                signals[0],
-            )
+            raise stopped_and_saved(learner.steps, signals[0])
 
     def _train(self, feed: Feed, last_step: int, display: Display, signals: list[int]) -> None:
         learner, settings, batches = self._learner, self._settings, iter(feed)
@@ -218,8 +225,7 @@ class Run:
     def _save_and_evaluate_if_due(self, step: int) -> None:
         settings, on_schedule = self._settings, _due(step, self._settings.save_steps)
         if on_schedule or self._have_passed(settings.save_seconds, self._saved_at):
-            rest = time.monotonic() - self._evaluated_at
-            rested = self._ranks.any(rest >= SECONDS_BETWEEN_EVALUATIONS)
+            rested = self._judge.has_rested()
             self._save()
             self._delivery.export("latest")
             if (on_schedule if settings.judged else rested) and not self._is_fitting_on_eval:
@@ -253,27 +259,16 @@ class Run:
         self._saver.start(folder, keep, notes)
 
     def _evaluate(self) -> None:
-        step, settings, history = self._learner.steps, self._settings, self.evaluations.by_step
-        if self._measure is None or self._evaluated_step == step:
+        if not self._judge.evaluate(self._eval_events):
             return
-        with self._learner.averages.in_use():
-            history[step] = self._measure()
-        self._ranks.from_leader(self.evaluations.save)
-        self._eval_events.scalars(step, self.metrics)
-        logger.info("Evaluation at step %d: %s", step, describe(self.metrics))
-        self._evaluated_step, self._evaluated_at = step, time.monotonic()
+        step, best, kept = self.steps, self._settings.best, self._folder.best
         if self._watcher:
             self._watcher(step, step / (self._expected_steps() or step), self.metrics)
-        if settings.best and self._ranks.from_leader(
-            partial(settings.best.improved, self._folder.best, history)
-        ):
-            self._write(self._folder.best, settings.best.keep)
+        if best and self._judge.is_new_best():
+            self._write(kept, best.keep)
             self._saver.finish()
-            logger.info("The best so far is now in %s", self._folder.best.path)
+            logger.info("The best so far is now in %s", kept.path)
+        # Also if an earlier command saved it, since that may have died before the export.
+        if best and self._ranks.from_leader(kept.checkpoint_at(step).exists):
             self._delivery.export("best")
-        if settings.early_stop and _due(step, settings.save_steps):
-            # An evaluation at the end of an earlier command is one that an unbroken run lacks.
-            scheduled = {at: history[at] for at in history if _due(at, settings.save_steps)}
-            if reason := settings.early_stop.reason(scheduled):
-                logger.info("Stopping early at step %d: %s", step, reason)
-                self._stops_early = True
+        self._stops_early = self._judge.stops_early()

@@ -9,15 +9,15 @@ import socket
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
 from shardrec import stores
-from shardrec.artifacts.evaluations import replace_text
+from shardrec.artifacts.checkpoint import Checkpoint
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.cluster.ranks import Ranks
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import InputError
+from shardrec.errors import InputError, RetryableError
 from shardrec.retrieval.wals import is_wals
+from shardrec.whole_files import replace_text
 
 logger = logging.getLogger("shardrec")
 
@@ -75,39 +75,61 @@ def _job_name() -> str | None:
     return f"{socket.gethostname()}/{os.getppid()}" if name == "none" else name
 
 
-class Tenancy:
-    def __init__(self, folder: ModelDir, ranks: Ranks) -> None:
+class Tenancy(ExitStack):
+    """A folder that has been used is locked before it is read, and any other when the run begins.
+
+    So a second run is turned away before it has built a model, and a refused one leaves no folder.
+    """
+
+    def __init__(self, folder: ModelDir, ranks: Ranks, resumes: bool, overwrites: bool) -> None:
+        super().__init__()
         self._folder, self._ranks, self._file = folder, ranks, folder.path / _JOB
+        self._resumes, self._overwrites, self._is_locked = resumes, overwrites, False
         self._names = sorted(set(filter(None, ranks.gather(_job_name()))))
-        self._found: list[Path] = folder.checkpoints()
-        self.is_restart = ranks.from_leader(self._is_restart)
-        """Whether this same job began the run that is there, and did not finish it."""
-        self.holds_run = ranks.any(self._found or folder.best.checkpoints())
+
+    def checkpoint_to_resume(self) -> Checkpoint | None:
+        """Refuses a folder that holds a run, unless that is to be resumed or overwritten."""
+        folder, ranks = self._folder, self._ranks
+        ranks.from_leader(lambda: self._lock() if folder.has_been_used else None)
+        if ranks.from_leader(self._is_restart):
+            logger.info("This job has been restarted, so its run goes on.")
+            self._resumes, self._overwrites = True, False
+        holds_run = ranks.any(folder.checkpoints() or folder.best.checkpoints())
+        if holds_run and not (self._resumes or self._overwrites):
+            raise InputError(
+                f"{folder}: this model_dir holds a run already.\n  Add --continue_train"
+                " to resume it or --overwrite to replace it, or set --model_dir."
+            )
+        return folder.latest(ranks) if self._resumes else None
 
     def _is_restart(self) -> bool:
+        """Whether this same job began the run that is there, and did not finish it."""
         with suppress(FileNotFoundError, NotADirectoryError):
-            if self._names and set(self._names) & set(json.loads(self._file.read_bytes())):
-                logger.info("This job has been restarted, so its run goes on.")
-                return True
+            return bool(self._names and set(self._names) & set(json.loads(self._file.read_bytes())))
         return False
 
+    def _lock(self) -> None:
+        self.enter_context(self._folder.locked())
+        self._is_locked = True
+
     @contextmanager
-    def taken(self, overwrite: bool) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
+        """Nothing in the folder changes before this."""
+        self._ranks.from_leader(self._move_in)
+        yield
+        self._ranks.from_leader(lambda: self._file.unlink(missing_ok=True))
+
+    def _move_in(self) -> None:
         folder = self._folder
-        with ExitStack() as held:
-
-            def take() -> None:
-                held.enter_context(folder.locked())
-                if folder.checkpoints() != self._found:
-                    cause = "another run has just used it. Set --model_dir."
-                    raise InputError(f"{folder.path}: {cause}")
-                if overwrite:
-                    folder.clear()
-                if self._names:
-                    replace_text(self._file, json.dumps(self._names))
-                else:
-                    self._file.unlink(missing_ok=True)
-
-            self._ranks.from_leader(take)
-            yield
-            self._ranks.from_leader(lambda: self._file.unlink(missing_ok=True))
+        if not self._is_locked:
+            self._lock()
+            if folder.checkpoints():
+                cause = "another run has just used it. Run this again, or set --model_dir."
+                raise RetryableError(f"{folder}: {cause}")
+        folder.remove_abandoned()
+        if self._overwrites:
+            folder.clear()
+        if self._names:
+            replace_text(self._file, json.dumps(self._names))
+        else:
+            self._file.unlink(missing_ok=True)

@@ -4,31 +4,24 @@ import copy
 import os
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
+from shardrec.artifacts.checkpoint import Checkpoint
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.cluster.ranks import RANKS
 from shardrec.config import expand, load_config
-from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
-from shardrec.embedding.hardware import HOST
 from shardrec.errors import ConfigError, InputError, in_config_file
 from shardrec.retrieval.wals import is_wals
-from shardrec.runtime import hardware_for, keep_freed_memory, use_device, use_threads
+from shardrec.runtime import keep_freed_memory, use_device, use_threads
 from shardrec.sources import as_path
-from shardrec.training.fit_on_eval import FitOnEval
-from shardrec.training.initial_vectors import load_initial_vectors
-from shardrec.training.learner import Learner
-from shardrec.training.memory_plan import explaining_full_device, require_room
+from shardrec.training.memory_plan import explaining_full_device
 from shardrec.training.retrieval.wals_run import WalsRun, start_wals
 from shardrec.training.run import Run, Watcher
-from shardrec.training.settings import Settings
+from shardrec.training.starting import start_network
 from shardrec.training.tenancy import Tenancy, require_one_run
+from shardrec.whole_files import writing
 
 
 @dataclass(frozen=True)
@@ -90,74 +83,36 @@ def train(
             config.train_input_path = train_path
         if eval_path:
             config.eval_input_path = eval_path
+        if fit_on_eval and config.HasField("retrieval"):
+            raise InputError("With a retrieval block, --fit_on_eval is replaced by holdout: NONE.")
+        fit_steps = (fit_on_eval_steps or 0) if fit_on_eval else None
         threads = use_threads(threads)
         keep_freed_memory()
 
         require_one_run(config, ranks := RANKS.get())
-        tenancy = Tenancy(folder := ModelDir(config.model_dir), ranks)
-        if tenancy.is_restart:
-            continue_train, overwrite = True, False
-        if tenancy.holds_run and not (continue_train or overwrite):
-            raise InputError(
-                f"{config.model_dir}: this model_dir holds a run already.\n  Add --continue_train"
-                " to resume it or --overwrite to replace it, or set --model_dir."
-            )
-        if checkpoint := folder.latest(ranks) if continue_train else None:
-            _keep_seed(config, checkpoint)
-        if fit_on_eval and config.HasField("retrieval"):
-            raise InputError("With a retrieval block, --fit_on_eval is replaced by holdout: NONE.")
-        if is_wals(config):
-            sweeps = start_wals(config, folder, threads, checkpoint, ignore_finetune_ckpt_error)
-            metric_file = _metric_file(hpo_metric_save_path, sweeps.evaluates)
-            with tenancy.taken(overwrite):
-                sweeps.to_end(progress)
-            return _result(sweeps, sweeps.steps, metric_file)
-        state = checkpoint.training() if checkpoint else TrainingState()
-        ledger = Ledger(config)
-        root, settings = ledger.root, Settings(ledger.root)
-        source, hardware = None, hardware_for(chosen, settings.rows_on_host)
-        rows_on_gpu = chosen.type == "cuda" and hardware.records is not HOST.records
-        free = torch.cuda.mem_get_info(chosen)[0] if rows_on_gpu else None
-        vet = partial(require_room, settings=settings, device_free=free)
-        if checkpoint:
-            learner = Learner(root, checkpoint.origin(), state.notes.get("adam_age", 0), hardware)
-            vet(learner.model, start=checkpoint)
-        elif (tuning := settings.fine_tuning) and (
-            source := tuning.find(ignore_finetune_ckpt_error)
-        ):
-            learner = tuning.learner(root, source, hardware, partial(vet, start=source))
-        else:
-            learner = Learner(root, hardware=hardware)
-            vet(learner.model, start=None)
-            load_initial_vectors(learner.model)
-        ledger.enforce()
-        if not settings.train_path:
-            raise ConfigError("train_input_path\n  Set it to the files to train on.")
-        fit = None
-        if fit_on_eval:
-            fit = FitOnEval(learner.model, settings, threads, fit_on_eval_steps or 0)
-        run = Run(learner, settings, folder, threads, fit)
-        if on_evaluation:
-            run.report_to(on_evaluation)
-        metric_file = _metric_file(hpo_metric_save_path, settings.evaluates)
-        with (
-            tenancy.taken(overwrite),
-            torch.random.fork_rng(devices=[chosen] * (chosen.type == "cuda")),
-            torch.enable_grad(),
-        ):
-            if checkpoint:
-                run.resume(checkpoint, state)
-            elif source and settings.order.is_endless:
-                run.follow(source.training().notes.get("position"))
-            del state
-            run.to_end(progress)
-        return _result(run, learner.steps, metric_file)
+        folder = ModelDir(config.model_dir)
+        with Tenancy(folder, ranks, continue_train, overwrite) as tenancy:
+            if checkpoint := tenancy.checkpoint_to_resume():
+                _keep_seed(config, checkpoint)
+            start = config, folder, threads, checkpoint, ignore_finetune_ckpt_error
+            run: Run | WalsRun
+            if is_wals(config):
+                run = start_wals(*start)
+            else:
+                run = start_network(*start, chosen, fit_steps)
+                if on_evaluation:
+                    run.report_to(on_evaluation)
+            metric_file = _metric_file(hpo_metric_save_path, run.evaluates)
+            with tenancy.running():
+                run.to_end(progress)
+        return _result(run, metric_file)
 
 
-def _result(run: Run | WalsRun, steps: int, metric_file: Path | None) -> TrainResult:
+def _result(run: Run | WalsRun, metric_file: Path | None) -> TrainResult:
     if metric_file and RANKS.get().leads:
-        metric_file.write_text(run.evaluations.json_lines(), encoding="utf-8")
-    return TrainResult(steps, run.clock.samples, run.clock.rate, run.metrics)
+        with writing(metric_file, "add --continue_train"):
+            metric_file.write_text(run.evaluations.json_lines(), encoding="utf-8")
+    return TrainResult(run.steps, run.clock.samples, run.clock.rate, run.metrics)
 
 
 def _metric_file(path: str | os.PathLike[str] | None, evaluates: bool) -> Path | None:

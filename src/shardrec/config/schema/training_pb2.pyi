@@ -213,14 +213,16 @@ class IncrementSaveConfig(_message.Message):
         consumer: IncrementSaveConfig.Datahub.Consumer
         def __init__(self, akId: _Optional[str] = ..., akSecret: _Optional[str] = ..., region: _Optional[str] = ..., project: _Optional[str] = ..., topic: _Optional[str] = ..., consumer: _Optional[_Union[IncrementSaveConfig.Datahub.Consumer, _Mapping]] = ...) -> None: ...
     class File(_message.Message):
-        __slots__ = ("incr_save_dir", "relative", "mount_path")
+        __slots__ = ("incr_save_dir", "relative", "mount_path", "keep_secs")
         INCR_SAVE_DIR_FIELD_NUMBER: _ClassVar[int]
         RELATIVE_FIELD_NUMBER: _ClassVar[int]
         MOUNT_PATH_FIELD_NUMBER: _ClassVar[int]
+        KEEP_SECS_FIELD_NUMBER: _ClassVar[int]
         incr_save_dir: str
         relative: bool
         mount_path: str
-        def __init__(self, incr_save_dir: _Optional[str] = ..., relative: _Optional[bool] = ..., mount_path: _Optional[str] = ...) -> None: ...
+        keep_secs: int
+        def __init__(self, incr_save_dir: _Optional[str] = ..., relative: _Optional[bool] = ..., mount_path: _Optional[str] = ..., keep_secs: _Optional[int] = ...) -> None: ...
     SPARSE_SAVE_SECS_FIELD_NUMBER: _ClassVar[int]
     DENSE_SAVE_SECS_FIELD_NUMBER: _ClassVar[int]
     SPARSE_SAVE_STEPS_FIELD_NUMBER: _ClassVar[int]

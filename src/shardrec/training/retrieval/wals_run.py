@@ -28,7 +28,7 @@ from shardrec.retrieval.vectors import UserVectors
 from shardrec.retrieval.wals import Factorization, Wals
 from shardrec.sources import input_location
 from shardrec.training.events import EventLog
-from shardrec.training.interrupts import InterruptedRunError, held_signals
+from shardrec.training.interrupts import held_signals, stopped_and_saved
 from shardrec.training.limits import Limits
 from shardrec.training.online import describe
 from shardrec.training.progress import Clock, Display
@@ -134,11 +134,7 @@ class WalsRun:
             display.finish(self.steps)
             self._save(indexed=not signals)
         if signals:
-            raise InterruptedRunError(
-                f"Stopped and saved at step {self.steps}. "
-                "To go on, run the same command with --continue_train.",
-                signals[0],
-            )
+            raise stopped_and_saved(self.steps, signals[0])
         self._evaluate()
 
     def _sweep(self, pool: ThreadPoolExecutor, display: Display, signals: list[int]) -> None:
