@@ -113,7 +113,9 @@ def _cause_of_death(status, stack):
 def _cause_of(error):
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if "/shardrec/" in frame.filename] or frames
-    return f"{type(error).__name__} at {'/'.join(Path(own[-1].filename).parts[-2:])}:{own[-1].lineno}"
+    return (
+        f"{type(error).__name__} at {'/'.join(Path(own[-1].filename).parts[-2:])}:{own[-1].lineno}"
+    )
 
 
 def _work(name, seed, cases, seconds, tally, scratch, out, findings):
@@ -129,7 +131,9 @@ def _work(name, seed, cases, seconds, tally, scratch, out, findings):
     sys.addaudithook(_forbid_connections)
     resource.setrlimit(resource.RLIMIT_DATA, (PROCESS_MEMORY, PROCESS_MEMORY))
     (scratch / "files").mkdir()
-    target = import_module(name if "." in name else f"fuzz.targets.{name}").Target(scratch / "files")
+    target = import_module(name if "." in name else f"fuzz.targets.{name}").Target(
+        scratch / "files"
+    )
 
     with (scratch / "stack").open("w") as stack, (scratch / "case").open("w") as latest:
         faulthandler.enable(stack)

@@ -8,7 +8,21 @@ EDGES += [2**bits + step for bits in (31, 32, 53, 62, 63, 64) for step in (-8, -
 ODD_TEXT = [*"\0\t\n\r \"'\\#,.:;=<>[]{}()-+*/%|&_", "é", "²", "٣", "\ufeff", "\u2028", "😀"]
 ODD_NUMBERS = [*map(str, EDGES), "-1", "-0", "+1", "1e3", "1e39", "1e400", "1e-400", "0x1F", "017"]
 ODD_NUMBERS += ["nan", "inf", "-inf", ".5", "5.", "1_0", "1e", "9" * 30, "0" * 30 + "1", "9" * 5000]
-ODD_VALUES = [None, True, False, -1, -(2**63), 0.5, 1e308, float("nan"), "", "x", "..", "\0", "\ud800"]
+ODD_VALUES = [
+    None,
+    True,
+    False,
+    -1,
+    -(2**63),
+    0.5,
+    1e308,
+    float("nan"),
+    "",
+    "x",
+    "..",
+    "\0",
+    "\ud800",
+]
 ODD_VALUES += [[], {}, [[]], [None], [0], [-1, 1], ["x"], {"x": 1}, 10**30]
 
 
@@ -21,7 +35,13 @@ def mutated_text(rng, text, words=()):
         start = rng.randint(0, len(text))
         stop = start + rng.choice([0, 0, 1, 1, 2, 5, 30])
         other = rng.randint(0, len(text))
-        pieces = [ODD_TEXT, ODD_TEXT, ODD_NUMBERS, words or ODD_TEXT, ["", text[other : other + 20]]]
+        pieces = [
+            ODD_TEXT,
+            ODD_TEXT,
+            ODD_NUMBERS,
+            words or ODD_TEXT,
+            ["", text[other : other + 20]],
+        ]
         piece = rng.choice(rng.choice(pieces))
         if len(piece) < 30 and rng.random() < 0.02:
             piece *= rng.choice([3, 70, 1200])

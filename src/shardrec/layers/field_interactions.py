@@ -85,7 +85,7 @@ class Bilinear(nn.Module):
         return self.output(products.sum(-1) if self.summed else products.flatten(1))
 
 
-def fieldwise(x: Tensor, kernels: Tensor, biases: Tensor) -> Tensor:
+def _fieldwise(x: Tensor, kernels: Tensor, biases: Tensor) -> Tensor:
     """Map [batch, fields, in] by kernels [fields, in, out] and biases [fields, out]."""
     return torch.baddbmm(biases.unsqueeze(1), x.transpose(0, 1), kernels).transpose(0, 1)
 
@@ -99,7 +99,7 @@ class FieldwiseDense(nn.Module):
         self.bias = nn.Parameter(torch.zeros(1, fields, width))
 
     def forward(self, x: Tensor) -> Tensor:
-        return fieldwise(x, self.weights.squeeze(0), self.bias.squeeze(0))
+        return _fieldwise(x, self.weights.squeeze(0), self.bias.squeeze(0))
 
 
 class StackedDense(nn.ModuleList):
@@ -107,4 +107,4 @@ class StackedDense(nn.ModuleList):
 
     def forward(self, x: Tensor) -> Tensor:
         weights: list[Tensor] = list(self.parameters())
-        return fieldwise(x, torch.stack(weights[::2]), torch.stack(weights[1::2]))
+        return _fieldwise(x, torch.stack(weights[::2]), torch.stack(weights[1::2]))

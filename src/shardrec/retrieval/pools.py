@@ -18,7 +18,7 @@ from shardrec.sources import Layout, Location, open_source, windows
 logger = logging.getLogger("shardrec")
 
 
-def keys_of(ids: pa.Array) -> np.ndarray:
+def _keys_of(ids: pa.Array) -> np.ndarray:
     """As in `Batch.keys`."""
     return cells.fingerprints(cells.to_text(ids)).view(np.int64)
 
@@ -69,9 +69,9 @@ def _from_files(sampling: Sampling, layout: Layout) -> Pool:
     files = sampling.files
     assert files is not None
     ids, weights, table, locate = read_items(files, layout, sampling.item, sampling.is_uniform)
-    keys, order, counts = np.unique(keys_of(ids), return_index=True, return_counts=True)
+    keys, order, counts = np.unique(_keys_of(ids), return_index=True, return_counts=True)
     if counts.max() > 1:
-        again = np.flatnonzero(keys_of(ids) == keys[counts.argmax()])
+        again = np.flatnonzero(_keys_of(ids) == keys[counts.argmax()])
         raise DataError(
             f"{locate(again[1])}: the item {ids[again[0]]} is at {locate(again[0])} too. "
             "Keep one row for each item."
@@ -81,11 +81,11 @@ def _from_files(sampling: Sampling, layout: Layout) -> Pool:
 
     def edges(path: Location, warn: bool) -> Edges:
         users, items = read_edges(path, layout, sampling.user, sampling.item)
-        numbers = numbers_of(keys_of(items), keys)
+        numbers = numbers_of(_keys_of(items), keys)
         if (strays := np.flatnonzero(numbers == UNKNOWN)).size and warn:
             text = "%s: %d of %d edges are unused, since %s lacks their items, such as %s."
             logger.warning(text, path, len(strays), len(numbers), files.items, items[strays[0]])
-        return Edges.of(keys_of(users), numbers)
+        return Edges.of(_keys_of(users), numbers)
 
     positive = edges(files.positive_edges, warn=False) if files.positive_edges else None
     hard = edges(files.hard_edges, warn=True) if files.hard_edges else None
@@ -100,7 +100,7 @@ def pool_of_rows(
     counts: np.ndarray = np.empty(0)
     parts: list[pa.RecordBatch] = []
     for table, locate in tables:
-        items = keys_of(table[sampling.item])
+        items = _keys_of(table[sampling.item])
         own, firsts, own_counts = np.unique(items, return_index=True, return_counts=True)
         new = np.sort(firsts[numbers_of(own, keys) == UNKNOWN])
         parts.append(table.select(sampling.columns).take(new))
@@ -109,11 +109,11 @@ def pool_of_rows(
         keys, places = np.unique(np.concatenate([keys, own]), return_inverse=True)
         counts = np.bincount(places, np.concatenate([counts, own_counts]))
         if sampling.user:
-            pairs.append((keys_of(table[sampling.user]), items))
+            pairs.append((_keys_of(table[sampling.user]), items))
     if not parts:
         raise DataError(f"{name}: there are no rows. Check the path.")
     table = pa.concat_batches(parts)
-    table = table.take(np.argsort(keys_of(table[sampling.item])))
+    table = table.take(np.argsort(_keys_of(table[sampling.item])))
     positive = None
     if pairs:
         users, items = map(np.concatenate, zip(*pairs, strict=True))

@@ -19,7 +19,7 @@ from shardrec.config import to_text
 from shardrec.config.ledger import View
 from shardrec.config.redaction import without_logins
 from shardrec.errors import DataError, RetryableError
-from shardrec.training.feed import Feed
+from shardrec.training.feed import Batches
 from shardrec.training.learner import Learner
 from shardrec.training.publisher import Publisher, UpdateSettings
 from shardrec.training.saving import Saver
@@ -55,7 +55,7 @@ class Delivery:
         learner: Learner,
         settings: DeliverySettings,
         folder: ModelDir,
-        feed: Feed,
+        feed: Batches,
         saver: Saver,
     ) -> None:
         self._learner, self._settings, self._folder, self._feed = learner, settings, folder, feed

@@ -1,6 +1,7 @@
 """Labelled batches from a config's training or evaluation input."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -12,7 +13,7 @@ from shardrec.config.ledger import View
 from shardrec.errors import DataError
 from shardrec.features import Batch
 from shardrec.models.model import Model
-from shardrec.retrieval.samplers import sampler_of
+from shardrec.retrieval.samplers import Sampler, sampler_of
 from shardrec.sources import Location, Position, Stop, open_source, windows
 from shardrec.sources.stream import LiveSource, Window
 from shardrec.training.ahead import ahead
@@ -44,24 +45,57 @@ class Order:
                 data.dismiss("A topic's messages are trained on in the order of their times.", name)
 
 
-class Feed:
-    """One pass in file order, or with an `order`, the stream that training sees."""
+class Batches(ABC):
+    """What the loop takes its batches from. With no `order`, they are for an evaluation."""
 
     stop: Stop | None = None
     """Lets a topic be waited for, until it says to give up."""
+
+    def __init__(
+        self, model: Model, location: Location, columns: Sequence[str], order: Order | None
+    ) -> None:
+        self._model, self._order = model, order
+        self.batch_size = batch_size_of(model.root)
+        self.source = open_source(model.layout, location, columns)
+        self._sampler: Sampler | None = None
+        self.position: Position | None = None
+        """Where the stream stands after the last batch given out."""
+        self.examples: list[dict[str, Any]] = []
+        """The first few rows that were read."""
+
+    @abstractmethod
+    def estimated_rows(self) -> int | None:
+        """In one epoch."""
+
+    @abstractmethod
+    def resume(self, position: Position | None) -> None:
+        """Go on from an earlier run's position, or refuse it if the rows are others."""
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Batch]:
+        """Every rank gets a batch for each step. In the last, it may be empty."""
+
+    def _numbers(self) -> Iterator[int]:
+        """This rank's batches among those of all. They seed the negatives."""
+        ranks, step = self._model.ranks, self._model.tables.step if self._order else 0
+        return count(step * ranks.size + ranks.rank, ranks.size)
+
+    def _with_negatives(self, batch: Batch, number: int) -> Batch:
+        if self._sampler is None or not batch.size:
+            return batch
+        return self._sampler.extend(batch, number, training=self._order is not None)
+
+
+class Feed(Batches):
+    """One pass in file order, or with an `order`, the stream that training sees."""
+
     cache: Cache | None = None
 
     def __init__(
         self, model: Model, location: Location, threads: int, order: Order | None = None
     ) -> None:
-        self._model, self._threads, self._order = model, threads, order
-        self.batch_size = batch_size_of(model.root)
-        self.source = open_source(model.layout, location, model.plan.columns(labelled=True))
-        self._sampler = sampler_of(model, threads)
-        self.position: Position | None = None
-        """Where the stream stands after the last batch given out."""
-        self.examples: list[dict[str, Any]] = []
-        """The first few rows that were read."""
+        super().__init__(model, location, model.plan.columns(labelled=True), order)
+        self._threads, self._sampler = threads, sampler_of(model, threads)
 
     def estimated_rows(self) -> int | None:
         return self.source.estimated_rows()
@@ -107,7 +141,6 @@ class Feed:
             del window, rows
 
     def __iter__(self) -> Iterator[Batch]:
-        """Every rank gets a batch for each step. In the last, it may be empty."""
         size, order, made, ranks = self.batch_size, self._order, self._windows(), self._model.ranks
         # A GPU leaves the cores free. Waiting for a topic may save a checkpoint, and ranks must
         # talk in one order, so those stay on this thread.
@@ -123,13 +156,3 @@ class Feed:
                 start = first // ranks.size
                 yield self._with_negatives(rows.slice(start, start + size), next(numbers))
             del window, rows  # Free them before the next window is read.
-
-    def _numbers(self) -> Iterator[int]:
-        """This rank's batches among those of all. They seed the negatives."""
-        ranks, step = self._model.ranks, self._model.tables.step if self._order else 0
-        return count(step * ranks.size + ranks.rank, ranks.size)
-
-    def _with_negatives(self, batch: Batch, number: int) -> Batch:
-        if self._sampler is None or not batch.size:
-            return batch
-        return self._sampler.extend(batch, number, training=self._order is not None)

@@ -59,26 +59,32 @@ def _warn(what: str, names: list[str]) -> None:
         logger.warning("%s: %s%s", what, ", ".join(names[:10]), more)
 
 
+def starting_checkpoint(train: View, may_be_missing: bool) -> Checkpoint | None:
+    """The one that `fine_tune_checkpoint` names."""
+    try:
+        return checkpoint_behind(train.fine_tune_checkpoint)
+    except MissingCheckpointError as error:
+        if not may_be_missing:
+            way_out = "To start afresh when there is none, add --ignore_finetune_ckpt_error."
+            raise train.error(f"{error}\n{way_out}", "fine_tune_checkpoint") from None
+        logger.warning(
+            "%s holds no checkpoint, so training starts afresh.", train.fine_tune_checkpoint
+        )
+        return None
+
+
 class FineTuning:
     """Reads the config at once, and files only when asked."""
 
     def __init__(self, root: View) -> None:
         self._train = train = root.train_config
-        self._path: str = train.fine_tune_checkpoint
         self._map_path: str = train.fine_tune_ckpt_var_map
         self._reshape: bool = train.force_restore_shape_compatible
         self._may_change: bool = train.fine_tune_allow_changes or self._reshape
         self._filters: list[str] = root.model_config.restore_filters
 
     def find(self, may_be_missing: bool) -> Checkpoint | None:
-        try:
-            return checkpoint_behind(self._path)
-        except MissingCheckpointError as error:
-            if not may_be_missing:
-                way_out = "To start afresh when there is none, add --ignore_finetune_ckpt_error."
-                raise self._train.error(f"{error}\n{way_out}", "fine_tune_checkpoint") from None
-            logger.warning("%s holds no checkpoint, so training starts afresh.", self._path)
-            return None
+        return starting_checkpoint(self._train, may_be_missing)
 
     def learner(
         self,

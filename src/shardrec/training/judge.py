@@ -9,7 +9,7 @@ from shardrec.artifacts.evaluations import Evaluations, Metrics
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.training.events import NoEvents
 from shardrec.training.learner import Learner
-from shardrec.training.online import describe
+from shardrec.training.progress import describe
 from shardrec.training.settings import Settings
 
 logger = logging.getLogger("shardrec")

@@ -10,6 +10,7 @@ import torch
 from shardrec.cluster.ranks import Ranks
 from shardrec.heads import Head, Targets
 from shardrec.training.evaluation import over_all
+from shardrec.training.progress import describe
 from shardrec.whole_files import replace_text
 
 logger = logging.getLogger("shardrec")
@@ -40,7 +41,3 @@ class OnlineMetrics:
         if self._ranks.leads:
             replace_text(folder / f"online_eval_result.txt-{step}", json.dumps(metrics, indent=1))
             logger.info("On the training batches: %s", describe(metrics))
-
-
-def describe(metrics: dict[str, float]) -> str:
-    return "  ".join(f"{name} {value:.4f}" for name, value in metrics.items() if "/" not in name)

@@ -12,6 +12,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 logger = logging.getLogger("shardrec")
 
 
+def describe(metrics: Mapping[str, float]) -> str:
+    """The main ones, for a line of the log."""
+    return "  ".join(f"{name} {value:.4f}" for name, value in metrics.items() if "/" not in name)
+
+
 class Clock:
     """Time on input and on steps, less that of compiling and loading kernels."""
 

@@ -18,7 +18,7 @@ from shardrec.sources.kafka.topic import KafkaTopic
 from shardrec.training.delivery import Delivery
 from shardrec.training.evaluation import measure
 from shardrec.training.events import EventLog, NoEvents
-from shardrec.training.feed import Feed
+from shardrec.training.feed import Batches, Feed
 from shardrec.training.fit_on_eval import FitOnEval
 from shardrec.training.interrupts import held_signals, stopped_and_saved
 from shardrec.training.judge import Judge
@@ -67,7 +67,7 @@ class Run:
         self._watcher: Watcher | None = None
         self._saved_step, self._saved_at = -1, time.monotonic()
 
-    def _open_inputs(self) -> tuple[Feed, Callable[[], Metrics] | None]:
+    def _open_inputs(self) -> tuple[Batches, Callable[[], Metrics] | None]:
         """The batches to train on, and a way to evaluate if there is one."""
         model, settings, threads = self._learner.model, self._settings, self._threads
         if settings.task:
@@ -160,7 +160,7 @@ class Run:
                 location, rows = self._settings.train_path, self._feed.estimated_rows()
                 add_implied_catalogue(model, location, rows, last, self._threads)
 
-    def _pass(self, feed: Feed, last_step: int, expected: int | None, bar: bool) -> None:
+    def _pass(self, feed: Batches, last_step: int, expected: int | None, bar: bool) -> None:
         learner = self._learner
         display = Display(self._device, self.clock, learner.steps, expected, bar)
         with display, held_signals() as signals:
@@ -174,7 +174,7 @@ class Run:
         if signals := [number for own in self._ranks.gather(signals) for number in own]:
             raise stopped_and_saved(learner.steps, signals[0])
 
-    def _train(self, feed: Feed, last_step: int, display: Display, signals: list[int]) -> None:
+    def _train(self, feed: Batches, last_step: int, display: Display, signals: list[int]) -> None:
         learner, settings, batches = self._learner, self._settings, iter(feed)
         first_step, watch = learner.steps + 1, self._online.update if self._online else None
         while not (self._stops_early or 0 < last_step <= learner.steps):

@@ -31,7 +31,7 @@ class Settings:
         self.log_steps: int = train.log_step_count_steps
         self.summary_steps: int = train.save_summary_steps
         self.keep: int = train.keep_checkpoint_max
-        self.eval_examples: int = root.eval_config.num_examples
+        root.eval_config.num_examples  # noqa: B018  `measure` reads it, after the ledger closes.
         self.eval_online: bool = root.eval_config.eval_online
         root.model_dir  # noqa: B018  The caller has opened it.
         if not (self.max_steps or self.order.epochs or self.order.is_endless):

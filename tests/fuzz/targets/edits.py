@@ -107,7 +107,9 @@ def _check_plain(config, path, value, steps):
 def _path(rng, message, depth=0):
     """A path into the message, a value for it, and its steps if it names exactly one scalar."""
     held = [field for field, _ in message.ListFields()]
-    field = rng.choice(held if held and rng.random() < 0.85 else message.DESCRIPTOR.fields or [None])
+    field = rng.choice(
+        held if held and rng.random() < 0.85 else message.DESCRIPTOR.fields or [None]
+    )
     if field is None:
         return "none", 0, None
     path, inner, steps = field.name, getattr(message, field.name), [field.name]

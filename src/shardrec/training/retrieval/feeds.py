@@ -22,9 +22,9 @@ from shardrec.retrieval.histories import earlier, id_lists, packed, stretches
 from shardrec.retrieval.interactions import Interactions
 from shardrec.retrieval.pools import open_pool, pool_of_rows
 from shardrec.retrieval.samplers import Sampler
-from shardrec.sources import Location, Position, open_source
+from shardrec.sources import Location, Position
 from shardrec.sources.dealing import rank_of_rows
-from shardrec.training.feed import Feed, Order, batch_size_of
+from shardrec.training.feed import Batches, Order
 from shardrec.training.retrieval.cataloguer import item_table
 
 logger = logging.getLogger("shardrec")
@@ -32,15 +32,14 @@ logger = logging.getLogger("shardrec")
 _ROWS_AT_ONCE = 32_768
 
 
-class EventFeed(Feed):
+class EventFeed(Batches):
     """Epochs over `size` units, such as rows. Each epoch is shuffled whole."""
 
+    _order: Order
+
     def __init__(self, model: Model, seen: Interactions, path: Location, order: Order, size: int):
-        self._model, self._seen, self._size = model, seen, size
-        self._order: Order = order
-        self.batch_size, self.position = batch_size_of(model.root), None
-        self.examples = []
-        self.source = open_source(model.layout, path, [seen.task.item])
+        super().__init__(model, path, [seen.task.item], order)
+        self._seen, self._size = seen, size
         self._stride = self.batch_size * model.ranks.size
         if order.drop_remainder and size < self._stride:
             raise DataError(f"{path}: gives less than one batch. Turn drop_remainder off.")
@@ -118,7 +117,6 @@ class PairFeed(EventFeed):
         if task.layout.ignore_error:
             seen.user_rows(columns)  # It refuses if these columns cause more rows to be skipped.
         self._rows = rows.take(seen.rows)
-        self._sampler = None
         if sampling := model.sampling:
             pool = (
                 open_pool(sampling, model.layout, path)
@@ -188,10 +186,8 @@ class SequenceFeed(EventFeed):
         values = self._seen.history.values
         for start in range(0, len(units), self.batch_size):
             some = units[start : start + self.batch_size]
-            spans, (negatives, log_expected) = (
-                self._spans.take(some),
-                self._negatives(next(self._steps)),
-            )
+            spans = self._spans.take(some)
+            negatives, log_expected = self._negatives(next(self._steps))
             places = spans.places()
             items, rows = np.unique(values[np.stack([places, places + 1])], return_inverse=True)
             present, following = rows.reshape(2, -1) + len(negatives)

@@ -12,8 +12,7 @@ from shardrec.artifacts.catalogue_file import read_catalogue, write_catalogue
 from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.evaluations import Evaluations
 from shardrec.artifacts.inputs import EXAMPLE_ROWS
-from shardrec.artifacts.model_dir import MissingCheckpointError, ModelDir
-from shardrec.artifacts.stored import checkpoint_behind
+from shardrec.artifacts.model_dir import ModelDir
 from shardrec.config.ledger import Ledger, View
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError, DataError
@@ -28,10 +27,10 @@ from shardrec.retrieval.vectors import UserVectors
 from shardrec.retrieval.wals import Factorization, Wals
 from shardrec.sources import input_location
 from shardrec.training.events import EventLog
+from shardrec.training.fine_tuning import starting_checkpoint
 from shardrec.training.interrupts import held_signals, stopped_and_saved
 from shardrec.training.limits import Limits
-from shardrec.training.online import describe
-from shardrec.training.progress import Clock, Display
+from shardrec.training.progress import Clock, Display, describe
 from shardrec.training.statistics import training_statistics
 
 logger = logging.getLogger("shardrec")
@@ -105,14 +104,10 @@ class WalsRun:
 
     def fine_tune(self, may_be_missing: bool) -> None:
         """Users and items that an earlier model knows start at its vectors."""
-        try:
-            stored = self._vectors_of(checkpoint_behind(self._settings.start_from))
-        except MissingCheckpointError as error:
-            if not may_be_missing:
-                way_out = "To start afresh when there is none, add --ignore_finetune_ckpt_error."
-                raise DataError(f"{error}\n  {way_out}") from None
-            logger.warning("%s Training starts afresh.", error)
+        train = self._settings.model.root.train_config
+        if not (source := starting_checkpoint(train, may_be_missing)):
             return
+        stored = self._vectors_of(source)
         for theirs, ours, old, new in (
             (stored.users, self._seen.users, stored.user_vectors.vectors, self._factors.users),
             (stored.items, self._seen.items, stored.item_vectors, self._factors.items),
