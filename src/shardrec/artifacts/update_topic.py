@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -34,24 +35,38 @@ class Topic(NamedTuple):
         return f"{SCHEME}{self.servers}/{self.name}"
 
 
-def _client(kind: str, topic: Topic, *layers: Mapping[str, Any]) -> Any:
-    kafka = require_extra("confluent_kafka", "kafka")
-    settings = {"bootstrap.servers": topic.servers, "log_level": 0}
-    settings |= {key: value for layer in layers for key, value in layer.items()}
-    settings = usable(settings, str(topic))
-    try:
-        return getattr(kafka, kind)(settings, logger=logging.getLogger("shardrec.kafka"))
-    except kafka.KafkaException as error:
-        cause = hide_secrets(error.args[0].str(), settings)
-        raise InputError(f"{topic}: {cause}. Mend the client's settings.") from None
+class _Client:
+    """A producer or a consumer. With a wrong login, librdkafka's calls only time out."""
+
+    def __init__(self, kind: str, topic: Topic, *layers: Mapping[str, Any]) -> None:
+        self.kafka, self._topic = require_extra("confluent_kafka", "kafka"), topic
+        settings = {"bootstrap.servers": topic.servers, "log_level": 0}
+        settings |= {key: value for layer in layers for key, value in layer.items()}
+        self._settings = usable(settings, str(topic))
+        self.causes = deque[Any](maxlen=8)
+        try:
+            self.calls = getattr(self.kafka, kind)(
+                self._settings,
+                logger=logging.getLogger("shardrec.kafka"),
+                error_cb=self.causes.append,
+            )
+        except self.kafka.KafkaException as error:
+            cause = hide_secrets(error.args[0].str(), self._settings)
+            raise InputError(f"{topic}: {cause}. Mend the client's settings.") from None
+
+    def failure(self, error: Exception) -> RetryableError:
+        """With the last cause that the client has reported, which is why a call timed out."""
+        causes = [it.str() for it in self.causes if it.name() != "_ALL_BROKERS_DOWN"]
+        # A cause ends in its duration, and a follower logs each problem that it has not seen.
+        text = ": ".join([error.args[0].str(), *(it.partition(" (after")[0] for it in causes[-1:])])
+        return RetryableError(f"{self._topic}: {hide_secrets(text, self._settings)}.")
 
 
 class TopicWriter:
     def __init__(self, topic: Topic, settings: Mapping[str, str]) -> None:
-        self._topic = topic
         own = {"enable.idempotence": True, "message.timeout.ms": int(1000 * SECONDS_TO_WAIT)}
-        self._producer = _client("Producer", topic, own, settings)
-        self._failures = require_extra("confluent_kafka", "kafka").KafkaException
+        self._topic, self._connect = topic, partial(_Client, "Producer", topic, own, settings)
+        self._client = self._connect()
 
     def write(self, header: Header, data: bytes) -> int:
         """Wait until the broker has it all, and return its last offset."""
@@ -60,28 +75,31 @@ class TopicWriter:
         def report(error: Any, message: Any) -> None:
             reports.append((error, message.offset()))
 
-        starts = range(0, len(data), PART_BYTES)
+        client, starts = self._client, range(0, len(data), PART_BYTES)
         try:
             for part, start in enumerate(starts, 1):
                 key = f"{header.attempt}-step-{header.step}/{part}/{len(starts)}"
                 value = data[start : start + PART_BYTES]
-                self._producer.produce(self._topic.name, value, key, 0, on_delivery=report)
+                client.calls.produce(self._topic.name, value, key, 0, on_delivery=report)
                 if part % 16 == 0 or part == len(starts):  # No part waits long in the queue.
-                    self._producer.flush()
+                    client.calls.flush()
                     if errors := [error for error, _ in reports if error]:
-                        raise self._failures(errors[0])
-        except self._failures as error:
-            raise RetryableError(f"{self._topic}: {error.args[0].str()}.") from None
+                        raise client.kafka.KafkaException(errors[0])
+        except client.kafka.KafkaException as error:
+            self._client = self._connect()  # After a fatal error, a producer never sends again.
+            raise client.failure(error) from None
+        client.causes.clear()
         return reports[-1][1]
 
 
 class TopicReader:
     def __init__(self, topic: Topic, settings: Mapping[str, str]) -> None:
-        self._kafka, self._topic = require_extra("confluent_kafka", "kafka"), topic
         # Every follower reads everything, so the group is never joined and nothing is committed.
         own = {"enable.auto.commit": False, "auto.offset.reset": "earliest"}
+        own["enable.partition.eof"] = True
         defaults = {"group.id": "shardrec", "fetch.wait.max.ms": 100}
-        self._consumer = _client("Consumer", topic, defaults, settings, own)
+        self._client = client = _Client("Consumer", topic, defaults, settings, own)
+        self._topic, self._kafka, self._consumer = topic, client.kafka, client.calls
         self._next: int | None = None
         self._parts: dict[bytes, list[bytes]] = {}
 
@@ -101,8 +119,10 @@ class TopicReader:
                     where = f"{self._topic} at offset {message.offset()}"
                     yield Entry(where, message.offset(), line, partial(b"".join, parts))
         except self._kafka.KafkaException as error:
+            if self._next is None:
+                self._consumer.poll(0)  # It delivers the causes, and here it can take no message.
             if error.args[0].code() not in self._absent():
-                raise RetryableError(f"{self._topic}: {error.args[0].str()}.") from None
+                raise self._client.failure(error) from None
 
     def _absent(self) -> tuple[int, ...]:
         """A topic comes to exist with its first update."""
@@ -112,6 +132,7 @@ class TopicReader:
     def _messages(self, start: int) -> Iterator[Any]:
         partition = self._kafka.TopicPartition(self._topic.name, 0)
         first, end = self._consumer.get_watermark_offsets(partition, timeout=SECONDS_TO_WAIT)
+        self._client.causes.clear()
         wanted = start if self._next is None else self._next
         wanted = wanted if first <= wanted <= end else first
         if wanted != self._next:
@@ -120,10 +141,13 @@ class TopicReader:
         while wanted < end:
             if (message := self._consumer.poll(SECONDS_TO_WAIT)) is None:
                 raise RetryableError(f"{self._topic}: offset {wanted} did not come in time.")
-            if message.error():
-                raise self._kafka.KafkaException(message.error())
-            wanted = self._next = message.offset() + 1
-            yield message
+            if (error := message.error()) is None:
+                wanted = self._next = message.offset() + 1
+                yield message
+            elif error.name() == "_PARTITION_EOF":  # A transaction's last offset holds no message.
+                wanted = self._next = max(wanted, message.offset())
+            else:
+                raise self._kafka.KafkaException(error)
 
     def close(self) -> None:
         self._consumer.close()

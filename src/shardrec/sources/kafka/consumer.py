@@ -23,7 +23,8 @@ _REQUEST_SECONDS, _POLL_SECONDS = 2.0, 0.05
 _SECONDS_BETWEEN_LOOKS = {"idle": 3.0, "busy": 60.0}
 _SECONDS_BETWEEN_WARNINGS = 300.0
 _DEFAULTS = {"enable.auto.commit": False, "fetch.wait.max.ms": 100, "log_level": 0}
-_REFUSALS = ("_AUTHENTICATION", "SASL_AUTHENTICATION_FAILED", "TOPIC_AUTHORIZATION_FAILED")
+# librdkafka looks for the group's coordinator, although the group is never joined.
+_REFUSALS = ("_AUTHENTICATION", "_AUTHENTICATION_FAILED", "_AUTHORIZATION_FAILED")
 _PASSING = ("_TRANSPORT", "_ALL_BROKERS_DOWN", "_TIMED_OUT", "_RESOLVE", "_WAIT_COORD")
 HOW_TO_JUMP = (
     "To go on without them, set another offset_info or offset_time, and start a new model_dir "
@@ -178,8 +179,8 @@ class TopicConsumer:
         return answer
 
     def _refuse_if_final(self, error: Any) -> None:
-        if error.name() in _REFUSALS:
-            way_out = "Check the login in config_global, and its rights to the topic."
+        if error.name().endswith(_REFUSALS):
+            way_out = "Check the login in config_global, and its rights to the topic and the group."
             raise InputError(f"{self._settings.name}: {self._text(error)}\n  {way_out}")
 
     def _at(self, partition: int, *offset: int) -> Any:
