@@ -209,6 +209,7 @@ def test_a_config_with_no_retrieval_block_recommends_from_its_item_file():
     scores = model.predict([{"user": "3", **item} for item in ITEMS])["logits"].to_numpy()
     unseen = [item for item in np.argsort(-scores).tolist() if ("3", item) not in ROWS]
     assert model.recommend("3", k=30).items == unseen
+    assert shardrec.Follower("model", "updates").predictor.recommend("3", k=30).items == unseen
 
 
 @pytest.mark.parametrize(

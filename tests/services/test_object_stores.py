@@ -19,6 +19,7 @@ import pytest
 from pyarrow import fs
 from services import clicks, servers
 from services.clicks import ROWS
+from services.model_server import served
 
 import shardrec
 from shardrec import stores
@@ -316,6 +317,27 @@ def test_exports_are_written_replaced_and_followed_there(bucket, from_file):
     assert shardrec.rollback(many).replaced == newest.version
     on_another_machine()
     assert resolve(many).path.name == bucket.names("many")[1]
+
+
+def test_workers_follow_promotions_there_and_leave_no_copy(bucket, from_file, tmp_path):
+    def promoted():
+        shardrec.export(from_file.run, live, versioned=True)
+        return shardrec.promote(live).version
+
+    live, scratch = f"{bucket.url}/live", tmp_path / "scratch"
+    scratch.mkdir()
+    first = promoted()
+    with served(tmp_path, live, "--workers=2", "--poll_seconds=0.2", TMPDIR=str(scratch)) as server:
+        assert server.get("/health").json()["version"] == first
+        server.until_health(version=promoted(), fresh=True)
+        assert server.outputs(ROWS)["logits"] == pytest.approx(from_file.scores, abs=1e-5)
+        assert list(scratch.rglob("dense.safetensors"))
+    assert not list(scratch.rglob("*.safetensors"))
+
+
+def test_updates_are_not_looked_for_there(from_file):
+    with pytest.raises(InputError, match="a local folder or a Kafka topic"):
+        shardrec.Follower(from_file.run, "s3://shop/updates")
 
 
 def test_days_their_markers_and_their_columns_are_read_there(bucket):

@@ -66,6 +66,8 @@ class Follower:
             raise NoUpdatesError(
                 f"{model}: was trained with no incr_save_config. Say where its updates are."
             )
+        if "://" in address and not address.startswith(SCHEME):
+            raise InputError(f"{address}: updates come from a local folder or a Kafka topic.")
         self._base, self._threads = load_model(stored), use_threads(threads)
         self._precision = stored.manifest["precision"] if isinstance(stored, Bundle) else "fp32"
         patches = tuple(() for _ in self._base.tables.stores)

@@ -21,7 +21,6 @@ from shardrec.models.model import Model
 from shardrec.retrieval.ids import UNKNOWN
 from shardrec.retrieval.index import with_index
 from shardrec.runtime import use_threads
-from shardrec.serving.implied_recommender import open_implied_recommender
 from shardrec.serving.recommender import Recommender
 from shardrec.serving.retrieving import open_recommender
 from shardrec.sources import Field
@@ -58,7 +57,7 @@ def index(
 
     def change(stored: Stored, folder: Path) -> None:
         loaded = load_model(stored)
-        if found := open_recommender(stored, loaded) or open_implied_recommender(stored, loaded):
+        if found := open_recommender(stored, loaded):
             results.append(_refresh_catalogue(loaded, found, os.fspath(items), add, folder))
         elif loaded.layout.joins.tables:
             results.append(_refresh_table(loaded, os.fspath(items), folder))

@@ -32,7 +32,6 @@ from shardrec.models.model import Model
 from shardrec.retrieval.wals import is_wals
 from shardrec.runtime import hardware_for, use_device, use_threads
 from shardrec.serving.columns import number_column, text_column
-from shardrec.serving.implied_recommender import open_implied_recommender
 from shardrec.serving.recommender import Recommender
 from shardrec.serving.retrieving import Retrieving, open_recommender, score_pairs
 from shardrec.sources import conform, open_source, open_writer, windows
@@ -197,5 +196,4 @@ def load(
     hardware = hardware_for(use_device(device), rows_on_host=True)
     model = load_model(stored, config, hardware, RANKS.get())
     threads, recommender = use_threads(threads), open_recommender(stored, model)
-    recommender = recommender or open_implied_recommender(stored, model)
     return Predictor(model, threads, version_of(stored), stored.examples(), recommender)

@@ -14,6 +14,7 @@ from shardrec.errors import InputError
 from shardrec.models.model import Model
 from shardrec.retrieval.encoders import encoder_of
 from shardrec.retrieval.ids import UNKNOWN
+from shardrec.retrieval.implied import implied_task
 from shardrec.retrieval.task import Task
 from shardrec.retrieval.wals import FoldIn, Wals, is_wals
 from shardrec.serving.recommend_files import write_recommendations, write_vectors
@@ -25,12 +26,14 @@ _PAIRS_AT_ONCE = 8192
 def open_recommender(stored: Stored, model: Model) -> Recommender | None:
     """None for a model that has no catalogue, and can score without one."""
     folder, config = stored.data if isinstance(stored, Bundle) else stored.path, model.root.raw
-    if not (is_wals(config) or (config.HasField("retrieval") and (folder / CATALOGUE).exists())):
+    if not (is_wals(config) or (folder / CATALOGUE).exists()):
         return None
-    catalogue, task = read_catalogue(folder), Task(model.root, model.layout)
+    catalogue = read_catalogue(folder)
     if is_wals(config):
         fold_in = FoldIn(catalogue, Wals.from_config(model.root.model_config))
-        return Recommender(catalogue, task, fold_in)
+        return Recommender(catalogue, Task(model.root, model.layout), fold_in)
+    # With no retrieval block, training found enough in the rest of the config.
+    task = Task(model.root, model.layout) if config.HasField("retrieval") else implied_task(model)
     return Recommender(catalogue, task, encoder_of(model, catalogue.items, catalogue.item_vectors))
 
 

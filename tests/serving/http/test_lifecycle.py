@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import httpx
 import numpy as np
 import pytest
+from services.servers import mock_kafka
 from support import ROOT
 
 import shardrec
@@ -112,6 +113,23 @@ def test_updates_are_applied_whole_and_in_order_and_a_gap_is_noticed(
     expected = {step: probs(at(run, step), rows) for step in set(steps)}
     assert steps == sorted(steps) and steps[-1] == 25 and "gap" in server.log
     assert all(reply["outputs"]["probs"] == expected[reply["step"]] for reply in replies)
+
+
+def test_updates_come_through_kafka_and_a_broker_that_is_lost_costs_no_request(
+    serving, train, rows, tmp_path
+):
+    run = tmp_path / "run"
+    with mock_kafka() as (address, broker):
+        kafka = f'server: "{address}" topic: "weights"'
+        edits = {"train_config.incr_save_config": f"sparse_save_steps: 5 kafka {{ {kafka} }}"}
+        version = shardrec.export(train(run, 5, edits), tmp_path / "base", threads=1).version
+        with serving(tmp_path / "base") as server:
+            train(run, 15, edits)
+            server.until_health(version=f"{version}+15", fresh=True)
+            assert server.metric('shardrec_updates_total{result="applied"}') >= 1
+            broker.kill()
+            assert server.outputs(rows)["probs"] == probs(at(run, 15), rows)
+            server.process.kill()  # It would wait for the broker's answer before it stopped.
 
 
 def test_workers_sum_their_metrics_and_finish_requests_before_they_stop(

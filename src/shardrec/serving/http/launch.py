@@ -19,6 +19,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from shardrec.errors import InputError, RetryableError, ShardrecError
+from shardrec.serving.http.connection import Connection
 from shardrec.serving.http.settings import Settings
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ def _config(make_app: "Callable[[], App]", settings: Settings) -> uvicorn.Config
         factory=True,
         workers=settings.workers,
         lifespan="on",
+        http=Connection,
         ws="none",
         log_level="warning",
         access_log=False,
@@ -126,8 +128,9 @@ class _Supervisor(Multiprocess):
 
 
 def _supervise(config: uvicorn.Config, listener: socket.socket) -> int:
-    with tempfile.TemporaryDirectory(prefix="shardrec-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+    with tempfile.TemporaryDirectory(prefix="shardrec-workers-") as folder:
+        # uvicorn ends a worker by its signal, so none deletes its own copy of a stored model.
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = os.environ["TMPDIR"] = folder
         (supervisor := _Supervisor(config, [listener])).run()
     if supervisor.ending is None:
         raise InputError("A worker could not load the model. Its message is above.")

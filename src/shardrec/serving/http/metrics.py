@@ -41,6 +41,10 @@ step = Gauge(
     registry=_OWN,
 )
 
+# Prometheus sees no rise in a series that begins at 1, and so would not alert on a first refusal.
+reloads.labels("refused")
+updates.labels("refused")
+
 
 def report() -> Reply:
     registry = _OWN
