@@ -3,24 +3,29 @@
 import json
 import multiprocessing
 import shutil
+import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import chdir, redirect_stdout
+from contextlib import chdir, closing, redirect_stdout
 from io import StringIO
 from pathlib import Path
 
 import numpy as np
 import pytest
+from optuna import create_study
 from optuna.trial import TrialState
+from sqlalchemy import event
 
 import shardrec
 from shardrec.cli import main
+from shardrec.errors import DataError, RetryableError, ShardrecError
 from shardrec.workbench.tuning.goal import Goal
 from shardrec.workbench.tuning.search import Search
 from shardrec.workbench.tuning.study import opened, read_study
 from shardrec.workbench.tuning.terms import Terms
-from shardrec.workbench.tuning.worker import Evaluated, Worker
+from shardrec.workbench.tuning.worker import Ended, Evaluated, Resources, Worker
 
 CONFIG = """
 train_input_path: "rows.csv" model_dir: "search"
@@ -185,3 +190,72 @@ def test_the_sampler_learns_to_shun_a_value_that_fails(result):
             outcome = (None, TrialState.FAIL) if pair == "0;2" else (0.7 + rate, None)
             trial.study.tell(trial, *outcome)
     assert failures < 10  # Left to itself, TPE spends most of the 24 there.
+
+
+def search_further(monkeypatch, *messages):
+    """One more trial, whose worker says these things. Gives what the worker is told."""
+    script, told = iter(messages), []
+
+    class Scripted:
+        is_alive = True
+
+        def __init__(self, resources):
+            self.connection, self.send = self, told.append
+
+        def receive(self):
+            return next(script)
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr("shardrec.workbench.tuning.search.Worker", Scripted)
+    config = shardrec.load_config("job.config", expand=False)
+    terms = Terms.of(config, "space.json", Goal("auc", "maximize"))
+    with opened(Path("search")) as storage:
+        Search(terms, storage, Path("search"), False).run(TRIALS + 1, Resources(), True)
+    return told[1:]
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("shardrec.workbench.tuning.search.wait", lambda ready, timeout: ready)
+
+
+def test_a_trial_cut_off_as_it_was_pruned_is_pruned_there_again(result, monkeypatch, no_waiting):
+    poor = [Evaluated(stage, stage / 10 + 0.01, {"auc": 0.1}) for stage in (3, 4)]
+    with pytest.raises(RetryableError):
+        search_further(monkeypatch, *poor, Ended("The disk is full.", worth_retrying=True))
+    assert search_further(monkeypatch, *poor, Ended()) == [True, False]
+    assert read_study("search").trials[-1].state == "pruned"
+
+
+def test_a_trial_that_lacks_the_metric_fails_alone(result, monkeypatch, no_waiting):
+    assert search_further(monkeypatch, Evaluated(1, 0.1, {"loss": 1}), Ended()) == [False]
+    assert 'gives no "auc"' in read_study("search").trials[-1].failure
+
+
+def test_a_signal_that_also_ends_the_worker_fails_no_trial(result, monkeypatch):
+    def signalled(ready, timeout):
+        signal.raise_signal(signal.SIGTERM)
+        return ready
+
+    monkeypatch.setattr("shardrec.workbench.tuning.search.wait", signalled)
+    with pytest.raises(ShardrecError, match="run the same command"):
+        search_further(monkeypatch, Ended("Its process was killed by SIGTERM."))
+    assert read_study("search").trials[-1].state == "running"
+
+
+def test_a_full_database_is_worth_retrying(tmp_path):
+    def forbid_growth(connection, *_):
+        connection.execute("PRAGMA max_page_count = 1")
+
+    with pytest.raises(RetryableError, match="full"), opened(tmp_path) as storage:
+        event.listen(storage.engine, "checkout", forbid_growth)
+        create_study(storage=storage).set_user_attr("large", "x" * 1_000_000)
+
+
+def test_a_study_of_another_optuna_is_refused_with_the_way_out(result):
+    with closing(sqlite3.connect("search/study.db")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = 'v2.4.0.a'")
+    with pytest.raises(DataError, match="optuna storage upgrade --storage sqlite:///"):
+        read_study("search")

@@ -79,6 +79,8 @@ def test_a_range_has_its_scale(given, middle):
         ({L2: {"low": 0, "high": 1, "lg": True}}, '"lg"'),
         ({L2: {"_type": "normal", "_value": [0, 1]}}, "not a supported _type"),
         ([{"type": "Real", "name": L2, "min": 0}], "min_value and max_value"),
+        ({L2: {"_type": "uniform", "_value": [0, 1], "log": True}}, 'no "log"'),
+        ({"model_config.deepfm.dnn.activation": {"low": 0, "high": 5}}, "takes no number"),
         ({"model_dir": ["a"]}, "cannot be searched"),
         ({}, "JSON object"),
     ],

@@ -31,10 +31,13 @@ _STAGES, _FIRST_STAGE_PRUNED = 10, 4
 @dataclass
 class _Attempt:
     trial: optuna.Trial
+    reported: int
+    """The last stage in the study, from an attempt that was cut off; or -1."""
     started: float = field(default_factory=time.monotonic)
     curve: dict[int, float] = field(default_factory=dict)
-    stages: set[int] = field(default_factory=set)
+    stage: int = -1
     is_pruned: bool = False
+    failure: str | None = None
 
 
 class Search:
@@ -80,7 +83,8 @@ class Search:
                         return
                     ready = wait([worker.connection for worker in busy], timeout=0.2)
                     for worker in [worker for worker in busy if worker.connection in ready]:
-                        if self._hear(worker, busy[worker], prune):
+                        # A signal to all our processes ends the workers too, by no trial's fault.
+                        if not signals and self._hear(worker, busy[worker], prune):
                             del busy[worker]
             raise InterruptedRunError("Stopped. To go on, run the same command.", signals[0])
         finally:
@@ -127,7 +131,8 @@ class Search:
         edits = {} if terms.is_derived and trial.number == 0 else edits
         trial.set_user_attr("edits", edits)
         worker.send(Order(terms.config.SerializeToString(), edits, self._folder_of(trial)))
-        return _Attempt(trial, stages=set(self._study.trials[trial.number].intermediate_values))
+        stages = self._study.trials[trial.number].intermediate_values
+        return _Attempt(trial, max(stages, default=-1))
 
     def _folder_of(self, trial: optuna.Trial) -> Path:
         return self._scratch / str(trial.number)
@@ -136,8 +141,7 @@ class Search:
         """Deal with one message, and say whether the trial has ended."""
         match message := worker.receive():
             case Evaluated():
-                attempt.is_pruned = self._is_behind(attempt, message) and prune
-                worker.send(not attempt.is_pruned)
+                worker.send(self._goes_on(attempt, message, prune))
             case Ended():
                 self._end(attempt, message)
             case str() if message not in self._warned:
@@ -148,14 +152,25 @@ class Search:
     def _judged_step(self, curve: dict[int, float]) -> int:
         return self._terms.goal.best_step(curve) if self._terms.cuts_short else max(curve)
 
-    def _is_behind(self, attempt: _Attempt, evaluated: Evaluated) -> bool:
-        curve, stage = attempt.curve, int(evaluated.progress * _STAGES)
-        curve[evaluated.step] = self._terms.goal.value(evaluated.metrics)
-        if stage >= _STAGES or stage in attempt.stages:
+    def _goes_on(self, attempt: _Attempt, evaluated: Evaluated, prune: bool) -> bool:
+        try:
+            attempt.curve[evaluated.step] = self._terms.goal.value(evaluated.metrics)
+        except InputError as error:
+            if not self._study.get_trials(False, [TrialState.COMPLETE]):
+                raise  # No trial has shown that the metric's name is right.
+            attempt.failure = str(error)
             return False
-        attempt.stages.add(stage)
-        attempt.trial.report(curve[self._judged_step(curve)], stage)
-        return attempt.trial.should_prune()
+        attempt.is_pruned = self._is_behind(attempt, int(evaluated.progress * _STAGES)) and prune
+        return not attempt.is_pruned
+
+    def _is_behind(self, attempt: _Attempt, stage: int) -> bool:
+        if not attempt.stage < stage < _STAGES:
+            return False
+        attempt.stage = stage
+        if stage > attempt.reported:
+            attempt.trial.report(attempt.curve[self._judged_step(attempt.curve)], stage)
+        # Optuna judges by the last stage that it has, so a repeated attempt waits for that one.
+        return stage >= attempt.reported and attempt.trial.should_prune()
 
     def _end(self, attempt: _Attempt, ended: Ended) -> None:
         trial, curve = attempt.trial, attempt.curve
@@ -164,9 +179,9 @@ class Search:
             raise RetryableError(f"Trial {trial.number}: {ended.failure}\n  Run this again.")
         seconds = time.monotonic() - attempt.started
         notes: dict[str, Any] = {"curve": list(curve.items()), "seconds": seconds}
-        if ended.failure:
-            state, outcome = TrialState.FAIL, f"failed: {ended.failure}"
-            notes["failure"] = ended.failure
+        if failure := ended.failure or attempt.failure:
+            state, outcome = TrialState.FAIL, f"failed: {failure}"
+            notes["failure"] = failure
         else:
             state = TrialState.PRUNED if attempt.is_pruned else TrialState.COMPLETE
             notes |= {"step": (step := self._judged_step(curve)), "value": curve[step]}

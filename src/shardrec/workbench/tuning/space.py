@@ -118,6 +118,8 @@ def _takes_integers(key: str, config: EasyRecConfig) -> bool:
         fields = [select(config, path)[0].field for path in split_outside_brackets(key, ";")]
     except ConfigError as error:
         raise _fault(key, str(error)) from None
+    if any(f.cpp_type in (f.CPPTYPE_STRING, f.CPPTYPE_BOOL, f.CPPTYPE_ENUM) for f in fields):
+        raise _fault(key, "This field takes no number, so no range. Give a list of values.")
     return any(f.cpp_type not in (f.CPPTYPE_FLOAT, f.CPPTYPE_DOUBLE) for f in fields)
 
 
@@ -147,6 +149,8 @@ def _from_nni(key: str, values: Any) -> Any:
         return values
     if (kind := str(values["_type"])) not in _NNI_TYPES:
         raise _fault(key, f'"{kind}" is not a supported _type. {suggest(kind, _NNI_TYPES)}')
+    if unknown := values.keys() - {"_type", "_value"}:
+        raise _fault(key, f'This form has _type and _value, but no "{min(unknown)}".')
     if not isinstance(given := values.get("_value"), list):
         raise _fault(key, "_value takes a list.")
     if kind == "choice":

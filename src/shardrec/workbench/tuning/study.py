@@ -1,14 +1,16 @@
 """A search's record, which is an Optuna study in SQLite, and a plain view of it."""
 
 import os
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
-from shardrec.errors import DataError, require_extra
+from shardrec.errors import DataError, RetryableError, require_extra
 
 if TYPE_CHECKING:
     from optuna.storages import RDBStorage
@@ -21,6 +23,7 @@ STUDY_NAME = "shardrec"
 State = Literal["complete", "pruned", "failed", "running"]
 Direction = Literal["maximize", "minimize"]
 _STATES: dict[str, State] = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
+_PASSING_FAULTS = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ def opened(folder: Path) -> Iterator["RDBStorage"]:
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
-        storage = optuna.storages.RDBStorage(f"sqlite:///{quote(str(file.absolute()))}")
+        storage = _connected(optuna, file)
         try:
             for stored in storage.get_all_studies():
                 if (version := stored.user_attrs.get("format_version", 0)) > FORMAT_VERSION:
@@ -104,5 +107,17 @@ def opened(folder: Path) -> Iterator["RDBStorage"]:
             storage.engine.dispose()
     except (DatabaseError, optuna.exceptions.StorageInternalError) as error:
         cause = getattr(error.__cause__ or error, "orig", error.__cause__ or error)
-        way_out = "Check the disk, or delete the file to search afresh."
+        # The low byte is the kind of fault, and the rest is detail.
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _PASSING_FAULTS:
+            way_out = "Check the free space and that no other program holds it, and run this again."
+            raise RetryableError(f"{file}: cannot be used: {cause}. {way_out}") from None
+        way_out = "Check its permissions, or delete it to search afresh."
         raise DataError(f"{file}: cannot be used: {cause}. {way_out}") from None
+
+
+def _connected(optuna: ModuleType, file: Path) -> "RDBStorage":
+    url = f"sqlite:///{quote(str(file.absolute()))}"
+    try:
+        return optuna.storages.RDBStorage(url)
+    except RuntimeError as error:  # Another Optuna made its tables, and it says what to do.
+        raise DataError(f"{file}: {str(error).replace('$STORAGE_URL', url)}") from None
