@@ -156,6 +156,9 @@ def test_check_reads_the_rows_or_makes_some_up(tmp_path):
     assert "item is empty" in check(faulty).faults[0]
     report = check(faulty, dry_run=True)
     assert report.ok and report.dry_run.outputs == ["known", "score"]
+    time = "data_config.input_fields[2]"
+    dated = {f"{time}.input_type": "STRING", f"{time}.time_format": "%d/%m/%Y"}
+    assert check(wals_config(tmp_path, [], dated), dry_run=True).faults == []
 
 
 @needs_shared

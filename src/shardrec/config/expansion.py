@@ -4,6 +4,8 @@ import logging
 import re
 from collections.abc import Iterable, MutableSequence
 
+from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
+
 from shardrec.config.fg_json import apply_fg_json
 from shardrec.config.schema import DatasetConfig, EasyRecConfig, FeatureConfig
 from shardrec.errors import ConfigError
@@ -21,6 +23,15 @@ def expand_names(names: Iterable[str]) -> list[str]:
     return [name for group in _expand_each(names) for name in group]
 
 
+def features_in(config: EasyRecConfig) -> "RepeatedCompositeFieldContainer[FeatureConfig]":
+    """The config's own list, from whichever of EasyRec's two places for it is in use."""
+    return config.feature_configs or config.feature_config.features
+
+
+def feature_name_of(feature: FeatureConfig) -> str:
+    return feature.feature_name or next(iter(feature.input_names), "")
+
+
 def expand(config: EasyRecConfig) -> EasyRecConfig:
     """Write out the fg.json, `shared_names` and ranges, in place. Doing it twice is harmless."""
     apply_fg_json(config)
@@ -29,7 +40,7 @@ def expand(config: EasyRecConfig) -> EasyRecConfig:
 
 def expand_ranges(config: EasyRecConfig) -> EasyRecConfig:
     data = config.data_config
-    features = config.feature_configs or config.feature_config.features
+    features = features_in(config)
     sharing = [feature for feature in features if feature.shared_names]
     templates = [(feature, name) for feature in sharing for name in feature.shared_names]
     shared = [[name] for _, name in templates]

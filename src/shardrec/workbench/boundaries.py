@@ -5,11 +5,11 @@ import json
 import logging
 import re
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 
 from shardrec.config import expand
+from shardrec.config.expansion import feature_name_of, features_in
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig, FeatureConfig
 from shardrec.errors import ConfigError, DataError, InputError, suggest
@@ -17,6 +17,7 @@ from shardrec.features.plan import FeaturePlan
 from shardrec.features.raw import RawFeature
 from shardrec.sources import Field, Layout, input_location, open_source, windows
 from shardrec.sources.cells import TYPES
+from shardrec.sources.sample import Reservoir
 
 logger = logging.getLogger("shardrec")
 
@@ -27,7 +28,7 @@ _BIN = re.compile(r"\s*[(\[][^,]*,([^,]+)[)\]]\s*")
 def from_quantiles(config: EasyRecConfig, names: Collection[str], bins: int) -> EasyRecConfig:
     """For the features named, or else for each RawFeature that is embedded."""
     whole = expand(copy.deepcopy(config))
-    features = {_name(feature): feature for feature in _features(whole)}
+    features = {feature_name_of(feature): feature for feature in features_in(whole)}
     for name in names:
         if name not in features:
             raise InputError(f'--features: there is no "{name}". {suggest(name, features)}')
@@ -49,15 +50,15 @@ def from_quantiles(config: EasyRecConfig, names: Collection[str], bins: int) -> 
 
 def from_table(config: EasyRecConfig, table: str) -> EasyRecConfig:
     listed, found = _read_table(table), {}
-    features = [f for f in _features(expand(copy.deepcopy(config))) if f.input_names]
+    features = [f for f in features_in(expand(copy.deepcopy(config))) if f.input_names]
     for feature in features:
         if (column := feature.input_names[0]) in listed:
-            found[_name(feature)] = listed[column]
+            found[feature_name_of(feature)] = listed[column]
             if feature.max_val > feature.min_val or feature.normalizer_fn:
                 logger.warning(
                     "%s is scaled before it meets its boundaries. If the table is of raw values,"
                     " remove its min_val, max_val and normalizer_fn.",
-                    _name(feature),
+                    feature_name_of(feature),
                 )
     if not found:
         raise DataError(f"{table}: lists the first input of no feature. Check its feature column.")
@@ -66,20 +67,12 @@ def from_table(config: EasyRecConfig, table: str) -> EasyRecConfig:
     return _with_boundaries(config, found)
 
 
-def _features(config: EasyRecConfig) -> Any:
-    return config.feature_configs or config.feature_config.features
-
-
-def _name(feature: FeatureConfig) -> str:
-    return feature.feature_name or next(iter(feature.input_names), "")
-
-
 def _with_boundaries(config: EasyRecConfig, found: Mapping[str, list[float]]) -> EasyRecConfig:
     config = copy.deepcopy(config)
-    if found.keys() - {_name(f) for f in _features(config) if not f.shared_names}:
+    if found.keys() - {feature_name_of(f) for f in features_in(config) if not f.shared_names}:
         expand(config)  # Features that share a declaration cannot have boundaries of their own.
-    for feature in _features(config):
-        if (name := _name(feature)) in found:
+    for feature in features_in(config):
+        if (name := feature_name_of(feature)) in found:
             feature.boundaries[:] = found[name]
             if feature.hash_bucket_size:
                 feature.hash_bucket_size = 0
@@ -105,16 +98,13 @@ def _sampled(config: EasyRecConfig, names: Collection[str]) -> dict[str, np.ndar
     if not (location := input_location(root, "train")):
         raise ConfigError("train_input_path\n  Set it, or give --train_input_path or --table.")
     source = open_source(layout, location, plan.columns(labelled=False))
-    random, draws, kept = np.random.default_rng(0), np.empty(0), dict[str, np.ndarray]()
+    reservoir = Reservoir(SAMPLED_ROWS)
     for window in windows(source, batch_size=1, screen=plan.faults):
-        rows = plan.transform(window.table, labelled=False, locate=window.locate)
-        draws = np.concatenate([draws, random.random(rows.size)])
-        lowest = np.argsort(draws, kind="stable")[:SAMPLED_ROWS]
-        draws = draws[lowest]
-        for name, number in numbers.items():
-            values = rows.numbers[number]
-            kept[name] = np.concatenate([kept.get(name, values[:0]), values])[lowest]
-    return kept
+        # Only here is the line of a bad row known.
+        plan.transform(window.table, labelled=False, locate=window.locate)
+        reservoir.add(window.table)
+    rows = plan.transform(reservoir.rows()[0], labelled=False)
+    return {name: rows.numbers[number] for name, number in numbers.items()}
 
 
 def _cuts(values: np.ndarray, bins: int) -> list[float]:

@@ -29,7 +29,7 @@ _BUSY = (
     "This machine is too busy to measure: other processes are using its cores. Nothing was stored."
     "\n  Run it when the machine is idle, or add --force to tune for the machine as it is now."
 )
-_log = logging.getLogger(__name__)
+logger = logging.getLogger("shardrec")
 
 
 @dataclass
@@ -88,16 +88,14 @@ def autotune(kernels: Sequence[str], seconds: float, force: bool) -> list[Outcom
             raise RetryableError(_BUSY)
     keep_freed_memory()
     cells = {kernel: cells_of(kernel) for kernel in kernels}
-    _log.info("Loading the kernels, and then measuring for about %g s.", seconds)
+    logger.info("Loading the kernels, and then measuring for about %g s.", seconds)
     for *_, least in cells.values():  # Compiling is no part of the budget.
         for job in jobs_for(least.kernel, least.size, least.second, seed=0):
             job()
     outcomes = {kernel: Outcome(kernel, len(own)) for kernel, own in cells.items()}
     # The kernels take turns, so that a short budget reaches the largest sizes of each.
-    queue, end = (
-        list(filter(None, chain(*zip_longest(*cells.values())))),
-        time.monotonic() + seconds,
-    )
+    queue = list(filter(None, chain(*zip_longest(*cells.values()))))
+    end = time.monotonic() + seconds
     while queue and (now := time.monotonic()) < end:
         until, cell, neighbours = now + (end - now) / len(queue), queue.pop(0), Neighbours()
         found, outcome = _winner(cell, threads, until), outcomes[cell.kernel]
@@ -112,7 +110,7 @@ def autotune(kernels: Sequence[str], seconds: float, force: bool) -> list[Outcom
     if disturbed > sum(own.measured for own in outcomes.values()):
         raise RetryableError(_BUSY)
     if disturbed:
-        _log.warning("The machine was busy during %d buckets, which keep the default.", disturbed)
+        logger.warning("The machine was busy during %d buckets, which keep the default.", disturbed)
     if queue:
-        _log.warning("Time ran out with %d buckets left. Raise --seconds.", len(queue))
+        logger.warning("Time ran out with %d buckets left. Raise --seconds.", len(queue))
     return list(outcomes.values())

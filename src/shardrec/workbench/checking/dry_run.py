@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from shardrec.config.expansion import features_in
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import (
     EasyRecConfig,
@@ -23,7 +24,8 @@ from shardrec.workbench.checking.made_up_rows import made_up_rows, make_up_side_
 
 logger = logging.getLogger("shardrec")
 
-_STEPS, _BATCH_SIZE, _WORDS = 3, 64, 10
+STEPS = 3
+_BATCH_SIZE, _WORDS = 64, 10
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class DryRun:
 
 def make_up_missing_vocabularies(config: EasyRecConfig, scratch: Path) -> None:
     words = scratch / "words.txt"
-    for feature in config.feature_configs or config.feature_config.features:
+    for feature in features_in(config):
         if (path := feature.vocab_file) and not Path(path).is_file():
             words.write_text("".join(f"{word}\n" for word in range(_WORDS)), encoding="utf-8")
             feature.vocab_file = str(words)
@@ -63,7 +65,7 @@ def _skip_missing_checkpoint(training: TrainConfig) -> None:
 
 def _keep_tables_apart(config: EasyRecConfig, scratch: Path) -> None:
     """Vectors are data, which a dry run leaves alone."""
-    features = config.feature_configs or config.feature_config.features
+    features = features_in(config)
     owners: list[EasyRecModel | FeatureConfig] = [config.model_config, *features]
     for owner in owners:
         if owner.table_dir:
@@ -79,32 +81,38 @@ def _skip_missing_assets(export: ExportConfig) -> None:
             logger.warning("The asset %s is not here, so the dry run leaves it out.", path)
 
 
-def _retrieve_among_rows(config: EasyRecConfig) -> None:
-    config.retrieval.ClearField("holdout_from")
-    if config.retrieval.holdout != config.retrieval.NONE:
-        config.ClearField("eval_input_path")
-
-
 def rehearse(config: EasyRecConfig, scratch: Path, threads: int) -> DryRun:
-    config, rows, scores = copy.deepcopy(config), scratch / "rows.csv", scratch / "scores.parquet"
+    config = copy.deepcopy(config)
     data, training = config.data_config, config.train_config
-    data.input_type = data.CSVInput
     data.batch_size, data.num_epochs = min(data.batch_size, _BATCH_SIZE), 0
-    training.num_steps = training.save_checkpoints_steps = _STEPS
+    training.save_checkpoints_steps = STEPS
     _skip_missing_checkpoint(training)
+    _keep_tables_apart(config, scratch)
+    cells = made_up_rows(config, _BATCH_SIZE)
+    make_up_graph(config, cells, scratch)
+    return run_on(cells, config, scratch, threads)
+
+
+def run_on(
+    cells: dict[str, list[str]], config: EasyRecConfig, scratch: Path, threads: int
+) -> DryRun:
+    """The config is edited to read these rows, and to write nothing outside the scratch folder."""
+    rows, scores = scratch / "rows.csv", scratch / "scores.parquet"
+    data, training = config.data_config, config.train_config
+    data.input_type, training.num_steps = data.CSVInput, STEPS
     training.ClearField("dead_line")
     if training.HasField("incr_save_config"):  # Its updates must reach no real server.
         training.incr_save_config.ClearField("incr_update")
     _skip_missing_assets(config.export_config)
-    _keep_tables_apart(config, scratch)
     config.model_dir = str(scratch / "model")
     config.train_input_path = config.eval_input_path = str(rows)
     layout = Layout.from_config(Ledger(config).root.data_config)
-    write_csv(cells := made_up_rows(config, _BATCH_SIZE), layout, rows)
+    write_csv(cells, layout, rows)
     make_up_side_tables(config, cells, scratch)
-    make_up_graph(config, cells, scratch)
     if config.HasField("retrieval"):
-        _retrieve_among_rows(config)
+        config.retrieval.ClearField("holdout_from")
+        if config.retrieval.holdout != config.retrieval.NONE:
+            config.ClearField("eval_input_path")
     result = train(config, threads=threads, progress=False)
     count = load(config.model_dir, threads=threads).predict_files(rows, scores)
     return DryRun(result.steps, count, result.metrics, pq.read_schema(scores).names)

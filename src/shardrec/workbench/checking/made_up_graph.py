@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from shardrec.config.expansion import features_in
 from shardrec.config.schema import EasyRecConfig
 from shardrec.workbench.checking.made_up_rows import made_up_rows
 
@@ -14,7 +15,7 @@ def make_up_graph(config: EasyRecConfig, rows: dict[str, list[str]], scratch: Pa
     sampler = getattr(data, kind) if (kind := data.WhichOneof("sampler")) else None
     if sampler is None or not hasattr(sampler, "attr_fields"):
         return
-    features = config.feature_configs or config.feature_config.features
+    features = features_in(config)
     behind = {f.feature_name: f.input_names[0] for f in features if f.input_names}
 
     def column(side: str) -> list[str]:

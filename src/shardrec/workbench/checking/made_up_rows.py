@@ -1,8 +1,7 @@
 """Rows made up from a config alone, valid for each feature and label that it declares."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from shardrec.config.expansion import feature_name_of, features_in
 from shardrec.config.schema import EasyRecConfig
+from shardrec.config.selection import messages_in
 from shardrec.features.raw import MAX_WIDTH
 from shardrec.sources import Layout
 from shardrec.sources.cells import TYPES
@@ -27,6 +28,11 @@ def made_up_rows(config: EasyRecConfig, count: int = 64, seed: int = 0) -> dict[
     """The text of each cell, by column. The config must have been expanded."""
     maker = _Maker(config, count, seed)
     return {name: maker.column(name) for name in maker.types}
+
+
+def made_up_dates(days: np.ndarray, pattern: str) -> list[str]:
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    return [(start + timedelta(day)).strftime(pattern) for day in days.tolist()]
 
 
 def write_csv(rows: dict[str, list[str]], layout: Layout, path: Path) -> None:
@@ -49,14 +55,6 @@ def make_up_side_tables(config: EasyRecConfig, rows: dict[str, list[str]], scrat
         columns |= {name: rows[name] for name in table.fields}
         table.input_path = str(scratch / f"side-table-{number}.parquet")
         pq.write_table(pa.table(columns).take(list(last.values())), table.input_path)
-
-
-def _messages(message: Any) -> Iterator[Any]:
-    yield message
-    for field, value in message.ListFields():
-        if field.message_type and field.message_type.file.package == "shardrec":
-            for child in value if field.is_repeated else [value]:
-                yield from _messages(child)
 
 
 def _enum(message: Any, field: str) -> str:
@@ -94,13 +92,17 @@ class _Maker:
         self._data, self._model, self._count = config.data_config, config.model_config, count
         self._random = np.random.default_rng(seed)
         self.types = {f.input_name: TYPES[_enum(f, "input_type")] for f in self._data.input_fields}
-        self._settings = [*_messages(self._model), *_messages(config.eval_config)]
+        self._settings = [
+            message
+            for part in (self._model, config.eval_config)
+            for _, message in messages_in(part, "")
+        ]
         self._features: dict[str, Any] = {}
         self._users: defaultdict[str, list[tuple[Any, int]]] = defaultdict(list)
-        for feature in config.feature_configs or config.feature_config.features:
+        for feature in features_in(config):
             for place, name in enumerate(feature.input_names):
                 self._users[name].append((feature, place))
-                self._features[feature.feature_name or feature.input_names[0]] = feature
+                self._features[feature_name_of(feature)] = feature
         self._grouping = {
             self._column_behind(getattr(message, field, ""))
             for message in self._settings
@@ -126,8 +128,7 @@ class _Maker:
         if field and (words := field.class_values or [*field.positive_values, "other"])[1:]:
             return [words[at % len(words)] for at in self._random.permutation(self._count)]
         if field and "%" in field.time_format:
-            days = self._random.integers(1, 29, self._count).tolist()
-            return [datetime(2024, 1, day, tzinfo=UTC).strftime(field.time_format) for day in days]
+            return made_up_dates(self._random.integers(28, size=self._count), field.time_format)
         if name in self._data.label_fields:
             return self._labels(name)
         if name == self._column_behind(self._data.sample_weight):

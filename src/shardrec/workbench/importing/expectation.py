@@ -18,7 +18,7 @@ WORST_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Difference:
+class Mismatch:
     row: int
     """Counted from 1, over the input's rows."""
     place: str
@@ -28,7 +28,7 @@ class Difference:
 
 
 @dataclass
-class Comparison:
+class Agreement:
     tolerance: float
     rows: int = 0
     expected_rows: int = 0
@@ -37,7 +37,7 @@ class Comparison:
     """By output, for each that was compared. Only finite differences count."""
     not_compared: list[str] = field(default_factory=list)
     """EasyRec's columns that are neither outputs nor inputs here."""
-    worst: list[Difference] = field(default_factory=list)
+    worst: list[Mismatch] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -69,7 +69,7 @@ def compare_outputs(
     outputs: Sequence[str] | None,
     tolerance: float,
     batch_size: int,
-) -> Comparison:
+) -> Agreement:
     """Compare the `outputs`, or for None all that both have. Both sides are streamed."""
     if not 0 <= tolerance < math.inf:
         raise InputError(f"The tolerance is {tolerance}. Give a finite number, 0 or more.")
@@ -101,8 +101,8 @@ def _compare(
     outputs: Sequence[str] | None,
     inputs: set[str],
     tolerance: float,
-) -> Comparison:
-    result, worst = Comparison(tolerance), list[tuple[float, int, Difference]]()
+) -> Agreement:
+    result, worst = Agreement(tolerance), list[tuple[float, int, Mismatch]]()
     for own, other in zip_longest(ours, theirs):
         result.rows += own is not None
         result.expected_rows += other is not None
@@ -120,10 +120,10 @@ def _compare(
         gap, name, found, expected = max(gaps, key=lambda entry: entry[0])
         if gap > tolerance:
             result.differing_rows += 1
-            difference = Difference(result.rows, other.place, name, found, expected)
+            mismatch = Mismatch(result.rows, other.place, name, found, expected)
             keep = heapq.heappush if len(worst) < WORST_ROWS else heapq.heappushpop
-            keep(worst, (gap, -result.rows, difference))
-    result.worst = [difference for *_, difference in sorted(worst, reverse=True)]
+            keep(worst, (gap, -result.rows, mismatch))
+    result.worst = [mismatch for *_, mismatch in sorted(worst, reverse=True)]
     return result
 
 

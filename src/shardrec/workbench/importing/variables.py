@@ -16,8 +16,6 @@ from google.protobuf.text_encoding import CUnescape
 from shardrec.errors import DataError
 from shardrec.workbench.importing.tensor_bundle import Bundle
 
-__all__ = ["read_variables"]
-
 _Loaders = dict[str, Callable[[], np.ndarray]]
 
 _PART = re.compile(r"/part_(\d{1,9})(?=/|$)")

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from shardrec.config import expand_names
+from shardrec.config.expansion import feature_name_of, features_in
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError
@@ -43,9 +44,9 @@ def prune(subject: Subject, importance: Importance, keep: int | None) -> Pruned:
 def _without(config: EasyRecConfig, names: Collection[str]) -> EasyRecConfig:
     """The input fields stay, since they describe the files."""
     config = copy.deepcopy(config)
-    features = config.feature_configs or config.feature_config.features
+    features = features_in(config)
     for index, feature in reversed(list(enumerate(features))):
-        if (feature.feature_name or feature.input_names[0]) in names:
+        if feature_name_of(feature) in names:
             del features[index]
     for group in config.model_config.feature_groups:
         group.feature_names[:] = [it for it in expand_names(group.feature_names) if it not in names]

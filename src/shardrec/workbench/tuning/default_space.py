@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from shardrec.config.expansion import features_in
 from shardrec.config.schema import EasyRecConfig
 from shardrec.config.selection import messages_in
 from shardrec.errors import ConfigError
@@ -92,7 +93,7 @@ def _embedding_dims(config: EasyRecConfig) -> Iterator[Choice]:
     if any(config.model_config.HasField(name) for name in ("backbone", "dlrm", "cmbf", "uniter")):
         return
     home = "feature_configs" if config.feature_configs else "feature_config.features"
-    features = config.feature_configs or config.feature_config.features
+    features = features_in(config)
     counts = Counter[int]()
     for feature in features:
         if feature.embedding_dim:
