@@ -3,7 +3,7 @@ WORKERS ?= 2
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo test setup lint
+.PHONY: demo test setup lint installs
 
 demo: .venv/.base
 	$(BIN)/python examples/coupon/split.py runs/coupon
@@ -22,6 +22,9 @@ lint: .venv/.all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+installs: .venv/.all
+	.ci/installs all
 
 .venv/.base: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
