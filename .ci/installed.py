@@ -74,6 +74,7 @@ def _refusing_port():
 
 
 def onnx():
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     shardrec.export("bundle", "graph", format="onnx")
     session = import_module("onnxruntime").InferenceSession("graph/model.onnx")
     [probs] = session.run(["probs"], shardrec.load("graph").onnx_inputs(_rows(TEST)))

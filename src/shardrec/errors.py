@@ -2,6 +2,8 @@
 
 import errno
 import re
+import shlex
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -103,5 +105,16 @@ def require_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError:
-        way_out = f'In shardrec\'s folder, run: pip install ".[{extra}]"'
-        raise InputError(f"This needs {module}, which is not installed. {way_out}") from None
+        raise InputError(
+            f"This needs {module}, which is not installed.\n{_install(extra)}"
+        ) from None
+
+
+def _install(extra: str) -> str:
+    """By its libraries' names. shardrec is on no index, so its own could fetch another package."""
+    from importlib import metadata  # It is slow to import.
+
+    declared = (line.partition("; ") for line in metadata.requires("shardrec") or ())
+    wanted = [library for library, _, marker in declared if marker == f'extra == "{extra}"']
+    command = shlex.join([sys.executable, "-m", "pip", "install", *wanted])
+    return f'  Run: {command}\n  Or in shardrec\'s folder: pip install ".[{extra}]"'

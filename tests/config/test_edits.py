@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import DATA, golden
 
-from shardrec.config import edit, edits_from_flags, load_config, to_json
+from shardrec.config import edit, load_config, to_json
+from shardrec.config.edits import edits_from_flags
 from shardrec.errors import ConfigError, InputError
 
 BASE = DATA / "golden" / "base.config"

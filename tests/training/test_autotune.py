@@ -107,7 +107,7 @@ def test_only_this_machines_tables_are_used_and_a_config_wins(file, caplog):
     assert len(caplog.messages) == 1
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"version": 2}', '{"version": 1, "machines": [3]}'])
+@pytest.mark.parametrize("text", ["", "[]", '{"version": "1"}', '{"version": 1, "machines": [3]}'])
 def test_a_damaged_file_gets_one_warning_and_is_left_alone(run, file, caplog, text):
     file.parent.mkdir()
     file.write_text(text)

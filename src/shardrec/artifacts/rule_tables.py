@@ -51,7 +51,9 @@ def read_tables(path: Path) -> Stored:
     """A file that is not there holds none."""
     try:
         with path.open("rb") as file:
-            return _parsed(json.loads(file.read(_MAX_BYTES)))
+            content = json.loads(file.read(_MAX_BYTES))
+        if (version := content["version"]) <= VERSION:
+            return _parsed(content)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
@@ -60,6 +62,11 @@ def read_tables(path: Path) -> Stored:
         cause = "It is not laid out as autotune writes it."
     except ValueError as error:
         cause = f"{str(error).rstrip('.')}."
+    else:
+        raise DataError(
+            f"{path}: has format version {version!r:.20}, and this shardrec reads up to {VERSION}."
+            f" Upgrade shardrec, or name another file in {VARIABLE}."
+        )
     raise DataError(
         f"{path}: no rule tables can be read from this file. {cause}\n"
         "  Delete it, and run shardrec autotune again."
@@ -67,8 +74,6 @@ def read_tables(path: Path) -> Stored:
 
 
 def _parsed(content: dict) -> Stored:
-    if content["version"] != VERSION:
-        raise InputError(f"Its version is {content['version']!r:.20}, not {VERSION}")
     stored: Stored = {}
     for entry in content["machines"]:
         tables = stored[Machine(entry["processor"], entry["threads"])] = {}

@@ -1,6 +1,6 @@
 """Configs: the schema, loading, editing, and the record of which fields were honoured."""
 
-from shardrec.config.edits import edit, edits_from_flags
+from shardrec.config.edits import edit
 from shardrec.config.expansion import expand, expand_names
 from shardrec.config.files import find_config, find_fg_json, load_config, read_edits, save
 from shardrec.config.inputs import get_input_path, parse_time, set_input_path
@@ -9,7 +9,6 @@ from shardrec.config.syntax import parse_config, to_json, to_text
 
 __all__ = [
     "edit",
-    "edits_from_flags",
     "expand",
     "expand_names",
     "find_config",

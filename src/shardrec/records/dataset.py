@@ -174,7 +174,7 @@ class Records:
         """The rows that the samplers give in this epoch, each working on the one before."""
         view = self
         for sampler in samplers:
-            view = view._then(sampler.step(view, epoch))
+            view = view._then(sampler._step(view, epoch))
             if isinstance(sampler, Pad):
                 if view._padding is not None:
                     raise InputError("These rows are padded already. Use Pad once.")

@@ -29,7 +29,7 @@ class Step(Protocol):
 
 
 class Sampler(Protocol):
-    def step(self, rows: "Records", epoch: int) -> Step: ...
+    def _step(self, rows: "Records", epoch: int) -> Step: ...
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class TopN:
     count: int
     start: int = 0
 
-    def step(self, rows: "Records", epoch: int) -> Step:
+    def _step(self, rows: "Records", epoch: int) -> Step:
         _check_whole(self, count=0, start=0)
         return _Stride(self.start, 1, max(0, min(self.count, len(rows) - self.start)), len(rows))
 
@@ -50,10 +50,10 @@ class TopPercent:
 
     percent: float
 
-    def step(self, rows: "Records", epoch: int) -> Step:
+    def _step(self, rows: "Records", epoch: int) -> Step:
         if not 0 < self.percent <= 100:
             raise InputError(f"{self}: percent must be above 0, and at most 100.")
-        return TopN(Fraction(str(self.percent)) * len(rows) // 100).step(rows, epoch)
+        return TopN(Fraction(str(self.percent)) * len(rows) // 100)._step(rows, epoch)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Subset:
 
     positions: Sequence[int] | np.ndarray
 
-    def step(self, rows: "Records", epoch: int) -> Step:
+    def _step(self, rows: "Records", epoch: int) -> Step:
         return as_positions(self.positions, len(rows)).copy()
 
 
@@ -73,7 +73,7 @@ class SubsetRandom:
     positions: Sequence[int] | np.ndarray
     seed: int = 0
 
-    def step(self, rows: "Records", epoch: int) -> Step:
+    def _step(self, rows: "Records", epoch: int) -> Step:
         positions = as_positions(self.positions, len(rows))
         return positions[Permutation(len(positions), self.seed, epoch)[:]]
 
@@ -89,7 +89,7 @@ class PK:
     k: int
     seed: int = 0
 
-    def step(self, rows: "Records", epoch: int) -> Step:
+    def _step(self, rows: "Records", epoch: int) -> Step:
         _check_whole(self, k=1)
         order = Permutation(len(rows), self.seed, epoch)
         drawn: dict[Any, list[int]] = {}
@@ -112,7 +112,7 @@ class Shuffle:
 
     seed: int = 0
 
-    def step(self, rows: "Records", epoch: int) -> Step:
+    def _step(self, rows: "Records", epoch: int) -> Step:
         return Permutation(len(rows), self.seed, epoch)
 
 
@@ -124,7 +124,7 @@ class ShardShuffle:
     shards: bool = True
     rows: bool = True
 
-    def step(self, rows: "Records", epoch: int) -> Step:
+    def _step(self, rows: "Records", epoch: int) -> Step:
         sizes, grouped = rows._by_shard()
         starts = np.cumsum(sizes) - sizes
         order = Permutation(len(sizes), self.seed, epoch)[:] if self.shards else range(len(sizes))
@@ -140,7 +140,7 @@ class Pad:
     row: Mapping[str, Any]
     multiple: int
 
-    def step(self, rows: "Records", epoch: int) -> Step:
+    def _step(self, rows: "Records", epoch: int) -> Step:
         _check_whole(self, multiple=1)
         return _Padded(len(rows), len(rows) + -len(rows) % self.multiple)
 
@@ -158,7 +158,7 @@ class WorkerShard:
     layout: Literal["strided", "blocks"] = "strided"
     equal: bool = True
 
-    def step(self, rows: "Records", epoch: int) -> Step:
+    def _step(self, rows: "Records", epoch: int) -> Step:
         _check_whole(self, workers=1, rank=0)
         if self.rank >= self.workers or self.layout not in ("strided", "blocks"):
             raise InputError(f"{self}: rank must be below workers, and layout strided or blocks.")
