@@ -90,8 +90,8 @@ def test_an_id_that_a_formula_takes_out_of_range_is_named(learner_of, tmp_path):
         ("dcn", "dcn.cross_tower.cross_num", 2 * 10**9, "cross_num.*\n.*from 0 to 256"),
         ("dcn", "dcn.l2_regularization", -1, "l2_regularization\n.*at least 0"),
         ("dcn", "embedding_regularization", -1, "embedding_regularization\n.*at least 0"),
-        ("deepfm", "deepfm.wide_output_dim", 0, "wide_output_dim.*from 1 to 65,536"),
-        ("deepfm", "deepfm.wide_output_dim", 2 * 10**9, "wide_output_dim.*from 1 to 65,536"),
+        ("deepfm", "deepfm.wide_output_dim", 0, "(?s)wide_output_dim.*from 1 to 65,536"),
+        ("fm_multi_class", "num_class", 10**5, "num_class\n.*65,536 or fewer"),
         ("multi_class", "num_class", 2 * 10**9, "num_class\n.*from 1 to 16,777,216"),
     ],
 )

@@ -140,11 +140,9 @@ class Groups:
             raise config.error("Set it to DEEP, since the model has no wide part.", "wide_deep")
         if config.wide_deep != "WIDE":
             raise config.error("Set it to WIDE or DEEP.", "wide_deep")
-        if not 0 < self.wide_width <= MAX_EMBEDDING_DIM:
-            raise config.error(
-                f"Its tables would be {self.wide_width:,} wide. That is the model's wide_output_dim"
-                f" or num_class: set it from 1 to {MAX_EMBEDDING_DIM:,}."
-            )
+        if self.wide_width > MAX_EMBEDDING_DIM:
+            cause = f"A WIDE group has a column for each class. Set {MAX_EMBEDDING_DIM:,} or fewer."
+            raise self._model.error(cause, "num_class")
         return self.wide_width
 
     def _new_scope(self, name: str) -> str:
