@@ -46,6 +46,11 @@ def test_shaped_arrays_are_flat_lists(tmp_path, layout, read):
     assert read(layout("x:FLOAT", TYPE), tmp_path / "a") == [([0, 1, 2, 3],), ([7, 8],)]
 
 
-def test_a_set_under_a_csv_input_type_names_the_setting(numbers, layout, read):
+@pytest.mark.parametrize("ending", ["", "*"])
+def test_the_ending_of_a_sharded_sets_name_overrules_the_input_type(numbers, layout, read, ending):
+    assert len(read(layout("n:INT32"), f"{numbers}{ending}")) == COUNT
+
+
+def test_a_shard_under_a_csv_input_type_names_the_setting(numbers, layout, read):
     with pytest.raises(DataError, match="input_type: MindRecordInput"):
         read(layout("n"), f"{numbers}0")

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from shardrec.errors import ConfigError, DataError, hide_logins, suggest
 from shardrec.sources.file_columns import open_all
-from shardrec.sources.files import File, find_files
+from shardrec.sources.files import File, find_files, split_paths
 from shardrec.sources.formats.criteo_binary import open_criteo
 from shardrec.sources.formats.csv_file import open_csv
 from shardrec.sources.formats.json_lines import open_json_lines
@@ -178,7 +178,7 @@ def open_source(
             raise no_rows(location)
         return Source(hide_logins(location), layout, [opened[0]], opened[1])
     refuse_vendor_path(location)
-    files = _declared_format(layout).find(location)
+    files = _declared_format(layout, location).find(location)
     if layout.requires_success:
         require_success(location, files)
     return open_files(layout, location, files, columns, keep)
@@ -215,8 +215,11 @@ def _request(layout: Layout, columns: Collection[str], keep: Collection[str] | N
     return Request(layout, tuple(dict.fromkeys(columns)), None if keep is None else tuple(keep))
 
 
-def _declared_format(layout: Layout) -> Format:
-    return next(form for form in FORMATS if layout.input_type in form.input_types)
+def _declared_format(layout: Layout, paths: str) -> Format:
+    # Shards' names end in digits, so a set shows its ending only in the path that names it.
+    are_sets = all(part.rstrip("*").endswith(".mindrecord") for part in split_paths(paths))
+    input_type = "MindRecordInput" if are_sets else layout.input_type
+    return next(form for form in FORMATS if input_type in form.input_types)
 
 
 def open_files(
@@ -226,7 +229,7 @@ def open_files(
     columns: Collection[str],
     keep: Collection[str] | None,
 ) -> Source:
-    declared, request = _declared_format(layout), _request(layout, columns, keep)
+    declared, request = _declared_format(layout, paths), _request(layout, columns, keep)
 
     def format_of(file: File) -> Format:
         name = file.path.lower()
