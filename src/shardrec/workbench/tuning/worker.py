@@ -7,13 +7,15 @@ import signal
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
 from shardrec.config import edit
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import RetryableError, ShardrecError
+from shardrec.errors import RETRYABLE_ERRNOS, RetryableError, ShardrecError
+from shardrec.training.interrupts import InterruptedRunError
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,14 @@ class Worker:
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
         self._process = context.Process(target=_work, args=(theirs, resources), daemon=True)
-        self._process.start()
+        # Ctrl-C is for the search to handle. The worker inherits this mask, so even its imports are
+        # deaf to it. Starting the tracker would lift the mask, so that comes first.
+        resource_tracker.ensure_running()
+        usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self._process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, usual)
         theirs.close()
 
     @property
@@ -87,7 +96,8 @@ class Worker:
         if (code := self._process.exitcode or 0) >= 0:
             return Ended(f"Its process ended with status {code}.")
         hint = ", perhaps for lack of memory" * (-code == signal.SIGKILL)
-        return Ended(f"Its process was killed by {signal.Signals(-code).name}{hint}.")
+        failure = f"Its process was killed by {signal.Signals(-code).name}{hint}."
+        return Ended(failure, worth_retrying=-code == signal.SIGTERM)
 
     def close(self) -> None:
         self._process.kill()
@@ -109,7 +119,7 @@ class _Warnings(logging.Handler):
 
 
 def _work(connection: Connection, resources: Resources) -> None:
-    os.setpgrp()  # Ctrl-C is for the search to handle.
+    os.setpgrp()  # So that a signal to the search's group leaves it to the search.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("shardrec").addHandler(_Warnings(connection))
     from shardrec.runtime import use_threads
@@ -147,8 +157,12 @@ def _run_trial(order: Order, connection: Connection, threads: int, device: str |
         watch(result.steps, 1, result.metrics)
     except _PrunedError:
         pass
+    except InterruptedRunError:
+        return Ended("Its process was told to stop.", worth_retrying=True)
     except ShardrecError as error:
         return Ended(str(error), isinstance(error, RetryableError))
+    except OSError as error:
+        return Ended(str(error), error.errno in RETRYABLE_ERRNOS)
     except Exception as error:
         return Ended(f"{type(error).__name__}: {error}")
     return Ended()
