@@ -13,6 +13,7 @@ from shardrec.artifacts.stored import open_stored
 from shardrec.config.text_file import StrPath
 from shardrec.errors import DataError, InputError, require_extra, suggest
 from shardrec.serving.predictor import DEFAULT_BATCH_SIZE, Predictor, load
+from shardrec.sources.names import match_names
 from shardrec.stores import is_remote
 
 if TYPE_CHECKING:
@@ -48,11 +49,17 @@ def score(
     outputs = types.to_arrow_schema(schema)
     for name in kept:
         schema.add(f"input_{name}" if name in outputs.names else name, frame.schema[name].dataType)
-    needed = [name for name in frame.columns if name in kept or name in predictor.input_names]
+    needed = list(dict.fromkeys([*_columns_read(predictor, frame.columns), *kept]))
     job = _Job(path, predictor.version, needed, outputs, kept, schema.names, batch_size)
     # mapInArrow takes a dot in a name for a struct's, so the columns travel under numbers.
     chosen = frame.select(*(f"`{name.replace('`', '``')}`" for name in needed))
     return chosen.toDF(*(f"c{n}" for n in range(len(needed)))).mapInArrow(job.run, schema)
+
+
+def _columns_read(predictor: Predictor, columns: Sequence[str]) -> list[str]:
+    """As `predict` finds them: in any case, and with those that override a side table's."""
+    names = [field["name"] for field in predictor.input_schema]
+    return [columns[place] for place in match_names(names, columns).values()]
 
 
 def _pinned(path: str) -> str:

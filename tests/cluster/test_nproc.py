@@ -96,6 +96,9 @@ def test_nproc_is_refused_when_it_is_no_count_or_under_torchrun(run, monkeypatch
     monkeypatch.setenv("RANK", "0")
     monkeypatch.setenv("WORLD_SIZE", "2")
     assert "Remove --nproc" in run("train", "model.config", "--nproc=2")[2]
+    monkeypatch.delenv("MASTER_ADDR", raising=False)
+    status, _, message = run("train", "model.config")
+    assert status == 2 and "Set MASTER_ADDR" in message
 
 
 def test_only_the_job_that_began_a_run_resumes_it_unasked(run, monkeypatch):

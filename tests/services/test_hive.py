@@ -1,5 +1,8 @@
 """Tables of a real HiveServer2, which writes their files itself."""
 
+import socket
+import struct
+import threading
 import uuid
 
 import pytest
@@ -9,7 +12,7 @@ from services.clicks import FIELDS, ROWS
 import shardrec
 from shardrec.config import edit, parse_config
 from shardrec.config.ledger import Ledger
-from shardrec.errors import ConfigError, DataError, RetryableError
+from shardrec.errors import ConfigError, DataError, InputError, RetryableError
 from shardrec.sources import Field, Layout, input_location, open_source, windows
 from shardrec.sources.cells import TYPES
 from shardrec.sources.hive.catalog import read_description
@@ -197,6 +200,22 @@ def test_a_server_that_is_down_fails_a_run_and_not_a_dry_run(tmp_path):
         edits = edits_for(port, "t") | {"data_config.input_type": "HiveInput"}
         assert shardrec.check(clicks.config(tmp_path, edits), dry_run=True, threads=1).ok
         with pytest.raises(RetryableError, match="Check the host and the port"):
+            clicks.train(tmp_path, edits)
+
+
+def test_a_refused_login_is_not_worth_retrying(tmp_path):
+    def refuse():
+        with listener.accept()[0] as link:
+            link.sendall(struct.pack(">BI", 3, len(cause)) + cause)  # SASL's status BAD.
+            while link.recv(1000):
+                pass
+
+    pytest.importorskip("impala")
+    cause = b"Unsupported mechanism type PLAIN"
+    with socket.create_server((servers.HOST, 0)) as listener:
+        threading.Thread(target=refuse, daemon=True).start()
+        edits = edits_for(listener.getsockname()[1], "t") | {"data_config.input_type": "HiveInput"}
+        with pytest.raises(InputError, match=r"the login is refused.*Unsupported mechanism"):
             clicks.train(tmp_path, edits)
 
 

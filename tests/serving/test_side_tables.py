@@ -15,6 +15,7 @@ import shardrec
 from shardrec.config.ledger import Ledger
 from shardrec.errors import ConfigError, DataError
 from shardrec.sources import Layout, conform, open_source, windows
+from shardrec.spark import _columns_read
 
 pytestmark = pytest.mark.usefixtures("in_market")
 ITEM_TABLE = "data_config.side_tables[1]"
@@ -199,3 +200,8 @@ def test_a_samplers_file_needs_only_the_keys():
     sampler.input_path, sampler.num_sample = "graph", 16
     sampler.attr_fields.append("item")
     assert shardrec.train(config, threads=1).metrics["recall@10"] > 0.8
+
+
+def test_spark_sends_its_tasks_the_columns_that_predict_would_read():
+    columns = ["note", "USER", "item", "recent", "price"]
+    assert set(_columns_read(shardrec.load("ranker", threads=1), columns)) == set(columns[1:])

@@ -64,7 +64,10 @@ def _as_worker() -> tuple[Store, int, int]:
     try:
         store, rank, size = next(rendezvous("env://"))
         return meet(store, rank, size, lambda: None), rank, size
-    except (ValueError, DistError) as error:
+    except ValueError as error:
+        way_out = "Set MASTER_ADDR and MASTER_PORT too, or unset RANK to work alone."
+        raise InputError(f"RANK and WORLD_SIZE are set: {error}.\n  {way_out}") from None
+    except DistError as error:
         cause = str(error).splitlines()[0]
         raise RetryableError(
             f"RANK and WORLD_SIZE are set, but the other ranks were not reached: {cause}"

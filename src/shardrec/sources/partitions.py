@@ -12,14 +12,14 @@ from shardrec.sources.days import DAY
 from shardrec.sources.files import File, split_paths
 
 SUCCESS = "_SUCCESS"
-_NULL = "__HIVE_DEFAULT_PARTITION__"
+NULL_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def partition_of(file: File) -> dict[str, str | None]:
     """The columns that the file's folders give it."""
     pairs = (folder.partition("=") for folder in file.path.split("/")[:-1])
     return {
-        unquote(key): None if value == _NULL else unquote(value)
+        unquote(key): None if value == NULL_VALUE else unquote(value)
         for key, equals, value in pairs
         if key and equals
     }

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from shardrec.errors import DataError, RetryableError, require_extra, suggest
+from shardrec.errors import DataError, InputError, RetryableError, require_extra, suggest
+from shardrec.sources.partitions import NULL_VALUE
 
 HOW_TO_COPY = "Copy it with CREATE TABLE ... STORED AS PARQUET AS SELECT, and read the copy."
 _TIMEOUT_SECONDS = 120
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _NAME = re.compile(r"[^\s`./=;,][^`./=;,\0-\x1f]*")
 # Spark puts settings in one cell, as "[name=value, name=value]", and a value may be a comma.
 _SETTING = re.compile(r"(?:^|, )([\w.]+)=(.*?)(?=, [\w.]+=|\Z)", re.DOTALL)
@@ -115,6 +115,9 @@ def session(server: Server) -> Iterator[Query]:
         cause = (str(error) or type(error).__name__).splitlines()[0].rpartition("Exception: ")[2]
         if isinstance(error, Refusal) and _MISSING.search(cause):
             raise DataError(f"{where}: {cause}") from None
+        if cause.startswith("Bad status"):  # The server's answer to the login, by way of SASL.
+            way_out = "The server must take a plain user name, with no password or Kerberos."
+            raise InputError(f"{where}: the login is refused. {cause}\n  {way_out}") from None
         raise RetryableError(f"{where}: {cause}\n  Check the host and the port.") from None
 
 
@@ -136,7 +139,7 @@ def storages(query: Query, name: TableName) -> list[Storage]:
             # A partition may lie anywhere, and be stored in its own way.
             spec = ", ".join(f"{quote_name(k)}={quote_text(v)}" for k, v in values.items())
             own = read_description(query(f"DESCRIBE FORMATTED {quoted} PARTITION ({spec})"))
-            cells = {key: None if value == _NO_VALUE else value for key, value in values.items()}
+            cells = {key: None if value == NULL_VALUE else value for key, value in values.items()}
             found.append(own._replace(partition=cells, settings=table.settings | own.settings))
     if not found:
         asked = str(name).partition("/")[2]
