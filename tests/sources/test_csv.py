@@ -1,8 +1,11 @@
+import bz2
 import csv
 import gzip
 import io
 import logging
+import lzma
 import random
+import zlib
 
 import pytest
 
@@ -41,6 +44,7 @@ SAME_AS_CLEAN = {
     "wide separator": (CLEAN.replace(",", "，"), HEADER + 'separator: "，"'),  # noqa: RUF001
     "gzip": (gzip.compress(CLEAN.encode()), HEADER),
     "gzip members": (b"".join(gzip.compress(f"{x}\n".encode()) for x in BODY.split()), ""),
+    "Hadoop's deflate": (zlib.compress(CLEAN.encode()), HEADER),
     "utf-16": (CLEAN.encode("utf-16"), HEADER + "encoding: 'utf-16'"),
     "cp1252": (CLEAN.encode("cp1252"), HEADER + "encoding: 'cp1252'"),
     "title": ('The "Q3 report\n\n' + CLEAN, HEADER + "skip_lines: 2"),
@@ -81,6 +85,8 @@ REFUSED = {
     "header alone": ("label,id,price\n\n", HEADER, "no rows"),
     "blank alone": ("label,id,price\n,,\n", HEADER, "no rows"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], HEADER, "damaged or cut short"),
+    "bzip2": (bz2.compress(CLEAN.encode()), HEADER, "bzip2 or xz. Unpack it"),
+    "xz": (lzma.compress(CLEAN.encode()), HEADER, "bzip2 or xz. Unpack it"),
     "spreadsheet": (b"PK\x03\x04....", "", "save it as CSV"),
 }
 

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,10 @@ import pytest
 
 from shardrec.errors import DataError
 from shardrec.sources import conform, open_source, windows
+from shardrec.sources.times import to_seconds
 
+ID = "f81d4fae-7dec-11d0-a765-00a0c91e6bf6"
+IDS = pa.array([bytes(16), UUID(ID).bytes, None], pa.uuid())
 CONVERSIONS = [
     ("x:INT32=9", pa.array([1.0, None, float("nan")]), [1, 9, 9]),
     ("x:INT64", pa.array([" 7", "NA", "true"], pa.large_string()), [7, 0, 1]),
@@ -22,6 +26,9 @@ CONVERSIONS = [
     ("x:INT32=4", pa.nulls(1), [4]),
     ("x", pa.array([[1, 2], None, []], pa.large_list(pa.int8())), [["1", "2"], [], []]),
     ("x:FLOAT=5", pa.array([[1, None]], pa.list_(pa.int64(), 2)), [[1.0, 5.0]]),
+    ("x=none", IDS[1:], [ID, "none"]),
+    ("x", pa.ListArray.from_arrays([0, 0, 2], IDS[1:]), [[], [ID, ""]]),
+    ("x:FLOAT", pa.FixedShapeTensorArray.from_numpy_ndarray(np.eye(2)), [[1, 0], [0, 1]]),
 ]
 FAULTS = [
     ("x:INT32", pa.array([1, 2**31]), "out of range"),
@@ -135,3 +142,28 @@ def test_values_become_the_text_that_a_file_would_hold(layout, values, expected)
 def test_malformed_tables_are_refused(layout, data, message):
     with pytest.raises(DataError, match=message):
         conform(layout("item user"), data, ["item", "user"])
+
+
+def test_polars_categories_are_read(layout):
+    column = pa.DictionaryArray.from_arrays([1, None], pa.array(["a", "b"], pa.string_view()))
+    assert conform(layout("x"), {"x": column}, ["x"])["x"].to_pylist() == ["b", ""]
+
+
+def test_views_and_uuids_are_passed_through_as_text_beside_a_skipped_row(tmp_path, layout):
+    columns = {
+        "y": ["bad", "1", "0"],
+        "id": IDS,
+        "view": pa.array(["a", "b", None], pa.string_view()),
+        "views": pa.array([["a"], None, ["b", None]], pa.list_(pa.string_view())),
+    }
+    pq.write_table(pa.table(columns), path := tmp_path / "a.parquet")
+    lenient = layout("y:INT32", "ignore_error: true max_skipped_share: 0.5")
+    source = open_source(lenient, str(path), ["y"], ["id", "view", "views"])
+    [window] = windows(source, batch_size=1)
+    expected = {"id": [ID, None], "view": ["b", None], "views": [None, ["b", None]]}
+    assert window.kept.to_pydict() == expected and window.kept.schema == source.kept_schema
+
+
+def test_a_year_of_two_digits_is_not_taken_for_antiquity():
+    seconds = to_seconds(pa.array(["1/1/1970", "1/2/24"]), "%d/%m/%Y", faults := {})
+    assert seconds[0] == 0 and list(faults) == [1]

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardrec.kernels.hashing import fingerprint_strings
+from shardrec.sources.ordinary_types import ordinary, ordinary_type
 
 TYPES = {
     "STRING": pa.string(),
@@ -72,6 +73,7 @@ def list_offsets(column: pa.Array) -> np.ndarray:
 
 def typed_as(found: pa.DataType, field: Field) -> pa.DataType:
     """The type that `coerce` gives a column. Raises ValueError if no field can hold it."""
+    found = ordinary_type(found)
     item = found.value_type if is_list(found) else found
     while pa.types.is_fixed_size_list(item):
         item = item.value_type
@@ -139,7 +141,7 @@ def coerce(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
     A row that does not fit gets the default and an entry in `faults`.
     """
     if column.type != field.type:
-        if is_list(column.type):
+        if is_list((column := ordinary(column)).type):
             return _coerce_lists(column, field, faults)
         column = _convert(column, field, faults)
     if "NaN" in field.empty_values:

@@ -12,6 +12,7 @@ from shardrec.sources.cells import Faults, coerce, typed_as
 from shardrec.sources.files import File
 from shardrec.sources.layout import Layout
 from shardrec.sources.names import match_names as match_names
+from shardrec.sources.ordinary_types import ordinary, ordinary_type
 
 PIECE_BYTES = 1 << 20
 _OR_DEFAULT = "\n  If some files rightly lack it, set allow_missing: true on its input field."
@@ -112,7 +113,8 @@ class Selection:
             typed = [(n, typed_as(types[at], layout.fields[n])) for n, at in self.columns.items()]
         except ValueError as error:
             raise DataError(f"{where}: {error}") from None
-        return pa.schema(typed), pa.schema((name, types[at]) for name, at in self.kept.items())
+        kept = [(name, ordinary_type(types[at])) for name, at in self.kept.items()]
+        return pa.schema(typed), pa.schema(kept)
 
     def rows(self, batch: pa.RecordBatch, layout: Layout, locate: Locate) -> Rows:
         """Convert a batch whose columns are those at `places`."""
@@ -122,8 +124,8 @@ class Selection:
             coerce(found[at], layout.fields[name], faults) for name, at in self.columns.items()
         ]
         table = batch_of(typed, list(self.columns), len(batch))
-        kept = batch_of([found[at] for at in self.kept.values()], list(self.kept), len(batch))
-        return Rows(table, kept, faults, locate)
+        kept = [ordinary(found[at]) for at in self.kept.values()]
+        return Rows(table, batch_of(kept, list(self.kept), len(batch)), faults, locate)
 
 
 def take(batch: pa.RecordBatch, rows: np.ndarray | slice) -> pa.RecordBatch:

@@ -16,6 +16,7 @@ EXCEL = "excel"
 _EXCEL_1970, _DAY = 25_569, 86_400
 GAPS = [word.lower() for word in EMPTY_WORDS]
 GAPS += ["nan", "nat", "?", "-", "--", ".", "missing", "unknown", "nil", "n.a."]
+_YEAR_1000 = datetime(1000, 1, 1, tzinfo=UTC).timestamp()
 
 
 def format_fault(time_format: str) -> str | None:
@@ -70,7 +71,8 @@ def _by_arrow(text: pa.Array, pattern: str) -> np.ndarray:
         with suppress(pa.ArrowInvalid):
             stamps = text.cast(pa.timestamp("us", zone))
             break
-    return stamps.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
+    seconds = stamps.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
+    return np.where(seconds < _YEAR_1000, np.nan, seconds)  # To Arrow's %Y, 24 is the year 24.
 
 
 def _by_python(cell: str, time_format: str) -> float:

@@ -18,11 +18,13 @@ QUOTED_BYTES = 256 << 10  # The longest quoted cell with line breaks that is sur
 ROW_BYTES = 64 << 20
 _HEAD_BYTES = 16 << 10
 _LINE_BREAK = re.compile(rb"\r\n|\r|\n")
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+# Arrow's gzip reads zlib too, which is what Hadoop compresses with by default.
+_CODECS = {b"\x1f\x8b": "gzip", b"x\x9c": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _NOT_TEXT = {
     rb"PAR1\x15": "a Parquet file. Set data_config.input_type: ParquetInput.",
     rb"(?s)...\0{5}\{\"": "MindRecord. Set data_config.input_type: MindRecordInput.",
     rb"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV.",
+    rb"BZh[1-9]1AY&SY|\xfd7zXZ\0": "bzip2 or xz. Unpack it, or compress it with gzip or zstd.",
 }
 
 

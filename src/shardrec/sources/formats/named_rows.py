@@ -15,7 +15,8 @@ from shardrec.errors import DataError, suggest
 from shardrec.kernels.named_values import LISTED, TWICE
 from shardrec.sources.cells import TYPES, Faults, Field, coerce
 from shardrec.sources.files import File
-from shardrec.sources.formats.named_values import Cells, Scan, blame, fold
+from shardrec.sources.formats.named_values import Cells, Scan, blame
+from shardrec.sources.names import fold
 from shardrec.sources.reader import Piece, Request, Rows, batch_of
 
 

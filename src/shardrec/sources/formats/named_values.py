@@ -10,6 +10,7 @@ import pyarrow as pa
 from shardrec.errors import DataError
 from shardrec.kernels import named_values as kernels
 from shardrec.sources.cells import Faults
+from shardrec.sources.names import fold
 from shardrec.sources.reader import Locate
 
 MAX_NAMES = 1 << 14
@@ -120,10 +121,6 @@ class Scan:
             for length, first in zip(lengths.tolist(), firsts.tolist(), strict=True)
         ]
         return list(map(Cells, values, counts, marks))
-
-
-def fold(name: str) -> str:
-    return name.strip().casefold()
 
 
 def blame(rows: np.ndarray, cause: str, faults: Faults) -> None:
