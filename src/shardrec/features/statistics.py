@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shardrec.errors import DataError
+from shardrec.errors import require_known_format
 
 FORMAT_VERSION = 1
 
@@ -77,11 +77,8 @@ class Statistics:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], where: object) -> "Statistics":
         fields = dict(stored)
-        if (version := fields.pop("format_version")) > FORMAT_VERSION:
-            raise DataError(
-                f"{where}: its statistics have format version {version}, and this shardrec reads"
-                f" up to {FORMAT_VERSION}. Upgrade shardrec."
-            )
+        version = fields.pop("format_version")
+        require_known_format(f"{where}, in its statistics", version, FORMAT_VERSION)
         fields["labels"] = {name: LabelStatistics(**it) for name, it in fields["labels"].items()}
         fields["ids"] = {name: IdStatistics(**it) for name, it in fields["ids"].items()}
         return cls(**fields)

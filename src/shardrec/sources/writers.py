@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shardrec import stores
-from shardrec.errors import RETRYABLE_ERRNOS, DataError, InputError, RetryableError
+from shardrec.errors import DataError, InputError
 from shardrec.sources.cells import is_list, list_offsets
-from shardrec.whole_files import replacing
+from shardrec.whole_files import replacing, writing
 
 _ROW_GROUP_BYTES = 32 << 20
 
@@ -92,12 +92,8 @@ def _write_local(path: Path, make_encoder: Callable[[BinaryIO], Encoder]) -> Ite
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
-        yield
-    except OSError as error:
-        message = f"{path}: cannot be written: {error.strerror or error}."
-        if error.errno in RETRYABLE_ERRNOS:
-            raise RetryableError(f"{message} Free some space, and run again.") from None
-        raise InputError(f"{message} Choose another path.") from None
+        with writing(path):
+            yield
     except pa.ArrowNotImplementedError as error:
         raise DataError(
             f"{path}: this format cannot hold a column ({error}). Use .parquet."

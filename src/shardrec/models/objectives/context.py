@@ -3,6 +3,7 @@
 from torch import nn
 
 from shardrec.config.checked import dismiss, number
+from shardrec.config.expansion import features_in
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.heads.terms import TaskSpace
@@ -62,7 +63,7 @@ class HeadContext:
         columns = [column.input_name for column in config.data_config.input_fields]
         if name in columns:
             return name
-        for feature in config.feature_configs or config.feature_config.features:
+        for feature in features_in(config):
             if feature.feature_name == name and len(feature.input_names) == 1:
                 return feature.input_names[0]
         raise owner.error(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shardrec.config import parse_config, to_json
 from shardrec.errors import DataError, InputError
+from shardrec.whole_files import replace_text
 from shardrec.workbench.drafting.columns import Column
 from shardrec.workbench.drafting.labels import Label
 from shardrec.workbench.drafting.text import Settings, config_text, quoted
@@ -44,7 +45,7 @@ def write_config(settings: Settings, file: Path) -> dict[str, str]:
     """Gives its entry in `Draft.configs`."""
     text = config_text(settings)
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(to_json(parse_config(text)) if file.suffix == ".json" else text, "utf-8")
+    replace_text(file, to_json(parse_config(text)) if file.suffix == ".json" else text)
     return {str(file): settings["model_dir"]}
 
 

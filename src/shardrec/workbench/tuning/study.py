@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
-from shardrec.errors import DataError, RetryableError, require_extra
+from shardrec.errors import DataError, RetryableError, require_extra, require_known_format
 
 if TYPE_CHECKING:
     from optuna.storages import RDBStorage
@@ -96,11 +96,8 @@ def opened(folder: Path) -> Iterator["RDBStorage"]:
         storage = _connected(optuna, file)
         try:
             for stored in storage.get_all_studies():
-                if (version := stored.user_attrs.get("format_version", 0)) > FORMAT_VERSION:
-                    raise DataError(
-                        f"{file}: has format version {version}, and this shardrec reads up to"
-                        f" {FORMAT_VERSION}. Upgrade shardrec."
-                    )
+                version = stored.user_attrs.get("format_version", 0)
+                require_known_format(file, version, FORMAT_VERSION)
             yield storage
         finally:
             storage.remove_session()
