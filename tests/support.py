@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from shardrec.cli import main
+
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 SHARED = ROOT.parent / "shared"
@@ -19,6 +21,13 @@ def require(found, reason):
     if not found:
         (pytest.fail if os.environ.get("SHARDREC_REQUIRE_SERVICES") == "1" else pytest.skip)(reason)
     return found
+
+
+def status_of(arguments):
+    """Run a command line in this process, and give its exit status."""
+    with pytest.raises(SystemExit) as ended:
+        main([str(argument) for argument in arguments])
+    return ended.value.code
 
 
 def golden(name):

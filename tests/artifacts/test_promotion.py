@@ -4,12 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import DATA
+from support import DATA, status_of
 
 import shardrec
 from shardrec.artifacts.pointer import promoted
 from shardrec.artifacts.stored import checkpoint_behind, resolve
-from shardrec.cli.app import main
 from shardrec.errors import DataError, InputError
 
 
@@ -116,9 +115,7 @@ def test_a_pointer_that_cannot_be_read_is_named(text, cause):
 
 def test_the_commands_report_the_move_or_the_fault(capsys):
     def run(*arguments):
-        with pytest.raises(SystemExit) as ending:
-            main([*arguments, "--json"])
-        return ending.value.code, json.loads(capsys.readouterr().out)
+        return status_of([*arguments, "--json"]), json.loads(capsys.readouterr().out)
 
     assert run("promote", "d", "2") == (0, {"version": "2", "replaced": None})
     assert run("promote", "d") == (0, {"version": "4", "replaced": "2"})

@@ -12,11 +12,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import roc_auc_score
-from support import ROOT
+from support import ROOT, status_of
 
 import shardrec
 import shardrec.records
-from shardrec.cli import main
 
 CONFIG = """
 train_input_path: "train.csv" eval_input_path: "test.csv" model_dir: "model"
@@ -71,10 +70,9 @@ def job(tmp_path, monkeypatch):
 def run(job, capsys):
     def run(*arguments, status=0):
         capsys.readouterr()
-        with pytest.raises(SystemExit) as ended:
-            main([*arguments, "--json"])
+        code = status_of([*arguments, "--json"])
         out, err = capsys.readouterr()
-        assert ended.value.code == status, err
+        assert code == status, err
         result = json.loads(out)
         if status:
             assert err.endswith(f"error: {result['error']}\n")

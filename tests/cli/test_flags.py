@@ -5,9 +5,8 @@ import sys
 
 import pytest
 import typer
-from support import DATA, ROOT
+from support import DATA, ROOT, status_of
 
-from shardrec.cli import main
 from shardrec.cli.app import app
 from shardrec.cli.spelling import split_arguments
 from shardrec.errors import InputError
@@ -60,16 +59,14 @@ def test_spellings_that_are_refused(given, words):
 
 
 def test_two_models_are_refused(capsys):
-    with pytest.raises(SystemExit, match="2"):
-        main(["eval", "one", "--model_dir", "other"])
+    assert status_of(["eval", "one", "--model_dir", "other"]) == 2
     assert "Both one and other" in capsys.readouterr().err
 
 
 def test_help_gives_each_commands_summary_whole(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     for words, _ in commands():
-        with pytest.raises(SystemExit, match="0"):
-            main([*words, "--help"])
+        assert status_of([*words, "--help"]) == 0
         assert "...\n" not in capsys.readouterr().out.partition("Commands:")[2]
 
 

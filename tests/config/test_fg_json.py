@@ -2,9 +2,8 @@ import json
 
 import pytest
 from google.protobuf.json_format import ParseDict
-from support import DATA
+from support import DATA, status_of
 
-from shardrec.cli.app import main
 from shardrec.config import expand, load_config, parse_config
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError
@@ -17,8 +16,8 @@ RECORDED = [json.loads(line) for line in (FOLDER / "from_fg.jsonl").read_text().
 def test_the_command_makes_easyrecs_config(recorded, capsysbinary):
     name, model_type = recorded["case"].split(" ")
     flags = ["--label=click,buy", f"--model_type={model_type}", "--selected_cols=0,1,2"]
-    with pytest.raises(SystemExit, match="0"):
-        main(["config", "from-fg", str(FOLDER / f"{name}.fg.json"), *flags, r"--separator=\002"])
+    command = ["config", "from-fg", FOLDER / f"{name}.fg.json"]
+    assert status_of([*command, *flags, r"--separator=\002"]) == 0
     expected = ParseDict(recorded["config"], EasyRecConfig())
     if name == "every_type":  # EasyRec sets this whenever there are edits, even over one of them.
         expected.ClearField("model_config")

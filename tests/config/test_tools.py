@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import SHARED, needs_shared
+from support import SHARED, needs_shared, status_of
 
 import shardrec
-from shardrec.cli import main
 from shardrec.config import edit, load_config, parse_config
 from shardrec.config.rewriting import rewritten
 from shardrec.workbench import boundaries
@@ -49,10 +48,9 @@ def run(tmp_path, monkeypatch, capsys):
     Path("rows.csv").write_text("\n".join(["price,age,flat", *rows]))
 
     def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main(["config", *arguments, "--json"])
+        code = status_of(["config", *arguments, "--json"])
         out, run.err = capsys.readouterr()
-        assert ended.value.code == status, run.err
+        assert code == status, run.err
         found = json.loads(out)
         return found.get("error") or {d["path"]: (d["old"], d["new"]) for d in found["differences"]}
 

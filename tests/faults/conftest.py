@@ -1,8 +1,7 @@
 import json
 
 import pytest
-
-from shardrec.cli import main
+from support import status_of
 
 
 @pytest.fixture
@@ -11,12 +10,11 @@ def run(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main([*map(str, arguments), "--json"])
+        code = status_of([*arguments, "--json"])
         printed, log = capfd.readouterr()
         result = json.loads(printed)
-        if ended.value.code:
+        if code:
             assert log.count("error: ") == 1 and log.endswith(f"error: {result['error']}\n")
-        return ended.value.code, result, log
+        return code, result, log
 
     return run

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from services import clicks, servers
+from support import status_of
 
 from shardrec.artifacts.update_topic import Topic, TopicWriter
-from shardrec.cli.app import main
 from shardrec.config import edit, parse_config, to_text
 from shardrec.config.redaction import without_secrets
 from shardrec.errors import ConfigError, InputError, hide_logins
@@ -36,10 +36,9 @@ def run(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
 
     def run(command, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main(command.split())
+        code = status_of(command.split())
         output = "".join(capfd.readouterr())
-        assert ended.value.code == status, output
+        assert code == status, output
         assert MARK not in output
         return output
 

@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from retrieval_support import clubs, wals_config, write_rows
+from support import status_of
 
 import shardrec
-from shardrec.cli import main
 from shardrec.errors import InputError
 
 SEEN = [item for user, item, *_ in clubs() if user == "u1"]
@@ -31,9 +31,7 @@ def model(folder):
 @pytest.fixture
 def run(folder, capsys):
     def run(command, *arguments, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main([command, folder, *map(str, arguments), "--json"])
-        assert ended.value.code == status
+        assert status_of([command, folder, *arguments, "--json"]) == status
         return json.loads(capsys.readouterr().out)
 
     return run

@@ -7,9 +7,9 @@ import market
 import pandas as pd
 import pytest
 from market import RANKER, RETRIEVER
+from support import status_of
 
 import shardrec
-from shardrec.cli.app import main
 from shardrec.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("in_market")
@@ -118,9 +118,8 @@ def test_models_that_do_not_fit_are_refused(old, new, cause):
 
 def test_the_command_ranks_for_a_user_and_for_a_file(capsys):
     def run(*flags):
-        with pytest.raises(SystemExit) as stop:
-            main(["recommend", "retriever", "--ranker=ranker", "--candidates=9", "--k=3", *flags])
-        assert stop.value.code == 0
+        command = ["recommend", "retriever", "--ranker=ranker", "--candidates=9", "--k=3"]
+        assert status_of([*command, *flags]) == 0
         return capsys.readouterr().out
 
     both = stages(candidates=9)

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyarrow import csv
+from support import status_of
 
 import shardrec
 import shardrec.records
-from shardrec.cli.app import main
 from shardrec.config import edit, parse_config
 from shardrec.config.schema import DatasetConfig
 from shardrec.errors import DataError
@@ -280,8 +280,7 @@ def test_faults_of_features_and_labels_are_skipped_too(tmp_path, reference, capl
 
 def test_the_flags_say_how_rtp_rows_are_packed(tmp_path, monkeypatch):
     def run(*arguments):
-        with pytest.raises(SystemExit, match="0"):
-            main([*arguments])
+        assert status_of(arguments) == 0
 
     def fg_json(name, *features):
         kind = {"feature_type": "id_feature", "hash_bucket_size": 50}

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from support import status_of
 
 import shardrec
 from shardrec.artifacts.rule_tables import VARIABLE, Machine, processor, read_tables, write_tables
-from shardrec.cli import main
 from shardrec.kernels.threads import DEFAULT_RULES, Sharding, use_tuned_rules
 from shardrec.runtime import use_threads
 from shardrec.sharding import RuleTable
@@ -36,9 +36,7 @@ def file(tmp_path, monkeypatch, caplog):
 @pytest.fixture
 def run(file, capsys):
     def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main(["autotune", "--threads=2", "--json", *arguments])
-        assert ended.value.code == status
+        assert status_of(["autotune", "--threads=2", "--json", *arguments]) == status
         return json.loads(capsys.readouterr().out)
 
     return run

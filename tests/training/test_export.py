@@ -5,14 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
-from support import ROOT
+from support import ROOT, status_of
 
 import shardrec
 from shardrec.artifacts.catalogue_bounds import is_in_bounds
 from shardrec.artifacts.export_dir import versions
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import open_stored
-from shardrec.cli.app import main
 from shardrec.config import edit
 from shardrec.errors import InputError
 
@@ -25,9 +24,7 @@ def scores(model):
 
 
 def run(capsys, *arguments):
-    with pytest.raises(SystemExit) as ending:
-        main([*arguments, "--json", "--threads=1"])
-    return ending.value.code, json.loads(capsys.readouterr().out)
+    return status_of([*arguments, "--json", "--threads=1"]), json.loads(capsys.readouterr().out)
 
 
 def test_commands_take_a_bundle_or_a_folder_of_versions(project, capsys):

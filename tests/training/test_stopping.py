@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support import status_of
 
 import shardrec
-from shardrec.cli import main
 from shardrec.errors import ConfigError, DataError, InputError
 from shardrec.training.early_stopping import THRESHOLD_FUNCTION
 from shardrec.training.learner import Learner
@@ -198,9 +198,7 @@ def test_online_metrics_cover_the_training_batches_and_change_nothing(project):
 
 
 def command(*flags):
-    with pytest.raises(SystemExit) as ended:
-        main(["train", "model.config", "--threads=1", "--json", *flags])
-    return ended.value.code
+    return status_of(["train", "model.config", "--threads=1", "--json", *flags])
 
 
 def test_tuning_parameters_come_last_and_each_evaluation_gets_a_line(project, capsys):

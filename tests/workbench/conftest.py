@@ -3,9 +3,7 @@ import shutil
 from typing import NamedTuple
 
 import pytest
-from support import DATA
-
-from shardrec.cli.app import main
+from support import DATA, status_of
 
 
 class Outcome(NamedTuple):
@@ -23,9 +21,7 @@ def shardrec(capsys):
     """Runs a command line in this process."""
 
     def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return Outcome(stop.value.code, *capsys.readouterr())
+        return Outcome(status_of(arguments), *capsys.readouterr())
 
     return run
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as reference
+from support import status_of
 
 import shardrec
-from shardrec.cli.app import main
 from shardrec.config import parse_config
 from shardrec.errors import InputError
 from shardrec.heads.metrics import tally
@@ -86,9 +86,7 @@ def scores(model, frame, output="probs"):
 
 
 def run(capsys, *arguments):
-    with pytest.raises(SystemExit) as ending:
-        main(["compare", *arguments, "--threads=1"])
-    return ending.value.code, capsys.readouterr().out
+    return status_of(["compare", *arguments, "--threads=1"]), capsys.readouterr().out
 
 
 def test_models_with_other_features_are_compared_by_slice_over_many_windows(monkeypatch):

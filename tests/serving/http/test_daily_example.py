@@ -10,12 +10,10 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-import pytest
-from support import ROOT
+from support import ROOT, status_of
 
 import shardrec
 from shardrec.artifacts.stored import resolve
-from shardrec.cli.app import main
 
 EXAMPLE = ROOT / "examples" / "daily"
 ROWS = [{"item": f"i{item}", "country": "fr"} for item in range(5)]
@@ -34,9 +32,7 @@ def script(argument):
     command, pipe = [EXAMPLE / "daily.sh", argument], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables) as shell:
         for line in shell.stdout:
-            with pytest.raises(SystemExit) as ending:
-                main(line.split("\t")[:-1])
-            print(ending.value.code, file=shell.stdin, flush=True)
+            print(status_of(line.split("\t")[:-1]), file=shell.stdin, flush=True)
     return shell.returncode
 
 

@@ -8,9 +8,9 @@ import sys
 from urllib.parse import urlsplit
 
 import pytest
+from support import status_of
 
 import shardrec
-from shardrec.cli import main
 
 TOKEN = "open-sesame"
 TF = "/v1/models/clicks"
@@ -222,6 +222,5 @@ def test_a_server_that_cannot_start_says_why(server, clicks, tmp_path, capsys):
         ([clicks, f"--port={urlsplit(server.url).port}"], 3, "Cannot listen"),
         ([clicks, f"--token_file={tmp_path / 'token'}"], 2, "not empty"),
     ]:
-        with pytest.raises(SystemExit) as ending:
-            main(["serve", *map(str, arguments)])
-        assert ending.value.code == status and message in capsys.readouterr().err
+        code = status_of(["serve", *arguments])
+        assert code == status and message in capsys.readouterr().err
