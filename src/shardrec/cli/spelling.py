@@ -39,6 +39,10 @@ def split_arguments(root: Any, arguments: Sequence[str]) -> tuple[list[str], lis
                 overrides.append(waiting.pop())
         elif (name := _spelled(name)).startswith(("--redis_", "--oss_")):
             raise InputError(f"{name} is not supported. {_TABLE_SERVICE}")
+        elif name not in is_switch and "--edit_config_json" in is_switch and (path := _field(name)):
+            raise InputError(
+                f"{name} is not a flag. To set the config's field, write --{path}=VALUE."
+            )
         elif is_switch.get(name, True):  # Typer answers a flag that it does not know.
             if not (equals and name in is_switch) or _is_true(name, value):
                 flags.append(name)
@@ -58,6 +62,17 @@ def split_arguments(root: Any, arguments: Sequence[str]) -> tuple[list[str], lis
 
 def _spelled(flag: str) -> str:
     return flag[:2] + flag[2:].replace("-", "_")
+
+
+def _field(flag: str) -> str | None:
+    """The edit path of a field that users may take for a flag, as they do `num_steps`."""
+    if flag == "--help":
+        return None
+    from shardrec.config.schema import DatasetConfig, TrainConfig
+
+    parts = {"train_config": TrainConfig.DESCRIPTOR, "data_config": DatasetConfig.DESCRIPTOR}
+    name = flag.removeprefix("--")
+    return next((f"{part}.{name}" for part in parts if name in parts[part].fields_by_name), None)
 
 
 def _takes_next(override: str) -> bool:

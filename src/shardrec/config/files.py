@@ -23,6 +23,7 @@ from shardrec.errors import ConfigError, in_config_file
 from shardrec.whole_files import replacing
 
 _BEFORE_FG_JSON = ("fg_json_path", "data_config.label_fields")
+_DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".tfrecord", ".mindrecord")
 _FILE_SUFFIXES = (".config", ".prototxt", ".pbtxt", ".txtpb", ".textproto", ".json")
 
 
@@ -36,6 +37,8 @@ def load_config(
     name = _find(path)
     file = stores.local_file(name)
     with in_config_file(name):
+        if file.suffix.lower() in _DATA_SUFFIXES:
+            raise ConfigError("This is data, not a config. `shardrec init` drafts a config for it.")
         config = parse_config(read_text(file), is_json=file.suffix.lower() == ".json")
         return settle(config, edits or {}, expand)
 
