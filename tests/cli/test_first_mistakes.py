@@ -1,8 +1,7 @@
 """What a newcomer is likely to type, and the way out that it gets."""
 
 import pytest
-
-from shardrec.cli.app import main
+from support import status_of
 
 
 @pytest.mark.parametrize(
@@ -16,6 +15,5 @@ from shardrec.cli.app import main
 def test_the_error_gives_the_way_out(arguments, way_out, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "rows.csv").write_text("click,user\n1,u1\n")
-    with pytest.raises(SystemExit) as ending:
-        main(arguments.split())
-    assert ending.value.code == 2 and way_out in capsys.readouterr().err
+    assert status_of(arguments.split()) == 2
+    assert way_out in capsys.readouterr().err

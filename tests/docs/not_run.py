@@ -19,7 +19,8 @@ from torch.distributed.run import get_args_parser
 
 from shardrec.cli.app import app
 from shardrec.cli.spelling import split_arguments
-from shardrec.config import edit, edits_from_flags, parse_config
+from shardrec.config import edit, parse_config
+from shardrec.config.edits import edits_from_flags
 
 # A pattern that is searched for in a command or a Python block, and why that cannot run here.
 NOT_RUN = {

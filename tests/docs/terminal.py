@@ -8,9 +8,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-import pytest
-
-from shardrec.cli.app import main
+from support import status_of
 
 DEFAULT_SERVER = re.compile(r"(http://)?(localhost|127\.0\.0\.1):8501")
 # Any other program has to be added here, or to the list of commands that are not run.
@@ -51,12 +49,10 @@ class Terminal(ExitStack):
             return self._request(command)
         if (program, arguments[0]) == ("shardrec", "serve"):
             return self._serve(expanded(command)[1:])
-        is_plain = not ({"|", ">", "&&"} & set(arguments) or "--nproc" in command)
-        if program == "shardrec" and self.in_process and (is_plain or arguments[0] == "check"):
+        needs_processes = {"|", ">", "&&", "--nproc"} & {word.split("=")[0] for word in arguments}
+        if program == "shardrec" and self.in_process and not needs_processes:
             self._capsys.readouterr()
-            with pytest.raises(SystemExit) as ending:
-                main(expanded(command)[1:])
-            return ending.value.code, "".join(self._capsys.readouterr())
+            return status_of(expanded(command)[1:]), "".join(self._capsys.readouterr())
         return self._in_shell(command)
 
     def _in_shell(self, command):
