@@ -10,6 +10,7 @@ import time
 import uuid
 from contextlib import closing, contextmanager
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 from services import clicks, servers
@@ -294,6 +295,21 @@ def test_a_wrong_address_is_given_up_on(monkeypatch, tmp_path):
     monkeypatch.setattr(kafka_consumer, "PATIENCE", 0)
     with servers.refusing_port() as port, pytest.raises(RetryableError, match="Connection refused"):
         clicks.train(tmp_path, unreachable(port))
+
+
+@pytest.mark.parametrize("code", ["TOPIC_AUTHORIZATION_FAILED", "GROUP_AUTHORIZATION_FAILED"])
+def test_a_lack_of_rights_is_not_worth_retrying(topic, monkeypatch, code):
+    """The mock forbids nothing, so the error comes as librdkafka would deliver it."""
+    import confluent_kafka as kafka
+
+    class Forbidden(kafka.Consumer):
+        def consume(self, *_):
+            error = kafka.KafkaError(getattr(kafka.KafkaError, code))
+            return [SimpleNamespace(error=lambda: error, partition=lambda: None)]
+
+    monkeypatch.setattr(kafka, "Consumer", Forbidden)
+    with pytest.raises(InputError, match="its rights to the topic and the group"):
+        topic.items()
 
 
 def unreachable(port, **settings):

@@ -25,7 +25,7 @@ from shardrec.serving.recommender import Recommender
 from shardrec.serving.retrieving import open_recommender
 from shardrec.sources import Field
 from shardrec.sources.cells import coerce, typed_as
-from shardrec.sources.reader import match_names
+from shardrec.sources.names import match_names
 from shardrec.sources.side_tables.joins import Joins, SideTable, shown_keys
 from shardrec.sources.side_tables.keyed_rows import last_rows
 from shardrec.sources.side_tables.side_files import SideFile, read_side_file

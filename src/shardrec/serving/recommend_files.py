@@ -17,7 +17,7 @@ from shardrec.retrieval.vectors import UserVectors
 from shardrec.serving.columns import number_column
 from shardrec.serving.recommender import BASES, Recommender, Wishes
 from shardrec.sources import Field, Window, open_source, open_writer
-from shardrec.sources.reader import match_names
+from shardrec.sources.names import match_names
 from shardrec.sources.source import overridden
 
 _ROWS_AT_ONCE = 1 << 16

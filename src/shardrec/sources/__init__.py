@@ -1,11 +1,16 @@
-"""Rows in and out: files and tables become typed Arrow batches, shuffled and resumable."""
+"""Rows in and out: files and tables become typed Arrow batches, shuffled and resumable.
 
+`location` finds a config's input. `source` opens it as one `reader` for each file, whose cells
+`cells` converts. `stream` cuts those into windows, in the order that `blocks` plans, and `dealing`
+shares them among ranks. Rows to score take the shorter way of `conforming`.
+"""
+
+from shardrec.sources.conforming import conform
 from shardrec.sources.layout import Field, Layout
+from shardrec.sources.lent_table import as_path
 from shardrec.sources.location import input_location
-from shardrec.sources.memory import conform
 from shardrec.sources.source import Location, Source, open_source
 from shardrec.sources.stream import Stop, windows
-from shardrec.sources.table import as_path
 from shardrec.sources.window import Position, Window
 from shardrec.sources.writers import open_writer
 

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from shardrec.sources.dummy import Defaults
 from shardrec.sources.formats.criteo_binary import PATH_FIELDS, open_criteo_paths
 from shardrec.sources.hive.table import HiveTable
 from shardrec.sources.holdout import Part
 from shardrec.sources.kafka.topic import KafkaTopic
 from shardrec.sources.reader import Request
 from shardrec.sources.source import IN_MEMORY, Location, Source, refuse_vendor_path, source_of
-from shardrec.sources.table import Defaults
 
 if TYPE_CHECKING:
     from shardrec.config.inputs import Role

@@ -11,7 +11,7 @@ from shardrec.errors import DataError, suggest
 from shardrec.sources.cells import Faults, coerce, typed_as
 from shardrec.sources.files import File
 from shardrec.sources.layout import Layout
-from shardrec.sources.names import match_names as match_names
+from shardrec.sources.names import match_names
 from shardrec.sources.ordinary_types import ordinary, ordinary_type
 
 PIECE_BYTES = 1 << 20

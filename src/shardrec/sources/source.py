@@ -24,9 +24,10 @@ from shardrec.sources.formats.parquet_file import open_parquet
 from shardrec.sources.formats.rtp_file import open_rtp, open_rtp_pairs
 from shardrec.sources.formats.tfrecord import open_tfrecord
 from shardrec.sources.layout import Layout
+from shardrec.sources.names import match_names
 from shardrec.sources.partitions import require_success
 from shardrec.sources.plugins import open_plugin, plugin_for
-from shardrec.sources.reader import Piece, Reader, Request, match_names
+from shardrec.sources.reader import Piece, Reader, Request
 from shardrec.sources.side_tables.joins import Joins, Misses
 
 POSITION_VERSION = 1  # Raise it whenever the same position would name other rows.

@@ -1,12 +1,14 @@
 """Reloads, updates, workers and shutdown."""
 
 import json
+import logging
 import shutil
 import signal
 import threading
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import httpx
@@ -16,6 +18,9 @@ from services.servers import mock_kafka
 from support import ROOT
 
 import shardrec
+from shardrec.errors import DataError, RetryableError, ShardrecError
+from shardrec.serving.http import launch
+from shardrec.serving.http.settings import Settings
 
 
 def at(run, step):
@@ -155,6 +160,26 @@ def test_workers_sum_their_metrics_and_finish_requests_before_they_stop(
         link.send(body)
         assert json.load(link.getresponse())["outputs"]["probs"] == probs(clicks, rows)
         assert server.process.wait() == 128 + signal.SIGTERM
+
+
+@pytest.mark.parametrize(("fault", "status"), [(DataError, 2), (RetryableError, 3)])
+def test_a_worker_that_cannot_load_gives_the_server_its_status(monkeypatch, fault, status):
+    def load(*_):
+        raise fault("The model cannot be had.")
+
+    def supervisor(config, _):
+        with pytest.raises(SystemExit):
+            config.app()
+        return SimpleNamespace(run=lambda: None, ending=None)
+
+    monkeypatch.setattr(launch, "_app", load)
+    monkeypatch.setattr(launch, "_Supervisor", supervisor)
+    monkeypatch.setattr(launch, "_end_with_parent", lambda: None)
+    monkeypatch.setattr(launch, "logger", logging.Logger("worker"))
+    monkeypatch.setattr(launch.os, "environ", {})
+    with pytest.raises(ShardrecError) as caught:
+        launch.serve(Settings("model", port=0, workers=2))
+    assert caught.value.exit_status == status
 
 
 def test_retrieval_models_recommend_and_score(serving, tmp_path):

@@ -12,6 +12,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import uvicorn
@@ -38,7 +39,7 @@ def serve(settings: Settings) -> int:
         if not settings.token and not (host.startswith("127.") or host == "::1"):
             logger.warning("Anyone who can reach %s can use the model. Set --token_file.", url)
         if settings.workers > 1:
-            return _supervise(_config(partial(_worker_app, settings, url), settings), listener)
+            return _supervise(settings, url, listener)
         # uvicorn raises the signal again once the last reply has gone.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         app = _app(settings, url)
@@ -90,7 +91,7 @@ def _app(settings: Settings, url: str) -> "App":
     return app
 
 
-def _worker_app(settings: Settings, url: str) -> "App":
+def _worker_app(settings: Settings, url: str, outage: Path) -> "App":
     logger.setLevel(logging.INFO)
     logger.addHandler(logging.StreamHandler())
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -98,6 +99,8 @@ def _worker_app(settings: Settings, url: str) -> "App":
         return _app(settings, url)
     except (ShardrecError, OSError) as error:
         logger.error("%s", error)
+        if isinstance(error, RetryableError):  # uvicorn knows only one status of failure.
+            outage.touch()
         sys.exit(STARTUP_FAILURE)
 
 
@@ -127,11 +130,14 @@ class _Supervisor(Multiprocess):
         super().terminate_all()
 
 
-def _supervise(config: uvicorn.Config, listener: socket.socket) -> int:
+def _supervise(settings: Settings, url: str, listener: socket.socket) -> int:
     with tempfile.TemporaryDirectory(prefix="shardrec-workers-") as folder:
         # uvicorn ends a worker by its signal, so none deletes its own copy of a stored model.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = os.environ["TMPDIR"] = folder
+        outage = Path(folder, "outage")
+        config = _config(partial(_worker_app, settings, url, outage), settings)
         (supervisor := _Supervisor(config, [listener])).run()
-    if supervisor.ending is None:
-        raise InputError("A worker could not load the model. Its message is above.")
+        if supervisor.ending is None:
+            kind = RetryableError if outage.exists() else InputError
+            raise kind("A worker could not load the model. Its message is above.")
     return 128 + supervisor.ending

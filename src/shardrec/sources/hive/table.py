@@ -21,7 +21,8 @@ from shardrec.sources.formats.parquet_file import ParquetFile
 from shardrec.sources.formats.rtp import unpack
 from shardrec.sources.hive.catalog import HOW_TO_COPY, Server, Storage, TableName, session, storages
 from shardrec.sources.layout import Layout
-from shardrec.sources.reader import Piece, Reader, Request, Rows, Selection, batch_of, match_names
+from shardrec.sources.names import match_names
+from shardrec.sources.reader import Piece, Reader, Request, Rows, Selection, batch_of
 from shardrec.sources.source import Source, source_of
 
 if TYPE_CHECKING:

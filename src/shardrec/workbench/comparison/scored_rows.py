@@ -19,7 +19,7 @@ from shardrec.heads.metrics.scoreboard import Measure, Scoreboard, Scoreboards, 
 from shardrec.models.model import Model, targets_of
 from shardrec.sources import Location, Source, Window, open_source, windows
 from shardrec.sources.cells import Faults, as_text
-from shardrec.sources.memory import conform
+from shardrec.sources.conforming import conform
 from shardrec.workbench.comparison.measures import measures_of
 
 logger = logging.getLogger("shardrec")

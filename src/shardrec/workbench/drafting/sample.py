@@ -13,7 +13,8 @@ from shardrec.errors import DataError, suggest
 from shardrec.sources import Field, Layout, Source, open_source
 from shardrec.sources.cells import coerce, typed_as
 from shardrec.sources.formats.csv_parser import NOT_UTF8
-from shardrec.sources.reader import Rows, match_names
+from shardrec.sources.names import match_names
+from shardrec.sources.reader import Rows
 from shardrec.sources.source import no_rows
 from shardrec.workbench.drafting.text import quoted
 

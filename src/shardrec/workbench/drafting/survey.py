@@ -10,7 +10,7 @@ import numpy as np
 from shardrec.errors import DataError, InputError, suggest
 from shardrec.sources import Layout
 from shardrec.sources.cells import Faults
-from shardrec.sources.reader import match_names
+from shardrec.sources.names import match_names
 from shardrec.sources.times import format_fault, to_seconds
 from shardrec.workbench.drafting.columns import Column, describe
 from shardrec.workbench.drafting.labels import Label

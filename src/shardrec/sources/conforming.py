@@ -1,4 +1,4 @@
-"""Tables that are already in memory: Arrow, pandas, a list of dicts or a dict of lists."""
+"""Rows from Arrow, pandas, a list of dicts or a dict of lists, in their declared types."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -14,7 +14,8 @@ import pyarrow as pa
 from shardrec.errors import DataError, InputError
 from shardrec.sources.cells import Faults, Field, coerce, typed_as
 from shardrec.sources.layout import Layout
-from shardrec.sources.reader import Locate, Request, Selection, batch_of, match_names
+from shardrec.sources.names import match_names
+from shardrec.sources.reader import Locate, Request, Selection, batch_of
 
 _LISTS = (list, tuple, np.ndarray)
 _PLAIN: dict[int, set[type]] = {

@@ -1,4 +1,4 @@
-"""A table in memory as a place to train on or evaluate, and DummyInput's rows of defaults."""
+"""A table in memory as a place to train on or evaluate, for the length of one call."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from shardrec.errors import DataError, InputError
 from shardrec.sources.arrow_batches import ArrowBatches, digest_of, sliced
-from shardrec.sources.memory import as_arrow
+from shardrec.sources.conforming import as_arrow
 from shardrec.sources.reader import Request, Selection
 from shardrec.sources.source import IN_MEMORY, LENT, Source, no_rows
 
@@ -83,24 +83,3 @@ class _Table:
             return pa.table(columns)
         except pa.ArrowInvalid as error:
             raise DataError(f"{name}: the columns differ in length: {error}") from None
-
-
-@dataclass(frozen=True)
-class Defaults:
-    """`batches` batches in which every cell is its field's default."""
-
-    batch_size: int
-    batches: int
-
-    def open(self, request: Request) -> Source:
-        fields, size, name = request.layout.fields.values(), self.batch_size, "DummyInput"
-        batch = pa.record_batch({field.name: pa.repeat(field.filler, size) for field in fields})
-        reader = ArrowBatches(
-            name,
-            request,
-            batch.schema,
-            lambda split: (0, (batch for _ in range(self.batches))),
-            split_count=1,
-            rows=size * self.batches,
-        )
-        return Source(name, request.layout, [reader])
