@@ -79,7 +79,7 @@ def ranking_stages(rows, features):
         fields += f'input_fields {{ input_name: "{name}" input_type: {input_type} }}\n'
         declared += f'features {{ input_names: "{name}" embedding_dim: 4 feature_type: {kind} }}\n'
     Path("job.config").write_text(RANKER.format(fields=fields, features=declared, names=names))
-    edits = {f"feature_config.features[input_names[0]={n}].embedding_dim": 4 for n in names[:10]}
+    edits = {f"feature_config.features[input_names[0]={n}].embedding_dim": 4 for n in names}
     return {
         "load and edit": lambda: shardrec.load_config("job.config", edits),
         "init": lambda: run("init rows.csv --label y --output drafted.config"),

@@ -92,8 +92,9 @@ def require_known_format(where: object, version: int, newest: int) -> None:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known names nearest to a wrong one, or else lists them."""
-    by_lower = {candidate.lower(): candidate for candidate in known}
-    if nearest := get_close_matches(name.lower(), by_lower, n=3):
+    # Comparing two names takes the product of their lengths.
+    by_lower = {candidate[:200].lower(): candidate for candidate in known}
+    if nearest := get_close_matches(name[:200].lower(), by_lower, n=3):
         return f"Did you mean {' or '.join(by_lower[match] for match in nearest)}?"
     names = list(by_lower.values())
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""

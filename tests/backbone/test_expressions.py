@@ -41,6 +41,12 @@ def test_an_expression_computes(body, expected):
     assert compiled(f"lambda x: {body}")(X).tolist() == expected
 
 
+def test_div_floors_only_whole_numbers():
+    text = "lambda x: [tf.div(7, 2), tf.div(7.0, 2), tf.divide(7, 2)]"
+    function = function_of(Ledger(Input(input_fn=text)).root, "input_fn")
+    assert [value.item() for value in function(None)] == [3, 3.5, 3.5]
+
+
 def test_a_bare_function_is_called_on_the_input():
     assert compiled("tf.nn.relu")(X).tolist() == [[1, 0, 3], [4, 0, 0]]
 

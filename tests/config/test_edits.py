@@ -104,6 +104,19 @@ def test_malformed_edit_is_a_config_error_that_changes_nothing(pieces, value):
         assert config == load_config(BASE)
 
 
+def test_a_condition_sees_the_edits_before_it(config):
+    features = "feature_config.features"
+    first, second = (feature.input_names[0] for feature in config.feature_config.features[:2])
+    edits = {
+        f"{features}[input_names[0]={first}].embedding_dim": 1,
+        f"{features}[input_names[0]={first}].input_names": "renamed",
+        f"{features}[input_names[0]=renamed].embedding_dim": 2,
+        f"{features}[input_names[0]={second}]": "input_names: 'replaced'",
+        f"{features}[input_names[0]=replaced].embedding_dim": 3,
+    }
+    assert [it.embedding_dim for it in edit(config, edits).feature_config.features[:2]] == [2, 3]
+
+
 def test_flags_become_edits():
     flags = [
         *("--train_config.num_steps=5", "--data_config.batch_size", " '64' "),

@@ -42,6 +42,13 @@ def hashed(*words):
     return [farmhash.fingerprint64(word) % 1000 for word in words]
 
 
+def test_an_id_of_19_digits_is_read_beside_an_empty_cell():
+    whole, largest = "input_names: 'a' ev_params {}", 2**63 - 2
+    assert ids_of(whole, a=[str(largest), "", " +7.0"]) == [[largest], [], [7]]
+    with pytest.raises(DataError, match=r"(?s)row 2.*does not fit 64 bits"):
+        ids_of(whole, a=["1", str(2**63)])
+
+
 @pytest.mark.parametrize("make", [pa.table, pd.DataFrame, lambda c: pa.table(c).to_pylist()])
 def test_feature_ids_takes_arrow_pandas_and_dicts(make):
     found = shardrec.feature_ids(

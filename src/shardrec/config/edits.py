@@ -6,7 +6,13 @@ from typing import Any
 
 from shardrec.config.redaction import cut_at_secret
 from shardrec.config.schema import EasyRecConfig
-from shardrec.config.selection import Place, outside_brackets, select, split_outside_brackets
+from shardrec.config.selection import (
+    Finder,
+    Place,
+    outside_brackets,
+    select,
+    split_outside_brackets,
+)
 from shardrec.config.syntax import merge_text
 from shardrec.config.values import scalar_for, wrong_value
 from shardrec.errors import ConfigError, InputError
@@ -29,11 +35,13 @@ def edit(config: EasyRecConfig, edits: Mapping[str, Any]) -> EasyRecConfig:
     trial.CopyFrom(config)
     # Copying the trial back would cut loose the parts of `config` that the caller holds.
     for target in (trial, config):
+        finder = Finder()
         for key, value in edits.items():
             try:
                 for path, part in _pairs(str(key), value):
-                    for place in select(target, path):
+                    for place in select(target, path, finder=finder):
                         _assign(place, part)
+                        finder.forget(place)
             except ConfigError as error:
                 reason = textwrap.indent(str(error), "  ")
                 raise ConfigError(f"edit {key!s:.200}\n{reason}") from None

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -41,6 +42,34 @@ class Place(NamedTuple):
         return value if self.element is None else value[self.element]
 
 
+class Finder:
+    """Remembers which elements have which value, so that an edit for each takes linear time."""
+
+    def __init__(self) -> None:
+        # The owner is held, so that its id stays its own.
+        self._known: dict[tuple[int, Any, str], tuple[Message, Any, dict[Any, list[int]]]] = {}
+
+    def equal(self, place: Place, path: str, operand: str) -> list[int] | None:
+        """The elements of a list for which `path=operand` holds. None if each must be tried."""
+        step = _STEP.fullmatch(path.strip())
+        field = step and "." not in path and place.field.message_type.fields_by_name.get(step[1])
+        if not field or field.message_type or field.containing_oneof or not place.value:
+            return None
+        if (key := (id(place.owner), place.field, path)) not in self._known:
+            by_value = defaultdict(list)
+            for index, element in enumerate(place.value):
+                for value in {value for _, value in _scalars(element, path)}:
+                    by_value[value].append(index)
+            self._known[key] = place.owner, field, by_value
+        *_, found = self._known[key]
+        return found.get(scalar_for(field, operand), []) if found else []
+
+    def forget(self, changed: Place) -> None:
+        """Drop what an assignment to this place may have outdated."""
+        if changed.field.message_type or any(changed.field is it[1] for it in self._known.values()):
+            self._known.clear()
+
+
 def outside_brackets(text: str, marks: str) -> Iterator[int]:
     """The positions at which one of the characters in `marks` stands outside all brackets."""
     depth = 0
@@ -56,7 +85,9 @@ def split_outside_brackets(text: str, mark: str) -> list[str]:
     return [text[start + 1 : stop].strip() for start, stop in bounds]
 
 
-def select(root: Message, path: str, *, strict: bool = True) -> list[Place]:
+def select(
+    root: Message, path: str, *, strict: bool = True, finder: Finder | None = None
+) -> list[Place]:
     """The places that a path names. If `strict`, a step that selects nothing is an error."""
     places: list[Place] = []
     owners = [root]
@@ -73,7 +104,7 @@ def select(root: Message, path: str, *, strict: bool = True) -> list[Place]:
         if message_type.full_name == "google.protobuf.Struct":
             raise ConfigError("st_params can only be replaced as a whole.")
         if selector is not None:
-            places = _elements(places, selector.strip(), strict)
+            places = _elements(places, selector.strip(), strict, finder or Finder())
         if not places:
             break
     return places
@@ -98,13 +129,13 @@ def _message_at(place: Place) -> Message:
     return place.value
 
 
-def _elements(lists: list[Place], selector: str, strict: bool) -> list[Place]:
+def _elements(lists: list[Place], selector: str, strict: bool, finder: Finder) -> list[Place]:
     name = lists[0].field.name
     if not lists[0].is_list:
         raise ConfigError(f"{name} is not a list. Remove [{selector}].")
     bounds = _SLICE.fullmatch(selector)
     if not bounds and not _INDEX.fullmatch(selector):
-        return _matching(lists, selector, strict)
+        return _matching(lists, selector, strict, finder)
 
     chosen: list[Place] = []
     for place in lists:
@@ -127,7 +158,7 @@ def _out_of_range(place: Place, selector: str) -> ConfigError:
     return ConfigError(f"{name}[{selector}] selects nothing: {held}.")
 
 
-def _matching(lists: list[Place], condition: str, strict: bool) -> list[Place]:
+def _matching(lists: list[Place], condition: str, strict: bool, finder: Finder) -> list[Place]:
     """The elements for which `PATH OP value` holds, for any of the values at PATH."""
     field = lists[0].field
     position = next(outside_brackets(condition, "<>="), None)
@@ -140,16 +171,19 @@ def _matching(lists: list[Place], condition: str, strict: bool) -> list[Place]:
     sign = next(sign for sign in _COMPARISONS if condition.startswith(sign, position))
     path, operand = condition[:position], condition[position + len(sign) :].strip().strip("\"'")
 
+    def holds(element: Message) -> bool:
+        found = _scalars(element, path)
+        return any(_COMPARISONS[sign](value, scalar_for(kind, operand)) for kind, value in found)
+
     chosen = []
-    seen: dict[str, None] = {}
     for place in lists:
-        for index, element in enumerate(place.value):
-            found = list(_scalars(element, path))
-            if any(_COMPARISONS[sign](value, scalar_for(kind, operand)) for kind, value in found):
-                chosen.append(place._replace(element=index))
-            seen.update({_spell(kind, value): None for kind, value in found})
+        if sign[0] != "=" or (indices := finder.equal(place, path, operand)) is None:
+            indices = [index for index, element in enumerate(place.value) if holds(element)]
+        chosen += [place._replace(element=index) for index in indices]
     if strict and not chosen:
-        values = ", ".join(list(seen)[:20]) + (", ..." if len(seen) > 20 else "")
+        elements = (element for place in lists for element in place.value)
+        seen = list(dict.fromkeys(_spell(*it) for one in elements for it in _scalars(one, path)))
+        values = ", ".join(seen[:20]) + (", ..." if len(seen) > 20 else "")
         held = f"The values of {path.strip()} are: {values}." if seen else "There is none to match."
         raise ConfigError(f"{field.name}[{condition}] selects nothing. {held}")
     return chosen

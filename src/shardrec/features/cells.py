@@ -13,7 +13,7 @@ from shardrec.sources.cells import fingerprints as fingerprints
 from shardrec.sources.cells import text_buffers
 
 _DECIMAL = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
-_INTEGER = r"^[+-]?\d{1,18}(\.0*)?$"
+_INTEGER = r"^[+-]?\d{1,19}(\.0*)?$"
 _ABSENT = pa.array(["", "na", "n/a", "null", "none"])
 
 
@@ -120,7 +120,13 @@ def to_integers(cells: pa.Array) -> np.ndarray:
         return _single(cells).cast(pa.int64()).to_numpy()
     except pa.ArrowInvalid:
         text = _tidied(cells.cast(pa.string()), _INTEGER, "a whole number", "-1")
-        return pc.replace_substring_regex(text, r"\.0*$", "").cast(pa.int64()).to_numpy()
+        exact = pc.replace_substring_regex(text, r"\.0*$", "").cast(pa.decimal128(19))
+    fits = pc.and_(pc.greater_equal(exact, -(2**63)), pc.less_equal(exact, 2**63 - 1))
+    refuse_any(
+        ~fits.to_numpy(zero_copy_only=False),
+        lambda row: f"{shown(text, row)} does not fit 64 bits. Correct the cell, or hash it.",
+    )
+    return exact.cast(pa.int64()).to_numpy()
 
 
 def _split(cells: pa.Array, kernel: Callable[..., None], separator: np.ndarray) -> Tokens:

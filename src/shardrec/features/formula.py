@@ -43,7 +43,7 @@ _FUNCTIONS: dict[str, np.ufunc] = {
     "square": np.square,
     "tanh": np.tanh,
 }
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_NUMBER = r"(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d++)?"
 _TOKEN = re.compile(rf"{_NUMBER}(?![\w.])|[\w.]+|[<>=!]=|\S")
 _MODULE = re.compile(r"^(tf|tensorflow|np|numpy)\.(math\.)?")
 

@@ -80,28 +80,24 @@ def survey(
     inputs = Inputs(layout.fields, {})
     labels = {n: Label(root.data_config, inputs, n, None) for n in layout.labels if n in columns}
     spread, reservoir = Spread(source, None) if whole else Spread(source), Reservoir(SAMPLE_ROWS)
-    moments = []
-    for table in spread:
-        jobs: dict[Any, Any] = {name: label.values for name, label in labels.items()}
-        found, _ = _computed(jobs, _filled(table.select(list(labels)), layout))
-        moments.append({name: _moments(values) for name, values in found.items()})
-        reservoir.add(table)
+    rates = _read_through(spread, reservoir, labels, layout)
     if not spread.rows:
         raise no_rows(source.name)
 
     marked, pieces = reservoir.rows()
     rows = source.joined(_filled(marked, layout))
+    in_files, wanted = set(marked.schema.names), set(columns)
     empty = {
         name: _is_empty(marked[name], layout.fields[name])
-        if name in marked.schema.names
+        if name in in_files
         else _is_default(rows[name], layout.fields[name])
         for name in columns
     }
     # Neighbouring rows are alike, so of a part of the data only the pieces are independent.
     groups = np.arange(len(marked)) if spread.is_whole else pieces
-    features = [f for f in used_features(plan).values() if set(f.input_names) <= set(columns)]
+    features = [f for f in used_features(plan).values() if wanted.issuperset(f.input_names)]
     twins = _with_endless_tables(root, layout, features)
-    jobs = {("rows", f.name): f.ids for f in features if f.name in twins}
+    jobs: dict[Any, Any] = {("rows", f.name): f.ids for f in features if f.name in twins}
     jobs |= {("values", name): twin.ids for name, twin in twins.items()}
     jobs |= {("numbers", f.name): f.numbers for f in features if isinstance(f, NumberFeature)}
     jobs |= {("label", name): label.values for name, label in labels.items()}
@@ -115,24 +111,38 @@ def survey(
             if summary := _of_ids(*both, groups[sound][filled]):
                 ids[name], values[name] = summary
         elif ("numbers", name) in done and len(filled):
-            numbers = np.sort(done["numbers", name][filled], axis=None)
-            places = (np.arange(_QUANTILES) + 0.5) * len(numbers) / _QUANTILES
-            quantiles[name] = numbers[places.astype(int)].tolist()
+            quantiles[name] = _quantiles(done["numbers", name][filled])
     if root.raw.HasField("retrieval"):  # Its users and items are ids, though no feature reads them.
         for name in (it for it in columns if all(it not in f.input_names for f in features)):
             prints = cells.fingerprints(cells.to_text(rows[name])) >> 1
             if summary := _of_ids(bags := Bags(prints.view(np.int64)), bags, groups):
                 ids[name], values[name] = summary
-    rates = {
-        name: _of_label(np.array(parts), spread.is_whole)
-        for name in labels
-        if (parts := [piece[name] for piece in moments if piece[name]])
-    }
     shares = {name: float(flags.mean()) for name, flags in empty.items() if name not in labels}
     statistics = Statistics(
         spread.rows, spread.is_whole, len(marked), rates, shares, ids, quantiles
     )
     return Survey(statistics, rows.take(sound), {n: done["label", n] for n in labels}, values)
+
+
+def _read_through(
+    spread: Spread, reservoir: Reservoir, labels: Mapping[str, Label], layout: Layout
+) -> dict[str, LabelStatistics]:
+    """Fill the reservoir, and return the labels' statistics over all the rows that went by."""
+    jobs, moments = {name: label.values for name, label in labels.items()}, []
+    for table in spread:
+        found, _ = _computed(jobs, _filled(table.select(list(labels)), layout))
+        moments.append({name: _moments(values) for name, values in found.items()})
+        reservoir.add(table)
+    return {
+        name: _of_label(np.array(parts), spread.is_whole)
+        for name in labels
+        if (parts := [piece[name] for piece in moments if piece[name]])
+    }
+
+
+def _quantiles(numbers: np.ndarray) -> list[float]:
+    places = (np.arange(_QUANTILES) + 0.5) * numbers.size / _QUANTILES
+    return np.sort(numbers, axis=None)[places.astype(int)].tolist()
 
 
 def _mark(field: Field) -> Any:

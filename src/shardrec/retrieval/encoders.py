@@ -18,6 +18,8 @@ from shardrec.retrieval.histories import id_lists, latest, packed
 from shardrec.retrieval.ids import Lists, Vocabulary
 from shardrec.retrieval.vectors import Encoder, UserVectors
 
+MAX_HISTORY = 10_000
+
 _ROWS_AT_ONCE = 2048
 _STEPS_AT_ONCE = 8192
 
@@ -42,7 +44,7 @@ def history_of(model: Model, user_columns: Sequence[str]) -> History | None:
     ):
         cause = f'Declare "{name}" as STRING, and read it as a TagFeature or a SequenceFeature.'
         raise config.error(cause, "input_name")
-    return History(name, whole_number(config, "max_len", most=10_000))
+    return History(name, whole_number(config, "max_len", most=MAX_HISTORY))
 
 
 def _parts(table: pa.RecordBatch) -> Iterator[pa.RecordBatch]:

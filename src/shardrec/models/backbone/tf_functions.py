@@ -229,6 +229,11 @@ def _where(condition: Tensor, x: Value, y: Value) -> Tensor:
     return torch.where(condition, x, y)
 
 
+def _div(x: Tensor, y: Tensor) -> Tensor:
+    """Python 2's division, which floors whole numbers."""
+    return x / y if x.is_floating_point() or y.is_floating_point() else x // y
+
+
 def _divide_no_nan(x: Tensor, y: Tensor) -> Tensor:
     return x / y.where(y != 0, 1) * (y != 0)
 
@@ -250,7 +255,7 @@ _SAME_BINARY = "add logical_and logical_or maximum minimum pow"
 # PyTorch has TensorFlow's names too, but its ONNX exporter mixes types rightly only under these.
 _RENAMED_BINARY = {
     **{"greater": "gt", "greater_equal": "ge", "less": "lt", "less_equal": "le", "not_equal": "ne"},
-    **{"divide": "div", "div": "div", "truediv": "div", "multiply": "mul", "subtract": "sub"},
+    **{"divide": "div", "truediv": "div", "multiply": "mul", "subtract": "sub"},
 }
 
 FUNCTIONS: dict[str, Function] = {
@@ -270,6 +275,7 @@ FUNCTIONS: dict[str, Function] = {
     "softmax": lambda logits, axis=-1: _tensor(logits).softmax(axis),
     "log_softmax": lambda logits, axis=-1: _tensor(logits).log_softmax(axis),
     "equal": _binary(torch.eq),
+    "div": _binary(_div),
     "floordiv": _binary(torch.floor_divide),
     "mod": _binary(torch.remainder),
     "divide_no_nan": _binary(_divide_no_nan),
