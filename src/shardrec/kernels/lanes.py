@@ -17,7 +17,9 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES, TILE = 16 if "+avx512f" in get_host_cpu_features() else 8, 32
+# Without them a masked load is slow, and cannot take its value from a store just before it.
+_HAS_MASK_REGISTERS = "+avx512f" in get_host_cpu_features()
+LANES, TILE = 16 if _HAS_MASK_REGISTERS else 8, 32
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -62,6 +64,10 @@ def _mask(builder: Any, count: Any, kind: Any) -> Any:
     return builder.icmp_signed("<", positions, repeat(builder, builder.trunc(count, _INT32), kind))
 
 
+def _is_whole(builder: Any, count: Any, kind: Any) -> Any:
+    return builder.icmp_signed(">=", count, _INT64(kind.count))
+
+
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
@@ -74,8 +80,21 @@ def _loader(kind: Any) -> Any:
 
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
             address = _address(context, builder, array, values[0], values[1], kind)
-            masked = address, _INT32(4), _mask(builder, values[2], kind), kind.vector(None)
-            return call_llvm(builder, f"llvm.masked.load.v{kind.count}f32.p0", kind.vector, *masked)
+
+            def masked() -> Any:
+                given = address, _INT32(4), _mask(builder, values[2], kind), kind.vector(None)
+                name = f"llvm.masked.load.v{kind.count}f32.p0"
+                return call_llvm(builder, name, kind.vector, *given)
+
+            if _HAS_MASK_REGISTERS:
+                return masked()
+            result = cgutils.alloca_once(builder, kind.vector)
+            with builder.if_else(_is_whole(builder, values[2], kind), likely=True) as (whole, part):
+                with whole:
+                    builder.store(builder.load(address, align=4), result)
+                with part:
+                    builder.store(masked(), result)
+            return builder.load(result)
 
         return kind(array, types.int64, types.int64), generate
 
@@ -116,8 +135,7 @@ def store(_: Any, array: Any, at: Any, count: Any, value: Any) -> Any:
         address = _address(context, builder, array, values[0], values[1], kind)
         vector = _as_lanes(context, builder, values[3], value, kind)
         # Masked stores are slow on some processors, so whole vectors avoid them.
-        is_whole = builder.icmp_signed(">=", values[2], _INT64(kind.count))
-        with builder.if_else(is_whole) as (whole, part):
+        with builder.if_else(_is_whole(builder, values[2], kind), likely=True) as (whole, part):
             with whole:
                 builder.store(vector, address, align=4)
             with part:

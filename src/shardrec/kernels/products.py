@@ -18,6 +18,7 @@ from shardrec.kernels.lanes import LANES, VECTOR, call_llvm, load, repeat, store
 # As many sums as leave registers for the operands: there are 32 of 16 lanes, or 16 of 8.
 TILE_ROWS, _TILE_VECTORS = 6, 4 if LANES == 16 else 2
 PANEL = _TILE_VECTORS * LANES
+_STEPS = 32 // LANES  # Along the depth in one turn of the loop, which prefetches once.
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -25,6 +26,11 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 def padded(width: int) -> int:
     """An odd number of cache lines, so that a block's rows do not compete for a few cache sets."""
     return (-(-width // 16) | 1) * 16
+
+
+def _opaque(builder: Any, value: Any) -> Any:
+    """The same value. Seeing how it runs, LLVM would keep more offsets than there are registers."""
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], False)
 
 
 def _emit_tile(builder: Any, vectors: int, arguments: Any) -> None:
@@ -47,19 +53,29 @@ def _emit_tile(builder: Any, vectors: int, arguments: Any) -> None:
         lefts.append(at(left, known, row_stride))
         targets += [vector(at(out, row, out_stride), v) for v in range(vectors)]
         sums += [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in range(vectors)]
-    with cgutils.for_range(builder, depth) as loop:
-        source = at(right, loop.index, right_stride)
+    along = [cgutils.alloca_once_value(builder, start) for start in (_INT64(0), right)]
+
+    def take_step() -> None:
+        offset, source = (_opaque(builder, builder.load(own)) for own in along)
         factors = [builder.load(vector(source, v), align=4) for v in range(vectors)]
-        for address, pace in (coming[:2], coming[2:]):
-            hint = at(pointer(address), loop.index, pace), _INT32(0), _INT32(2), _INT32(1)
-            call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), *hint)
         for row, base in enumerate(lefts):
-            scale = repeat(builder, builder.load(at(base, loop.index, step_stride)))
+            scale = repeat(builder, builder.load(builder.gep(base, [offset])))
             for factor, total in zip(factors, sums[row * vectors :], strict=False):
                 terms = scale, factor, builder.load(total)
                 builder.store(
                     call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", VECTOR, *terms), total
                 )
+        builder.store(builder.add(offset, step_stride), along[0])
+        builder.store(builder.gep(source, [right_stride]), along[1])
+
+    with cgutils.for_range(builder, builder.udiv(depth, _INT64(_STEPS))) as loop:
+        for address, pace in (coming[:2], coming[2:]):
+            hint = at(pointer(address), loop.index, pace), _INT32(0), _INT32(2), _INT32(1)
+            call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), *hint)
+        for _ in range(_STEPS):
+            take_step()
+    with cgutils.for_range(builder, builder.urem(depth, _INT64(_STEPS))):
+        take_step()
     with builder.if_then(builder.icmp_signed("!=", adds, _INT64(0))):
         for target, total in zip(targets, sums, strict=True):
             builder.store(builder.fadd(builder.load(total), builder.load(target, align=4)), total)
@@ -98,7 +114,8 @@ def multiply(
     as address and size, are brought into the cache.
     """
     rows, depth, columns = sizes
-    turns = depth * -(-rows // TILE_ROWS) * -(-columns // PANEL)
+    tile_turns = depth // _STEPS
+    turns = max(tile_turns * -(-rows // TILE_ROWS) * -(-columns // PANEL), 1)
     one, two = coming[0], coming[2]
     one_pace, two_pace = min(-(-coming[1] // turns), 16), min(-(-coming[3] // turns), 16)
     for column in range(0, columns, PANEL):
@@ -110,7 +127,7 @@ def multiply(
             factors = left[0] + 4 * row * left[1], left[1], left[2], height
             into = (target, out[1], out[2]) if is_whole else (spare, PANEL, 0)
             _tile(-(-width // LANES), factors + panel + into + (one, one_pace, two, two_pace))
-            one, two = one + 4 * one_pace * depth, two + 4 * two_pace * depth
+            one, two = one + 4 * one_pace * tile_turns, two + 4 * two_pace * tile_turns
             for line in range(0 if is_whole else height):
                 for at in range(0, width, LANES):
                     place, value = line * out[1] + at, load(spare, line * PANEL + at, LANES)
