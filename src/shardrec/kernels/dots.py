@@ -17,13 +17,19 @@ _AHEAD = 2  # Rows between the one at hand and the one that is being fetched.
 
 
 def side_for(fields: int, width: int) -> int:
-    return (-(-max(fields + TILE_ROWS, width) // LANES) | 1) * LANES
+    return (-(-max(fields + LANES, width) // LANES) | 1) * LANES
 
 
 @numba.njit(cache=True, _nrt=False, forceinline=True)
 def _copy(source: int, target: int, count: int) -> None:
+    _copy_over(source, target, count, count)
+
+
+@numba.njit(cache=True, _nrt=False, forceinline=True)
+def _copy_over(source: int, target: int, count: int, room: int) -> None:
+    """Whole vectors are faster, so it goes on past `count` for as far as both have `room`."""
     for at in range(0, count, LANES):
-        store(target, at, count - at, load(source, at, count - at))
+        store(target, at, room - at, load(source, at, room - at))
 
 
 @threaded
@@ -54,10 +60,11 @@ def forward(
         multiply(
             sizes, (fields, width, one), (turned, side, panel), (square, side, zero), zero, coming
         )
-        target = address_of(out, row)
+        target, room = address_of(out, row), out.shape[1]
         for i in range(count):
-            _copy(square + 4 * (i * side + i + gap), target, count - i - gap)
-            target += 4 * (count - i - gap)
+            size = count - i - gap
+            _copy_over(square + 4 * (i * side + i + gap), target, size, room)
+            target, room = target + 4 * size, room - size
 
 
 @threaded
@@ -82,10 +89,11 @@ def backward(
     for row in range(start, stop):
         _copy(address_of(first, row), fields, width)
         _copy(address_of(others, row), fields + 4 * width, (count - 1) * width)
-        source = address_of(gradient, row)
+        source, room = address_of(gradient, row), gradient.shape[1]
         for i in range(count):
-            _copy(source, square + 4 * (i * side + i + gap), count - i - gap)
-            source += 4 * (count - i - gap)
+            size = count - i - gap
+            _copy_over(source, square + 4 * (i * side + i + gap), size, room)
+            source, room = source + 4 * size, room - size
         for i in range(count):
             own[2, i, i] *= np.float32(2)
             for j in range(i):

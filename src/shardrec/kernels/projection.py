@@ -4,20 +4,43 @@ A *pick* is a column with one id per row of the batch: a row of an int64 matrix 
 below. Its COUNT distinct rows start at AT in `rows`, and so do their gradients in `of_rows`.
 Work goes by one TILE of the kernel's columns and one GROUP of picks at a time, so that a group's
 products never leave the cache. `links` is int32 [groups, batch, GROUP]: where each sample finds its
-product among them. The first is zeros, for no id. `sums` and `products` are each thread's scratch.
+product among them. The first is zeros, for no id. Each thread has scratch: `sums` for a tile of the
+batch, `products`, and `packed`, which is [2, size] for the `packed_size`.
 """
+
+from typing import Any
 
 import numba
 import numpy as np
 
-from shardrec.kernels.lanes import LANES, TILE, load_tile, prefetch, store
-from shardrec.kernels.small_products import lanes_product, tile_product
+from shardrec.kernels.lanes import (
+    LANES,
+    TILE,
+    address_of,
+    floats_at,
+    load_tile,
+    prefetch,
+    store,
+)
+from shardrec.kernels.products import PANEL, TILE_ROWS, multiply
 from shardrec.kernels.tasks import NUMBER, TASKS, THREAD, Task, hands_out, threaded
 
 INVERSE, WEIGHTS, PLACE, COUNT, AT = range(5)
 GROUP = 8
+_CHUNK = 32 * TILE_ROWS  # So many products stay in the first cache for both their gradients.
 
-_serial = numba.njit(cache=True, nogil=True, _nrt=False, fastmath={"contract"})
+_serial = numba.njit(cache=True, nogil=True, _nrt=False)
+
+
+def packed_size(width: int) -> int:
+    return max(TILE * (width + LANES), TILE_ROWS * PANEL)
+
+
+@numba.njit(cache=True, _nrt=False, forceinline=True)
+def _multiply(sizes: Any, left: Any, right: Any, out: Any, packed: np.ndarray) -> None:
+    """`right` is an address and a row's stride."""
+    zero, panels = np.int64(0), (right[0], np.int64(right[1]), np.int64(PANEL))
+    multiply(sizes, left, panels, out, address_of(packed, 1), (zero, zero, zero, zero))
 
 
 @_serial
@@ -29,109 +52,64 @@ def link(picks: np.ndarray, inverse: np.ndarray, links: np.ndarray) -> None:
             links[p // GROUP, row, p % GROUP] = (start + own[row]) * TILE if own[row] >= 0 else 0
 
 
-@_serial
-def _spread(
-    column: int,
-    picks: np.ndarray,
-    links: np.ndarray,
-    rows: np.ndarray,
-    width: int,
-    kernel: np.ndarray,
-    sums: np.ndarray,
-    products: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    batch, outputs = out.shape
-    count = outputs - column
-    for row in range(batch):
-        prefetch(out, (row + 16) * outputs + column)
-        store(sums, row * TILE, TILE, load_tile(out, row * outputs + column, count))
-    for group in range(len(links)):
-        own, at = picks[group * GROUP : (group + 1) * GROUP], TILE
-        for pick in own:
-            left = rows, pick[AT] * width, width, 1
-            right = kernel, pick[PLACE] * outputs + column, outputs
-            tile_product(
-                left, right, (products, at, TILE), pick[COUNT], width, min(count, TILE), False
-            )
-            at += pick[COUNT] * TILE
-        for row in range(batch):
-            total = load_tile(sums, row * TILE, TILE)
-            for p in range(len(own)):
-                total = total + load_tile(products, links[group, row, p], TILE)
-            store(sums, row * TILE, TILE, total)
-    for row in range(batch):
-        store(out, row * outputs + column, count, load_tile(sums, row * TILE, TILE))
-
-
 @threaded
 def forward(
     task: Task,
     picks: np.ndarray,
     links: np.ndarray,
     rows: np.ndarray,
-    width: int,
     kernel: np.ndarray,
-    sums: np.ndarray,
-    products: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
     out: np.ndarray,
 ) -> None:
-    """Add the picks' share to `out`. `rows` is flat, each `width` long."""
+    """Add the picks' share to `out`."""
     if hands_out(task):
         return
-    for at in range(task[NUMBER] * TILE, out.shape[1], task[TASKS] * TILE):
-        _spread(
-            at, picks, links, rows, width, kernel, sums[task[THREAD]], products[task[THREAD]], out
-        )
+    (batch, outputs), width, thread = out.shape, rows.shape[1], task[THREAD]
+    sums, products, packed = scratch[0][thread], scratch[1][thread], scratch[2][thread]
+    zero, one, tile = np.int64(0), np.int64(1), np.int64(TILE)
+    for column in range(task[NUMBER] * TILE, outputs, task[TASKS] * TILE):
+        count = outputs - column
+        _take_tile(out, column, sums)
+        for group in range(len(links)):
+            own, at = picks[group * GROUP : (group + 1) * GROUP], address_of(products, TILE)
+            for pick in own:
+                for d in range(width):
+                    line = load_tile(kernel, (pick[PLACE] + d) * outputs + column, count)
+                    store(packed, d * TILE, TILE, line)
+                left, right = (
+                    (address_of(rows, pick[AT]), width, one),
+                    (address_of(packed, 0), tile),
+                )
+                _multiply((pick[COUNT], width, tile), left, right, (at, tile, zero), packed)
+                at += 4 * pick[COUNT] * TILE
+            for row in range(batch):
+                total = load_tile(sums, row * TILE, TILE)
+                for p in range(len(own)):
+                    total = total + load_tile(products, links[group, row, p], TILE)
+                store(sums, row * TILE, TILE, total)
+        for row in range(batch):
+            store(out, row * outputs + column, count, load_tile(sums, row * TILE, TILE))
 
 
 @_serial
-def _collect(
-    picks: np.ndarray,
-    links: np.ndarray,
-    rows: np.ndarray,
-    width: int,
-    kernel: np.ndarray,
-    gradient: np.ndarray,
-    turned: np.ndarray,
-    sums: np.ndarray,
-    products: np.ndarray,
-    of_rows: np.ndarray,
-    of_kernel: np.ndarray,
-) -> None:
-    batch, outputs = gradient.shape
-    for column in range(0, outputs, TILE):
-        count = min(outputs - column, TILE)
-        for row in range(batch):
-            prefetch(gradient, (row + 16) * outputs + column)
-            store(sums, row * TILE, TILE, load_tile(gradient, row * outputs + column, count))
-        for group in range(len(links)):
-            own = picks[group * GROUP : (group + 1) * GROUP]
-            for at in range(1 + own[-1, AT] + own[-1, COUNT] - own[0, AT]):
-                store(products, at * TILE, TILE, load_tile(products, 0, 0))
-            for row in range(batch):
-                part = load_tile(sums, row * TILE, TILE)
-                for p in range(len(own)):
-                    at = links[group, row, p]
-                    store(products, at, TILE, load_tile(products, at, TILE) + part)
-            at = TILE
-            for pick in own:
-                distinct, place = pick[COUNT], pick[PLACE]
-                left = rows, pick[AT] * width, 1, width
-                into = of_kernel, place * outputs + column, outputs
-                tile_product(left, (products, at, TILE), into, width, distinct, count, False)
-                for d in range(width):
-                    line = kernel[place + d, column : column + count]
-                    prefetch(kernel, (place + width + d) * outputs + column)
-                    for n in range(count):
-                        turned[np.uint64(n * width + d)] = line[n]
-                for d in range(0, width, LANES):
-                    right = turned, d, width
-                    onto = of_rows, pick[AT] * width + d, width
-                    lanes_product(
-                        (products, at, TILE, 1), right, onto, distinct, count, width - d, True
-                    )
-                at += distinct * TILE
+def _take_tile(matrix: np.ndarray, column: int, tile: np.ndarray) -> None:
+    batch, outputs = matrix.shape
+    for row in range(batch):
+        prefetch(matrix, (row + 16) * outputs + column)
+        store(tile, row * TILE, TILE, load_tile(matrix, row * outputs + column, outputs - column))
+
+
+@_serial
+def _collect(own: np.ndarray, links: np.ndarray, sums: np.ndarray, products: np.ndarray) -> None:
+    """The gradients of one group's products."""
+    for at in range(1 + own[-1, AT] + own[-1, COUNT] - own[0, AT]):
+        store(products, at * TILE, TILE, load_tile(products, 0, 0))
+    for row in range(len(links)):
+        part = load_tile(sums, row * TILE, TILE)
+        for p in range(len(own)):
+            at = links[row, p]
+            store(products, at, TILE, load_tile(products, at, TILE) + part)
 
 
 @threaded
@@ -141,41 +119,42 @@ def backward(
     picks: np.ndarray,
     links: np.ndarray,
     rows: np.ndarray,
-    width: int,
     kernel: np.ndarray,
     gradient: np.ndarray,
-    turned: np.ndarray,
-    sums: np.ndarray,
-    products: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
     of_rows: np.ndarray,
     of_kernel: np.ndarray,
 ) -> None:
-    """Add to `of_rows`, and set the picks' part of `of_kernel`. `turned` is more scratch.
+    """Add to `of_rows`, and to the picks' part of `of_kernel`.
 
     Each task takes the groups between two `cuts`, and reads the whole of `gradient`.
     """
     if hands_out(task):
         return
-    first, last = cuts[task[NUMBER]], cuts[task[NUMBER] + 1]
-    if first < last:
-        own, linked, spare = (
-            picks[first * GROUP : last * GROUP],
-            links[first:last],
-            sums[task[THREAD]],
-        )
-        _collect(
-            own,
-            linked,
-            rows,
-            width,
-            kernel,
-            gradient,
-            turned[task[THREAD]],
-            spare,
-            products[task[THREAD]],
-            of_rows,
-            of_kernel,
-        )
+    first, last, thread = cuts[task[NUMBER]], cuts[task[NUMBER] + 1], task[THREAD]
+    sums, products, packed = scratch[0][thread], scratch[1][thread], scratch[2][thread]
+    outputs, width, one, tile = gradient.shape[1], rows.shape[1], np.int64(1), np.int64(TILE)
+    turned = address_of(packed, 0), width
+    for column in range(0, outputs if first < last else 0, TILE):
+        count = min(outputs - column, TILE)
+        _take_tile(gradient, column, sums)
+        for group in range(first, last):
+            own, at = picks[group * GROUP : (group + 1) * GROUP], address_of(products, TILE)
+            _collect(own, links[group], sums, products)
+            for pick in own:
+                for d in range(width):
+                    line = floats_at(address_of(kernel, pick[PLACE] + d) + 4 * column)
+                    for n in range(count):
+                        floats_at(turned[0])[n * width + d] = line[n]
+                into = address_of(of_kernel, pick[PLACE]) + 4 * column, outputs, one
+                for start in range(pick[AT], pick[AT] + pick[COUNT], _CHUNK):
+                    size = min(pick[AT] + pick[COUNT] - start, _CHUNK)
+                    left, onto = (address_of(rows, start), one, width), address_of(of_rows, start)
+                    _multiply((width, size, count), left, (at, tile), into, packed)
+                    _multiply(
+                        (size, count, width), (at, tile, one), turned, (onto, width, one), packed
+                    )
+                    at += 4 * size * TILE
 
 
 @_serial

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from shardrec.embedding.deferred import Deferred, Share
 from shardrec.kernels import pooling, projection
-from shardrec.kernels.lanes import TILE
+from shardrec.kernels.lanes import LANES, TILE
 from shardrec.kernels.projection import AT, COUNT, GROUP, PLACE
 from shardrec.kernels.tasks import threads_for
 from shardrec.kernels.threads import current_sharding, cut_by_cost
@@ -22,7 +22,8 @@ from shardrec.layers.stack import product
 
 # A column is picked if a batch has this many rows for each distinct one, and the picks are used
 # if they spare this many multiplications, which take about as long as the extra calls do.
-MIN_REPEATS = 5
+# Wider vectors make multiplying cheaper, but not adding products up, which waits on the cache.
+MIN_REPEATS = 5 if LANES == 16 else 2
 MIN_SPARED = 2**26
 
 
@@ -107,11 +108,13 @@ class _Spread(torch.autograd.Function):
         threads = threads_for(tasks)
         # A distinct row's products cost about half its width in samples' sums.
         context.cuts = cut_by_cost(np.r_[0, (batch * GROUP + sizes * width // 2).cumsum()], threads)
-        context.linked = picks, links, array_of(rows).reshape(-1), width
         # Torch aligns to the cache's lines.
-        scratch = torch.empty(threads, batch * TILE), torch.zeros(threads, (1 + sizes.max()) * TILE)
-        context.scratch = [own.numpy() for own in scratch]
-        projection.forward(tasks, *context.linked, array_of(kernel), *context.scratch, out.numpy())
+        products = torch.empty(threads, (1 + sizes.max()) * TILE).numpy()
+        products[:, :TILE] = 0
+        packed = torch.zeros(threads, 2, projection.packed_size(width)).numpy()
+        context.scratch = torch.empty(threads, batch * TILE).numpy(), products, packed
+        context.given = picks, links, array_of(rows), array_of(kernel)
+        projection.forward(tasks, *context.given, context.scratch, out.numpy())
         context.save_for_backward(rows, kernel)
         context.mark_dirty(out)
         return out
@@ -120,13 +123,6 @@ class _Spread(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows, kernel = context.saved_tensors
         of_rows, of_kernel = torch.zeros(rows.shape), torch.zeros(kernel.shape)
-        given = (
-            len(context.cuts) - 1,
-            context.cuts,
-            *context.linked,
-            array_of(kernel),
-            array_of(gradient),
-            torch.empty(len(context.scratch[0]), TILE * rows.shape[1]).numpy(),
-        )
-        projection.backward(*given, *context.scratch, of_rows.numpy(), of_kernel.numpy())
+        given = len(context.cuts) - 1, context.cuts, *context.given, array_of(gradient)
+        projection.backward(*given, context.scratch, of_rows.numpy(), of_kernel.numpy())
         return gradient, of_rows, of_kernel, None, None
