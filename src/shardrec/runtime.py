@@ -11,6 +11,7 @@ import torch
 from shardrec.artifacts.rule_tables import use_stored_tables
 from shardrec.embedding.hardware import HOST, Hardware, with_triton
 from shardrec.errors import InputError
+from shardrec.kernels.tasks import set_threads
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -25,7 +26,7 @@ def use_threads(threads: int | None, tuned: bool = True) -> int:
     threads = threads or torch.get_num_threads()
     if "NUMBA_THREADING_LAYER_PRIORITY" not in os.environ:
         numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    set_threads(threads)
     torch.set_num_threads(threads)
     if tuned:
         use_stored_tables(threads)

@@ -15,8 +15,9 @@ Such a kernel does one task, and begins with two lines that make its first call 
 each kernel. Here one `prange` serves them all, so the threads are still those that torch uses.
 """
 
+import threading
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, cached_property, wraps
 from typing import Any
 
 import numba
@@ -110,13 +111,30 @@ def part_of(size: int, task: Task) -> tuple[int, int]:
     return size * task[NUMBER] // task[TASKS], size * (task[NUMBER] + 1) // task[TASKS]
 
 
+class _Threads(threading.local):
+    """Numba keeps a count for each thread too, but takes two locks to tell it."""
+
+    @cached_property
+    def count(self) -> int:
+        return numba.get_num_threads()
+
+
+_threads = _Threads()
+
+
+def set_threads(count: int) -> None:
+    """For the kernels that this thread calls."""
+    _threads.count = min(count, numba.config.NUMBA_NUM_THREADS)
+    numba.set_num_threads(_threads.count)
+
+
 def threads_for(tasks: int) -> int:
-    return min(tasks, numba.get_num_threads())
+    return min(tasks, _threads.count)
 
 
 def team() -> tuple[int, int]:
     """What a kernel needs to run others on threads: their number, and the loop that starts them."""
-    threads = numba.get_num_threads()
+    threads = _threads.count
     return threads, _team().address if threads > 1 else 0
 
 

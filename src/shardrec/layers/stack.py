@@ -3,6 +3,8 @@
 import math
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,73 +79,91 @@ def product(x: Tensor, kernel: Tensor, addend: Tensor | None = None) -> Tensor:
     return x @ kernel if addend is None else addend.addmm(x, kernel)
 
 
+class _Room(NamedTuple):
+    """The floats that a sweep needs to work in, as `kernels.sweeps` lists them."""
+
+    panels: int
+    sums: int
+    share: int
+    scratch: int
+
+
+@lru_cache(256)
+def _room_for(blocks: int, shapes: tuple[tuple[int, int, bool], ...]) -> _Room:
+    """Enough for any of these sweeps, each a depth, a width, and whether it has a kernel."""
+    rooms = []
+    for depth, width, has_kernel in shapes:
+        sums = 16 * blocks * -(-width // 4)
+        panels = (depth + PANEL) * (width + PANEL) // 16 * 16
+        share, scratch = math.prod(share_shape(depth, width)), scratch_size(depth, width)
+        rooms.append(_Room(panels, sums, share, scratch) if has_kernel else _Room(0, sums, 0, 0))
+    return _Room(*map(max, zip(*rooms, strict=True)))
+
+
 class _Workspace(threading.local):
     """Kept from call to call. It starts as zeros, since its padding takes part in products."""
 
     space = torch.empty(0)
 
-    def addresses(self, sizes: Sequence[int]) -> list[int]:
-        if sum(sizes) > len(self.space):
-            self.space = torch.zeros(sum(sizes))
-        return [self.space.data_ptr() + 4 * sum(sizes[:part]) for part in range(len(sizes))]
+    def addresses(self, threads: int, room: _Room) -> tuple[int, ...]:
+        """The `work` of `kernels.sweeps`. Each thread has a share and scratch of its own."""
+        sizes = room.panels, room.sums, threads * room.share, threads * room.scratch
+        *starts, size = accumulate(sizes, initial=0)
+        if size > self.space.shape[0]:
+            self.space = torch.zeros(size)
+        first = self.space.data_ptr()
+        return *(first + 4 * start for start in starts), room.scratch
 
 
 _workspace = _Workspace()
+_LAST_ACTIVATION = Layer()
 
 
-def _address(tensor: Tensor | None) -> int:
-    return 0 if tensor is None else tensor.data_ptr()
+def _addresses(*tensors: Tensor | None) -> list[int]:
+    return [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
 
 
-def _work(threads: int, sizes: Sequence[int]) -> tuple[int, ...]:
-    """As `kernels.sweeps` lists it. `sizes` are those of one task's or thread's parts."""
-    panels, sums, share, scratch = sizes
-    return *_workspace.addresses([panels, sums, threads * share, threads * scratch]), scratch
+def _tasks(rows: int, depth: int, width: int, has_kernel: bool) -> int:
+    if has_kernel:
+        tasks = rows * max(depth, _THINNEST) * max(width, _THINNEST) // _MULTIPLICATIONS_PER_TASK
+    else:
+        tasks = current_sharding().tasks("batch_norm", rows * width, width)
+    return max(min(tasks, -(-rows // BLOCK)), 1)
 
 
 class _Stack(torch.autograd.Function):
+    """A sweep does one layer's product and the activation of the layer before, so one more sweep
+    follows the last layer's. The kernels take addresses, and `held` keeps what those point to.
+    """
+
     @staticmethod
     def forward(
         context: Any, layers: Sequence[Layer], counts: np.ndarray, x: Tensor, *given: Tensor | None
     ) -> Tensor:
-        """The kernels take addresses, so `held` keeps what those point to."""
+        """`given` has each layer's first four fields again, for autograd to see."""
         x, weights = x.contiguous(), [own if own is None else own.contiguous() for own in given]
         context.save_for_backward(x, *weights)
-        rows, blocks = len(x), math.ceil(len(x) / BLOCK)
-        held, table, before, context.shapes = [x], [], 0, []
-        sizes: tuple[int, ...] = 0, 0, 0, 0
-        for index, layer in enumerate([*layers, Layer()]):
-            kernel, gamma, beta, addend = map(_address, weights[4 * index :][:4] or layer[:4])
-            depth, after = x.shape[1], 0
+        (rows, depth), addresses = x.shape, _addresses(*weights, *_LAST_ACTIVATION[:4])
+        held, table, shapes, context.changes, before = [], [], [], [], None
+        for index, layer in enumerate([*layers, _LAST_ACTIVATION]):
+            kernel, gamma, beta, addend = addresses[4 * index : 4 * index + 4]
             width = depth if layer.kernel is None else layer.kernel.shape[1]
-            out = torch.empty(rows, width) if kernel or before else x
-            if kernel:
-                work = rows * max(depth, _THINNEST) * max(width, _THINNEST)
-                tasks = work // _MULTIPLICATIONS_PER_TASK
-                panels = (depth + PANEL) * (width + PANEL) // 16 * 16
-                own = panels, 0, math.prod(share_shape(depth, width)), scratch_size(depth, width)
-                sizes = tuple(map(max, sizes, own))
-            else:
-                tasks = current_sharding().tasks("batch_norm", rows * width, width)
-            if not layer.is_bare:
-                held.append(constants := torch.empty(CONSTANTS, width))
-                after = constants.data_ptr()
-                sizes = tuple(map(max, sizes, (0, 16 * blocks * -(-width // 4), 0, 0)))
-            table.append(
-                (
-                    *(max(min(tasks, blocks), 1), depth, width),
-                    *(x.data_ptr(), kernel, addend, out.data_ptr(), before, after),
-                    *(gamma, beta, *map(_address, layer.moving)),
-                    *(-1 if layer.epsilon is None else layer.epsilon, 0 if layer.relu else -np.inf),
-                )
-            )
-            context.shapes.append((depth, bool(kernel or after)))
-            x, before = out, after
-            held.append(out)
+            out = torch.empty(rows, width) if kernel or before is not None else x
+            after = None if layer.is_bare else torch.empty(CONSTANTS, width)
+            shapes.append(shape := (depth, width, bool(kernel)))
+            places = x.data_ptr(), kernel, addend, *_addresses(out, before, after)
+            norm = gamma, beta, *_addresses(*layer.moving)
+            settings = -1 if layer.epsilon is None else layer.epsilon, 0 if layer.relu else -np.inf
+            table.append((_tasks(rows, *shape), depth, width, *places, *norm, *settings))
+            context.changes.append((depth, bool(kernel) or after is not None))
+            held += x, after
+            x, before, depth = out, after, width
         # A context that held its own output would never be freed.
         context.held = [own for own in held if own is not x]
-        context.table, context.counts, context.sizes = np.array(table, SWEEP), counts, sizes
-        stack.forward(threads := team(), context.table, counts, _work(threads[0], sizes))
+        context.table, context.counts = np.array(table, SWEEP), counts
+        context.room, threads = _room_for(-(-rows // BLOCK), tuple(shapes)), team()
+        work = _workspace.addresses(threads[0], context.room)
+        stack.forward(threads, context.table, counts, work)
         return x
 
     @staticmethod
@@ -152,16 +172,16 @@ class _Stack(torch.autograd.Function):
         found = [
             torch.empty_like(own) if it else None for own, it in zip(weights, wanted, strict=True)
         ]
-        held, table = [gradient := gradient.contiguous()], []
-        for index, (depth, is_changed) in reversed(list(enumerate(context.shapes))):
-            of_kernel, of_gamma, of_beta, of_addend = found[4 * index :][:4] or [None] * 4
+        addresses = _addresses(*found, *_LAST_ACTIVATION[:4])
+        held, table, rows = [gradient := gradient.contiguous()], [], len(context.counts)
+        for index, (depth, is_changed) in reversed(list(enumerate(context.changes))):
+            of_kernel, of_gamma, of_beta, of_addend = addresses[4 * index : 4 * index + 4]
             of_x = gradient
             if is_changed:
-                held.append(of_x := torch.empty(len(gradient), depth) if index or wants_x else None)
-            table.append(
-                tuple(map(_address, (gradient, of_x, of_kernel, of_addend, of_gamma, of_beta)))
-            )
+                held.append(of_x := torch.empty(rows, depth) if index or wants_x else None)
+            table.append((*_addresses(gradient, of_x), of_kernel, of_addend, of_gamma, of_beta))
             gradient = of_x
-        given = context.table, np.array(table[::-1], GRADIENTS), context.counts
-        stack.backward(threads := team(), *given, _work(threads[0], context.sizes))
+        gradients, threads = np.array(table[::-1], GRADIENTS), team()
+        work = _workspace.addresses(threads[0], context.room)
+        stack.backward(threads, context.table, gradients, context.counts, work)
         return None, None, gradient if wants_x else None, *found

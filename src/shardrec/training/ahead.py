@@ -5,19 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
 
-import numba
+from shardrec.kernels.tasks import set_threads, team
 
 Item = TypeVar("Item")
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Make each item while the one before it is in use."""
-    context, threads = copy_context(), numba.get_num_threads()
+    context, (threads, _) = copy_context(), team()
 
     def make() -> Item | None:
         return context.run(lambda: next(items, None))
 
-    with ThreadPoolExecutor(1, "shardrec-ahead", numba.set_num_threads, (threads,)) as pool:
+    with ThreadPoolExecutor(1, "shardrec-ahead", set_threads, (threads,)) as pool:
         coming = pool.submit(make)
         while (item := coming.result()) is not None:
             coming = pool.submit(make)
