@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger("shardrec")
 
 GRACE_SECONDS = 30
+# Longer than load balancers' usual minute, lest one reuse a connection as we close it.
+IDLE_SECONDS = 75
 
 
 def serve(settings: Settings) -> int:
@@ -73,8 +75,7 @@ def _config(make_app: "Callable[[], App]", settings: Settings) -> uvicorn.Config
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        # Longer than load balancers' usual minute, lest one reuse a connection as we close it.
-        timeout_keep_alive=75,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,
         timeout_worker_healthcheck=120,
     )
