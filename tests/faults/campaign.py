@@ -9,6 +9,7 @@ import signal
 import traceback
 from collections import Counter, defaultdict
 from contextlib import chdir, contextmanager
+from functools import cache, partial
 from itertools import cycle
 from random import Random
 from unittest import mock
@@ -17,6 +18,7 @@ from faults.jobs import JOBS, Inputs
 from faults.victims import BALLAST, Fault
 
 MOST_FAULTS_IN_A_ROUND = 3
+MOST_LOSSES = 10
 
 
 class Report:
@@ -25,6 +27,13 @@ class Report:
         """How many faults struck: by their kind, the job, and what it was doing."""
         self.statuses = defaultdict(Counter)
         self.losses = []
+
+    def note(self, kind, job, outcome):
+        self.places[kind][job][outcome.place] += 1
+        self.statuses[kind][outcome.status] += 1
+
+    def count(self, kind, job):
+        return self.places.get(kind, {}).get(job, Counter()).total()
 
     def __str__(self):
         lines = [*self.losses]
@@ -46,8 +55,8 @@ class Rehearsed:
             job.warm_up()
         gc.freeze()  # Or a victim's collections would copy all of this process's pages.
         with self._afresh():
-            self._unbroken = job.run()
-            assert self._unbroken.status == 0, self._unbroken.log
+            self.unbroken = job.run()
+            assert self.unbroken.status == 0, self._unbroken.log
             self._expected = job.result()
 
     @contextmanager
@@ -62,12 +71,12 @@ class Rehearsed:
 
     def draw(self, kind, random):
         """Anywhere in time, just before a file operation, or soon after one: a third each."""
-        operation = random.randrange(self._unbroken.operations)
+        operation = random.randrange(self.unbroken.operations)
         if kind == "signal":
             return Fault(random.choice(["SIGINT", "SIGTERM"]), operation)
         if kind == "rival":
             return Fault("SIGSTOP", random.choice([operation, operation % 12]))  # Or near the lock.
-        anywhere = 0, random.uniform(0, self._unbroken.seconds)
+        anywhere = 0, random.uniform(0, self.unbroken.seconds)
         moment = random.choice([anywhere, (operation, 0), (operation, random.uniform(0, 0.003))])
         if kind == "kill":
             return Fault("SIGKILL", *moment)
@@ -105,35 +114,49 @@ class Rehearsed:
                 assert outcome.log.endswith(f"error: {message}\n"), told
 
 
-def _try(name, forms, kind, count, seed, report):
-    random, places = Random(f"{seed} {name} {kind}"), report.places[kind][name]
+class Campaign:
+    """`folder` is for the inputs. The jobs work on `disk`."""
 
-    def note(outcome):
-        places[outcome.place] += 1
-        report.statuses[kind][outcome.status] += 1
+    def __init__(self, folder, disk, seed):
+        inputs, self._seed, self.report = Inputs(folder), seed, Report()
+        self._rehearsed = cache(lambda form: Rehearsed(form(inputs), disk))
+        self._turns = {name: cycle(forms) for name, forms in JOBS.items()}
 
-    for form in cycle(forms):
-        if (left := count - places.total()) <= 0 or len(report.losses) >= 10:
-            return
-        faults = [form.draw(kind, random) for _ in range(min(left, MOST_FAULTS_IN_A_ROUND))]
+    def at_random(self, name, kind, count):
+        """Until so many faults have struck. One that comes after its job's end does not count."""
+        random = Random(f"{self._seed} {name} {kind}")
+        while (left := count - self.report.count(kind, name)) and self._goes_on():
+            form = self._rehearsed(next(self._turns[name]))
+            faults = [form.draw(kind, random) for _ in range(min(left, MOST_FAULTS_IN_A_ROUND))]
+            self._round(name, kind, form, faults)
+
+    def at_each_operation(self, name):
+        for form in map(self._rehearsed, dict.fromkeys(JOBS[name])):
+            for operation in range(form.unbroken.operations):
+                if self._goes_on():
+                    self._round(name, "kill at each operation", form, [Fault("SIGKILL", operation)])
+
+    def _goes_on(self):
+        return len(self.report.losses) < MOST_LOSSES
+
+    def _round(self, name, kind, form, faults):
         try:
-            form.round(faults, note)
+            form.round(faults, partial(self.report.note, kind, name))
         except Exception:
             job = type(form.job).__name__
-            report.losses.append(f"{job}, after {faults}:\n{traceback.format_exc()}")
+            self.report.losses.append(f"{job}, after {faults}:\n{traceback.format_exc()}")
 
 
-def campaign(folder, disk, names, counts, seed):
+def campaign(folder, disk, names, counts, each_operation, seed):
     """`counts` are by kind of fault, and are shared out among the jobs that `names` lists."""
-    inputs, report = Inputs(folder), Report()
+    own = Campaign(folder, disk, seed)
     # A trial's process is forked too, in place of importing torch anew.
     forking = multiprocessing.get_context("fork")
     with mock.patch("multiprocessing.get_context", return_value=forking):
         for name in names:
-            rehearsed = {job: Rehearsed(job(inputs), disk) for job in dict.fromkeys(JOBS[name])}
-            forms = [rehearsed[job] for job in JOBS[name]]
             for kind, count in counts.items():
                 share = count * (name == "training") if kind == "rival" else count / len(names)
-                if share:
-                    _try(name, forms, kind, math.ceil(share), seed, report)
-    return report
+                own.at_random(name, kind, math.ceil(share))
+            if each_operation:
+                own.at_each_operation(name)
+    return own.report

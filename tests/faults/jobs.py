@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 import retrieval_support
 import shop
 from faults.victims import Victim
+from support import ROOT
 
 import shardrec
 from shardrec import records
@@ -66,16 +67,13 @@ class Inputs:
     """Data, configs and one finished run, which no fault touches."""
 
     def __init__(self, folder):
-        self.folder, self.ranker, self.wals = folder, folder / "a.config", folder / "b.config"
+        self.folder, self.ranker = folder, folder / "ranker.config"
         with chdir(folder):
             Path("shop.config").write_text(shop.CONFIG)
             shop.write("train.csv", 1000)
             shop.write("eval.csv", 200, seed=2)
             paths = {f"{it}_input_path": str(folder / f"{it}.csv") for it in ("train", "eval")}
             save(shardrec.load_config("shop.config", paths | _RANKER), self.ranker)
-            every = {"train_config.save_checkpoints_steps": 1, "model_dir": "run"}
-            every["train_config.keep_checkpoint_max"] = 2
-            save(retrieval_support.wals_config(folder, retrieval_support.clubs(), every), self.wals)
             keeping = {"train_config.keep_checkpoint_max": 0, "export_config.exporter_type": "none"}
             keeping["train_config.save_checkpoints_steps"] = 2
             shardrec.train(shardrec.load_config(self.ranker, keeping), threads=1, progress=False)
@@ -118,11 +116,9 @@ class Job:
 
 
 class Training(Job):
-    """WALS, whose weights are its checkpoints' catalogues."""
-
-    def __init__(self, inputs, config=None):
+    def __init__(self, inputs, config):
         super().__init__(inputs)
-        self.command = "train", config or inputs.wals, "--continue_train", "--threads=1"
+        self.command = "train", config, "--continue_train", "--threads=1"
 
     def prepare(self):
         self._saved_step = -1
@@ -194,6 +190,30 @@ class RankerTraining(Training):
         }
 
 
+class WalsTraining(Training):
+    """Its weights are its checkpoints' catalogues."""
+
+    def __init__(self, inputs):
+        edits = {"train_config.save_checkpoints_steps": 1, "train_config.keep_checkpoint_max": 2}
+        rows, config = retrieval_support.clubs(), inputs.folder / "wals.config"
+        edits["model_dir"] = "run"
+        save(retrieval_support.wals_config(inputs.folder, rows, edits), config)
+        super().__init__(inputs, config)
+
+
+class RetrieverTraining(Training):
+    """Two towers, whose checkpoints also hold a catalogue."""
+
+    def __init__(self, inputs):
+        rows = [(user[1:], item, 4.0, time) for user, item, time, _ in retrieval_support.clubs()]
+        header, config = "userId,movieId,rating,timestamp", inputs.folder / "towers.config"
+        events = retrieval_support.write_rows(inputs.folder / "ratings.csv", rows, header)
+        edits = {"train_input_path": events, "model_dir": "run", "data_config.batch_size": 32}
+        edits |= {"train_config.num_steps": 12, "train_config.save_checkpoints_steps": 3}
+        save(shardrec.load_config(ROOT / "examples/retrieval/two_tower.config", edits), config)
+        super().__init__(inputs, config)
+
+
 class Export(Job):
     """Over a bundle that is there."""
 
@@ -255,7 +275,7 @@ class Promotion(VersionedExport):
 
 
 class Tuning(Job):
-    """Five trials are enough for the pruner to act on the others."""
+    """The pruner may act once five trials are complete."""
 
     def __init__(self, inputs):
         super().__init__(inputs)
@@ -408,7 +428,7 @@ class Serving(Job):
 
 
 JOBS = {
-    "training": (RankerTraining, Training, RankerTraining),
+    "training": (RankerTraining, WalsTraining, RankerTraining, RetrieverTraining),
     "export": (Export, VersionedExport, Promotion),
     "tuning": (Tuning,),
     "records": (RecordWriting, RecordReading, RecordWriting),

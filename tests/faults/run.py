@@ -30,6 +30,7 @@ def parse_flags():
     parser.add_argument("--full_disks", type=int, default=0, help="times to fill the disk")
     parser.add_argument("--signals", type=int, default=0, help="times to send SIGINT or SIGTERM")
     parser.add_argument("--rivals", type=int, default=0, help="times to start a second training")
+    parser.add_argument("--each_operation", action="store_true", help="also kill before each")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", default="training,export,tuning,records,serving")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -52,12 +53,12 @@ def main():
     from faults.campaign import campaign
 
     counts = {"kill": flags.kills, "full": flags.full_disks, "signal": flags.signals}
-    counts["rival"] = flags.rivals
+    counts["rival"], jobs = flags.rivals, flags.jobs.split(",")
     with (
         tempfile.TemporaryDirectory() as inputs,
         tempfile.TemporaryDirectory(dir=os.environ.get(_DISK)) as disk,
     ):
-        report = campaign(Path(inputs), Path(disk), flags.jobs.split(","), counts, flags.seed)
+        report = campaign(Path(inputs), Path(disk), jobs, counts, flags.each_operation, flags.seed)
     print(json.dumps(vars(report)) if flags.json else report)
     sys.exit(bool(report.losses))
 
