@@ -80,7 +80,7 @@ def blur(folder: Path, noise: float) -> None:
 
 def measure(folder: Path, count: int) -> None:
     model = shardrec.load(folder)
-    catalogue = model.recommender.catalogue
+    catalogue = model._recommender.catalogue
     users = np.random.default_rng(1).choice(catalogue.users.ids.to_numpy(), count).tolist()
     lists = {}
     for exact in (True, False):

@@ -34,7 +34,7 @@ def milliseconds(
 
 
 def glued(stages: shardrec.TwoStages, request: Request) -> list[Any]:
-    first, history = stages.retriever.recommender, stages.ranker.config.data_config.history
+    first, history = stages.retriever._recommender, stages.ranker.config.data_config.history
     items = stages.retriever.recommend(k=stages.candidates, **request).items
     stored = first.catalogue.history.take(first.catalogue.users.find([request["user"]])).values
     recent = first.catalogue.items.ids.take(stored).to_pylist() + request["recent"]
@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=200)
     given = parser.parse_args()
     retriever, ranker = (shardrec.load(path, threads=1) for path in (given.retriever, given.ranker))
-    catalogue, random = retriever.recommender.catalogue, np.random.default_rng(0)
+    catalogue, random = retriever._recommender.catalogue, np.random.default_rng(0)
     users, items = catalogue.users.ids.to_pylist(), catalogue.items.ids.to_pylist()
     requests = [
         {"user": random.choice(users).item(), "recent": random.choice(items, RECENT).tolist()}

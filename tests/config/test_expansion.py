@@ -3,7 +3,8 @@ import json
 import pytest
 from support import golden
 
-from shardrec.config import expand, expand_names, load_config, parse_config, to_json
+from shardrec.config import expand, load_config, parse_config, to_json
+from shardrec.config.expansion import expand_names
 from shardrec.errors import ConfigError
 
 # EasyRec leaves a range alone if the name before it has a digit.

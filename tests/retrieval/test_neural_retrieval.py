@@ -90,7 +90,7 @@ def test_users_are_encoded_and_judged_alike_in_small_parts(monkeypatch):
     monkeypatch.setattr("shardrec.retrieval.metrics._ENTRIES_AT_ONCE", 11)
     assert shardrec.train(example("two_tower"), threads=1).metrics == pytest.approx(whole)
     found, expected = (
-        shardrec.load(name).recommender.catalogue.user_vectors.vectors
+        shardrec.load(name)._recommender.catalogue.user_vectors.vectors
         for name in ("model", "whole")
     )
     np.testing.assert_allclose(found, expected, atol=1e-6)
@@ -104,7 +104,7 @@ def test_sasrecs_graph_gives_the_vectors_of_its_catalogue(monkeypatch):
     shardrec.train(example("sasrec", small_table), threads=1)
     shardrec.export("model", "out", format="onnx", threads=1)
     exported = shardrec.load("out", threads=1)
-    catalogue = exported.recommender.catalogue
+    catalogue = exported._recommender.catalogue
     session = runtime.InferenceSession("out/model.onnx", providers=["CPUExecutionProvider"])
     inputs = exported.onnx_inputs({"movieId": catalogue.items.ids.to_pylist()})
     (found,) = session.run(["item_tower_emb"], inputs)
@@ -156,7 +156,7 @@ def test_item_features_come_from_the_items_file(name):
     assert sorted(model.recommend(1, k=99, include_seen=True).items) == list(range(101, 142))
     rows = [{"movieId": n, "recent": "101"} for n in range(101, 142)]
     np.testing.assert_allclose(
-        model.recommender.catalogue.item_vectors[1:],
+        model._recommender.catalogue.item_vectors[1:],
         model.predict(rows)["item_tower_emb"].to_pylist(),
         atol=1e-6,
     )
@@ -180,7 +180,7 @@ def test_mind_takes_its_history_from_the_events():
     config.model_config.feature_groups.add(group_name="user", feature_names=["userId"])
     assert shardrec.train(config, threads=1).metrics["recall@1"] > 0.5
     model = shardrec.load("model", threads=1)
-    assert model.recommender.catalogue.user_vectors.vectors.shape == (USERS, 2, 32)
+    assert model._recommender.catalogue.user_vectors.vectors.shape == (USERS, 2, 32)
     assert 122 in model.recommend(recent=[118, 119, 120, 121], k=3).items
 
 
@@ -240,7 +240,7 @@ def test_a_block_added_to_a_finished_run_gives_a_catalogue(name, ending):
     assert shardrec.train(config, threads=1, continue_train=True).samples == 0
     model = shardrec.load("model", threads=1)
     items, user = {row[f"item{ending}"]: row for row in rows}, rows[-1]
-    features = {name: user[name] for name in model.recommender.encoder.user_columns}
+    features = {name: user[name] for name in model._recommender.encoder.user_columns}
     outputs = model.predict([row | features for row in items.values()])
 
     def vectors(name):

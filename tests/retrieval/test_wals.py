@@ -87,7 +87,7 @@ def test_the_rule_table_changes_the_tasks_and_not_the_result():
 
 
 def vectors(config):
-    return shardrec.load(config.model_dir).recommender.catalogue.item_vectors
+    return shardrec.load(config.model_dir)._recommender.catalogue.item_vectors
 
 
 def test_training_finds_the_clubs_and_eval_agrees(tmp_path):

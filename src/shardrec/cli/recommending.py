@@ -85,7 +85,7 @@ def recommend(
     from shardrec.serving.two_stages import TwoStages
 
     predictor = load(model, threads=threads)
-    recommender = predictor.recommender
+    recommender = predictor._recommender
     options: dict[str, Any] = {"allow": _ids(recommender, allow), "deny": _ids(recommender, deny)}
     if similar_to is not None:
         return _show(predictor.similar_items(similar_to, k, **options), as_json)

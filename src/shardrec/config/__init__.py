@@ -1,7 +1,7 @@
 """Configs: the schema, loading, editing, and the record of which fields were honoured."""
 
 from shardrec.config.edits import edit
-from shardrec.config.expansion import expand, expand_names
+from shardrec.config.expansion import expand
 from shardrec.config.files import find_config, find_fg_json, load_config, read_edits, save
 from shardrec.config.inputs import get_input_path, parse_time, set_input_path
 from shardrec.config.parts import from_parts, to_parts
@@ -10,7 +10,6 @@ from shardrec.config.syntax import parse_config, to_json, to_text
 __all__ = [
     "edit",
     "expand",
-    "expand_names",
     "find_config",
     "find_fg_json",
     "from_parts",

@@ -6,8 +6,8 @@ from itertools import accumulate
 
 from torch import nn
 
-from shardrec.config import expand_names
 from shardrec.config.checked import number
+from shardrec.config.expansion import expand_names
 from shardrec.config.ledger import View
 from shardrec.errors import suggest
 from shardrec.features import Feature, FeaturePlan

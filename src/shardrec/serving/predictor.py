@@ -154,7 +154,7 @@ class Predictor(Retrieving):
         if batch_size < 1:
             raise InputError(f"batch_size is {batch_size}. Give 1 or more.")
         if is_wals(self.config):
-            return _chosen(score_pairs(self.recommender, table), names)
+            return _chosen(score_pairs(self._recommender, table), names)
         model, parts = self._model, []
         with torch.inference_mode():
             for start in range(0, max(rows.size, 1), batch_size):

@@ -53,20 +53,20 @@ class Retrieving:
     """The part of a `Predictor` that searches the catalogue. Items are given by their own ids."""
 
     def __init__(self, recommender: Recommender | None) -> None:
-        self._recommender = recommender
+        self._recommender_if_any = recommender
 
     @property
     def can_recommend(self) -> bool:
-        return self._recommender is not None
+        return self._recommender_if_any is not None
 
     @property
-    def recommender(self) -> Recommender:
-        if self._recommender is None:
+    def _recommender(self) -> Recommender:
+        if self._recommender_if_any is None:
             raise InputError(
                 "This model has no catalogue of items to recommend from. Train a matching model or"
                 " WALS to its end, with a retrieval { } block: examples/retrieval has some."
             )
-        return self._recommender
+        return self._recommender_if_any
 
     def recommend(
         self,
@@ -85,14 +85,14 @@ class Retrieving:
         With nothing to go on, they are the popular ones; the result's `basis` says so. Seen and
         recent items are left out, unless `include_seen` or the config says otherwise.
         """
-        wishes = self.recommender.wishes(k, allow, deny, include_seen, exact)
-        return self.recommender.recommend(user, features, recent, wishes)
+        wishes = self._recommender.wishes(k, allow, deny, include_seen, exact)
+        return self._recommender.recommend(user, features, recent, wishes)
 
     def similar_items(
         self, item: Any, k: int = 10, *, allow: Ids | None = None, deny: Ids | None = None
     ) -> Recommendation:
         """The other items whose vectors have the highest cosine with this one's."""
-        return self.recommender.similar(item, self.recommender.wishes(k, allow, deny))
+        return self._recommender.similar(item, self._recommender.wishes(k, allow, deny))
 
     def recommend_files(
         self,
@@ -110,8 +110,8 @@ class Retrieving:
         The input has a header, the user column, and all or none of the model's user features.
         None stands for all known users.
         """
-        wishes = self.recommender.wishes(k, allow, deny, include_seen, exact)
-        return write_recommendations(self.recommender, input_path, output_path, wishes)
+        wishes = self._recommender.wishes(k, allow, deny, include_seen, exact)
+        return write_recommendations(self._recommender, input_path, output_path, wishes)
 
     def export_vectors(
         self, side: str, output_path: StrPath, input_path: StrPath | None = None
@@ -120,4 +120,4 @@ class Retrieving:
 
         The input has a header, the id and that tower's columns. None stands for all that are known.
         """
-        return write_vectors(self.recommender, side, input_path, output_path)
+        return write_vectors(self._recommender, side, input_path, output_path)

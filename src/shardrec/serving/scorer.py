@@ -99,7 +99,7 @@ class Scorer:
 
     @property
     def example_user(self) -> str | int:
-        return self.predictor.recommender.catalogue.users.ids[0].as_py()
+        return self.predictor._recommender.catalogue.users.ids[0].as_py()
 
     def _sample(self, rows: list[dict[str, Any]]) -> dict[str, np.ndarray]:
         table = conform(self._model.layout, rows, scoring_columns(self._model))
@@ -178,7 +178,7 @@ class Scorer:
 
         if is_wals(self.predictor.config):  # It has no network, and scores from its catalogue.
             pairs = pa.record_batch({name: column(name) for name in self.input_names})
-            scores = score_pairs(self.predictor.recommender, pairs)
+            scores = score_pairs(self.predictor._recommender, pairs)
             return {name: _array(scores[name]) for name in names or scores}
         echoes = self._model.network.head.echoes
         parts = [

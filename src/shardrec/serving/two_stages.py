@@ -53,7 +53,7 @@ class TwoStages:
             raise InputError(f"candidates is {candidates}. Give a number from 1 to {MAX_K:,}.")
         if ranker.can_recommend and not retriever.can_recommend:
             raise InputError("The ranker has a catalogue, and the retriever has none. Swap them.")
-        self._first = first = retriever.recommender
+        self._first = first = retriever._recommender
         self._user, self._item = first.task.user, first.task.item
         model, needed = ranker._model, ranker.input_names
         self._history = history_of(model, needed)

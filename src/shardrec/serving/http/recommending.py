@@ -18,7 +18,7 @@ def recommend(stages: TwoStages | None, scorer: Scorer, body: bytes) -> Reply:
     about = {"version": retriever.version.partition("+")[0]}
     about |= {"ranker_version": stages.ranker.version} if stages else {}
     return Reply.of(
-        vars(found) | about | {"indexed_at": retriever.recommender.catalogue.indexed_at}
+        vars(found) | about | {"indexed_at": retriever._recommender.catalogue.indexed_at}
     )
 
 

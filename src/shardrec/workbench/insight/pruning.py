@@ -5,8 +5,7 @@ import logging
 from collections.abc import Collection
 from typing import NamedTuple
 
-from shardrec.config import expand_names
-from shardrec.config.expansion import feature_name_of, features_in
+from shardrec.config.expansion import expand_names, feature_name_of, features_in
 from shardrec.config.ledger import Ledger
 from shardrec.config.schema import EasyRecConfig
 from shardrec.errors import ConfigError
