@@ -8,8 +8,8 @@ import pytest
 from support import ROOT
 
 import shardrec
-from shardrec import IndexResult
 from shardrec.errors import DataError
+from shardrec.serving.indexing import IndexResult
 
 pytestmark = pytest.mark.usefixtures("in_market")
 
