@@ -237,3 +237,11 @@ def test_sums_over_features_need_no_output(monkeypatch, name, width, ragged):
     assert_deferring_changes_nothing(
         monkeypatch, [Output(False, None, 3 * width, columns)], batch, use
     )
+
+
+def test_a_store_that_cannot_reserve_all_it_would_like_takes_less(monkeypatch):
+    monkeypatch.setattr("shardrec.embedding.records._RESERVED_FLOATS", 2**58)
+    tables, rows = one_table(), np.arange(400, dtype=np.float32).reshape(100, 4)
+    for ids in np.split(np.arange(100), 5):
+        tables.load("t", TableState(ids, rows[ids]))
+    np.testing.assert_array_equal(tables.rows("t", np.arange(100)), rows)

@@ -1,5 +1,8 @@
 """The plan of a run's memory, and the refusal of a run that cannot fit."""
 
+import errno
+import os
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,7 @@ from shardrec import memory
 from shardrec.artifacts import model_dir
 from shardrec.artifacts.model_dir import find_checkpoint, load_model
 from shardrec.config.ledger import Ledger
+from shardrec.embedding.array_file import ArrayFile
 from shardrec.embedding.records import FileRecords
 from shardrec.errors import ConfigError, InputError, RetryableError
 from shardrec.training import memory_plan
@@ -108,3 +112,26 @@ def test_a_checkpoint_too_large_for_memory_is_scored_from_files(project, monkeyp
 def test_a_table_dir_that_cannot_be_made_is_named(project):
     with pytest.raises(InputError, match=r"train\.csv/tables: a table cannot be kept here"):
         project.train("run", {f"{USER}.table_dir": "train.csv/tables"})
+
+
+def test_a_table_dir_that_takes_no_files_is_not_worth_retrying():
+    with pytest.raises(InputError, match=r"^/proc/tables: a table cannot be kept here"):
+        ArrayFile("/proc/tables")
+
+
+def test_a_disk_that_fills_under_a_table_costs_only_the_unsaved_steps(project, monkeypatch):
+    in_files, allocate, calls = {f"{USER}.table_dir": "tables"}, os.posix_fallocate, count()
+
+    def filling(file, start, size):
+        if next(calls):  # The restored rows fit, and those of later steps do not.
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        allocate(file, start, size)
+
+    project.train("run", in_files | {"num_steps": 2})
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "posix_fallocate", filling)
+        with pytest.raises(RetryableError, match=r"^tables: .*No space left.*Free some space"):
+            project.train("run", in_files, continue_train=True)
+    project.train("run", in_files, continue_train=True)
+    project.train("whole", in_files)
+    assert not project.differing("run", "whole")

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from shardrec.errors import InputError, RetryableError
+from shardrec.errors import RETRYABLE_ERRNOS, InputError, RetryableError
 
 
 def nearest_existing(folder: str) -> Path:
@@ -52,7 +52,7 @@ class ArrayFile:
             yield
         except OSError as error:
             cause = f"{self._folder}: a table cannot be kept here: {error.strerror}."
-            if isinstance(error, FileExistsError | NotADirectoryError | PermissionError):
+            if error.errno not in RETRYABLE_ERRNOS:
                 raise InputError(f"{cause} Set another table_dir.") from None
             raise RetryableError(f"{cause} Free some space, or set another table_dir.") from None
 

@@ -71,7 +71,10 @@ class Records:
     def reserve(self, size: int, used: int) -> None:
         """Make room for `size` records, keeping the first `used`."""
         if size > len(self.values):
-            values = np.empty((max(2 * size, self._reserved), self.length), np.float32)
+            try:
+                values = np.empty((max(2 * size, self._reserved), self.length), np.float32)
+            except MemoryError:  # Linux refuses to reserve more at once than all of its memory.
+                values = np.empty((size + size // 8, self.length), np.float32)
             # The old array shrinks as the new one fills, or this would double the memory needed.
             for start in reversed(range(0, used, at_once := rows_at_once(self.length))):
                 values[start : min(start + at_once, used)] = self.values[start:used]
