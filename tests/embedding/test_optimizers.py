@@ -12,6 +12,7 @@ from shardrec.embedding.optimizers import Adam
 from shardrec.embedding.spec import Column, Initializer, Output, Table
 from shardrec.embedding.state import TableState
 from shardrec.embedding.tables import Tables
+from shardrec.errors import ConfigError
 from shardrec.features import Bags, Batch, Entries
 from shardrec.kernels.threads import Sharding
 from shardrec.training.dense import DenseUpdater
@@ -57,6 +58,17 @@ def test_tables_and_dense_weights_move_as_in_easyrec(case, hardware):
         updater.apply(step)
         np.testing.assert_allclose(tables.rows("t", np.arange(4)), after["table"], 1e-5, 2e-6)
         np.testing.assert_allclose(dense.cpu(), after["dense"], 1e-5, 2e-6)
+
+
+def test_ftrl_refuses_a_rate_of_zero_and_leaves_the_rows_as_they_were():
+    schedule = "cosine_decay_learning_rate { total_steps: 2 warmup_steps: 0 }"
+    text = f"ftrl_optimizer {{ learning_rate {{ {schedule} }} }}"
+    ftrl = build_optimizer(Ledger(text_format.Parse(text, schema.Optimizer())).root)
+    tables = trained(ftrl, zipf_steps(2))
+    before = tables.rows("t", np.arange(300))
+    with pytest.raises(ConfigError, match=r"(?s)ftrl_optimizer\.learning_rate.*0 at step 3"):
+        trained(ftrl, zipf_steps(1), tables)
+    np.testing.assert_array_equal(tables.rows("t", np.arange(300)), before)
 
 
 def halving(steps):

@@ -118,9 +118,12 @@ class Adam(Optimizer):
     def state(self) -> dict[str, float]:
         return {"m": 0.0, "v": 0.0}
 
+    def correction(self, steps: np.ndarray) -> np.ndarray:
+        """For the bias of the moments, as a factor of the rate at each of these steps."""
+        return np.sqrt(1 - self.beta2 ** (steps + 1.0)) / (1 - self.beta1 ** (steps + 1.0))
+
     def _rates(self, steps: np.ndarray) -> np.ndarray:
-        correction = np.sqrt(1 - self.beta2 ** (steps + 1.0)) / (1 - self.beta1 ** (steps + 1.0))
-        return self.schedule(steps) * correction
+        return self.schedule(steps) * self.correction(steps)
 
     @cached_property
     def _rates_from(self) -> Callable[[int], np.ndarray]:

@@ -10,13 +10,28 @@ from shardrec.config.checked import number
 from shardrec.config.ledger import View
 from shardrec.embedding.optimizers import Adagrad, Adam, Ftrl, Momentum, Optimizer, RmsProp
 from shardrec.training.patterns import searcher
-from shardrec.training.schedules import build_schedule
+from shardrec.training.schedules import Schedule, build_schedule
 
 
 def _fraction(config: View, field: str) -> float:
     if not 0 <= (value := getattr(config, field)) < 1:
         raise config.error(f"It is {value:g}. Set it from 0 to below 1.", field)
     return value
+
+
+def _above_zero(schedule: Schedule, config: View) -> Schedule:
+    """FTRL divides by its rate, so a step at 0 would turn every weight that it touches into NaN."""
+
+    def rates(steps: np.ndarray) -> np.ndarray:
+        if not (found := schedule(steps)).all():
+            raise config.error(
+                f"It is 0 at step {steps[found == 0][0] + 1}, and FTRL divides by it.\n"
+                "Keep it above 0, or end the run before that step.",
+                "learning_rate",
+            )
+        return found
+
+    return rates
 
 
 def build_optimizer(choice: View) -> Optimizer:
@@ -34,7 +49,7 @@ def build_optimizer(choice: View) -> Optimizer:
         return RmsProp(schedule, inertia, decay, number(config, "epsilon", above=0))
     if kind == "ftrl":
         return Ftrl(
-            schedule,
+            _above_zero(schedule, config),
             number(config, "initial_accumulator_value", above=0),
             number(config, "learning_rate_power", most=0),
             *(number(config, f"{name}_reg", least=0) for name in ("l1", "l2", "l2_shrinkage")),
@@ -50,12 +65,8 @@ def _aged(optimizer: Optimizer, age: int) -> Optimizer:
     """Adam as it corrects the bias of moments that have seen `age` steps before the first."""
     if not (age and isinstance(optimizer, Adam)):
         return optimizer
-    adam = optimizer
-
-    def correction(steps: np.ndarray) -> np.ndarray:
-        return np.sqrt(1 - adam.beta2 ** (steps + 1.0)) / (1 - adam.beta1 ** (steps + 1.0))
-
-    return replace(adam, schedule=lambda t: adam.schedule(t) * correction(t + age) / correction(t))
+    schedule, correction = optimizer.schedule, optimizer.correction
+    return replace(optimizer, schedule=lambda t: schedule(t) * correction(t + age) / correction(t))
 
 
 def _average_decay(choice: View) -> float | None:
