@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from shardrec.embedding import deferred
+from shardrec.embedding.allocation import allocate, rows_of
 from shardrec.embedding.deferred import Deferred, Share
 from shardrec.embedding.gather import Gather, Gathered
 from shardrec.embedding.hardware import HOST, Hardware
@@ -18,14 +19,8 @@ from shardrec.embedding.shared_stores import Held, SharedStore
 from shardrec.embedding.spec import Output, Table
 from shardrec.embedding.state import Chunk, TableState
 from shardrec.embedding.store import Store
-from shardrec.embedding.transfers import upload
-from shardrec.errors import DataError
 from shardrec.features import Batch
-from shardrec.kernels.pooling import ROWS
 from shardrec.kernels.threads import Sharding
-from shardrec.memory import has_room
-
-_PADDING_TO_CHECK = 256 << 20  # Bytes. Asking the system would slow an ordinary step.
 
 
 @dataclass
@@ -56,49 +51,6 @@ class Selection(NamedTuple):
     gathers: Sequence[Gather]
 
 
-def _rows_of(output: Output, batch: Batch) -> int:
-    if output.columns:
-        return int(batch.entries.layout[output.columns[0].entries, ROWS])
-    return len(batch.numbers[output.numbers[0].key]) if output.numbers else 0
-
-
-def _lengths_of(output: Output, batch: Batch) -> list[np.ndarray]:
-    """Each feature's steps per row, in order of place."""
-    by_place = {column.place: batch.lengths[column.entries] for column in output.columns}
-    for key, place, width in output.numbers:
-        rows, size = batch.numbers[key].shape
-        by_place[place] = np.full(rows, size // width)
-    limit = output.max_steps or np.iinfo(np.int64).max
-    return [np.minimum(by_place[place], limit) for place in sorted(by_place)]
-
-
-def _allocate(output: Output, batch: Batch, hardware: Hardware) -> tuple[Tensor, Tensor | None]:
-    """The output's tensor, with its plain numbers in place, and its lengths."""
-    rows, numbers = _rows_of(output, batch), [batch.numbers[own.key] for own in output.numbers]
-    shape, lengths, device = [rows, output.width], None, hardware.device
-    if output.is_sequence:
-        of_features = _lengths_of(output, batch)
-        shape.insert(1, max(int(own.max(initial=1)) for own in of_features))
-        if (size := 4 * rows * shape[1] * output.width) > _PADDING_TO_CHECK and not has_room(size):
-            raise DataError(
-                f"A sequence has {shape[1]:,} steps, and {rows:,} rows of that length cannot fit in"
-                " memory.\n  Shorten it in the data, or lower batch_size."
-            )
-        (lengths,) = upload(device, of_features[0])
-    # The CPU's kernel writes all of its columns, and a GPU's only where there are ids.
-    is_written = hardware is HOST and not (output.is_sequence and numbers)
-    values = (torch.empty if is_written else torch.zeros)(shape, device=device)
-    into: Any = values.numpy() if values.is_cpu else values
-    given: list[Any] = numbers if values.is_cpu or not numbers else upload(device, *numbers)
-    for (_, place, width), own in zip(output.numbers, given, strict=True):
-        if output.is_sequence:
-            own = own.reshape(rows, own.shape[1] // width, width)[:, : shape[1]]
-            into[:, : own.shape[1], place : place + width] = own
-        else:
-            into[:, place : place + width] = own
-    return values, lengths
-
-
 class Tables:
     """`optimizer_of` gives each table's optimizer, or None for one that is not trained."""
 
@@ -119,7 +71,10 @@ class Tables:
         for table in self.tables.values():
             alike[store_for(table), optimizer_of(table), table.kind].append(table)
         self.use_stores(
-            [key[0](own, key[1], seed, sharding, hardware.records) for key, own in alike.items()]
+            [
+                make(own, optimizer, seed, sharding, hardware.records)
+                for (make, optimizer, _), own in alike.items()
+            ]
         )
 
     def use_stores(self, stores: Sequence[Store]) -> None:
@@ -149,12 +104,12 @@ class Tables:
         trains = torch.is_grad_enabled()
         can_defer = trains and self.hardware is HOST and not torch.is_autocast_enabled("cpu")
         for index, output in enumerate(outputs):
-            rows = _rows_of(output, batch) * (can_defer and self._trained[index])
-            if not output.is_sequence and rows * output.width > deferred.MIN_NUMBERS:
+            may_wait = can_defer and self._trained[index] and not output.is_sequence
+            if may_wait and (rows := rows_of(output, batch)) * output.width > deferred.MIN_NUMBERS:
                 lookup.outputs.append(Deferred(output, batch, rows))
                 lookup.lengths.append(None)
                 continue
-            values, lengths = _allocate(output, batch, self.hardware)
+            values, lengths = allocate(output, batch, self.hardware)
             steps = values.shape[1] if output.is_sequence else 0
             tensors[index] = values.data_ptr(), 0, steps, output.width
             lookup.outputs.append(values.requires_grad_(self._trained[index] and trains))
@@ -205,10 +160,9 @@ class Tables:
         """Make one update."""
         for rows, values in gradients:
             growth = rows.store.tables[0].growth
-            counts = {"counts": rows.counts()} if growth and growth.filters else {}
-            rows.store.update(
-                rows.tables, rows.ids, rows.slots, rows.rows, values, self.step, **counts
-            )
+            counts = rows.counts() if growth and growth.filters else None
+            named = rows.tables, rows.ids, rows.slots
+            rows.store.update(*named, rows.rows, values, self.step, counts)
         self.step += 1
 
     @torch.no_grad()

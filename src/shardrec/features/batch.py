@@ -12,6 +12,7 @@ from shardrec.kernels.pooling import IDS, OFFSETS, ROWS, STEPS, WEIGHTS
 
 COMBINERS = ("sum", "mean", "sqrtn")
 Key = TypeVar("Key")
+Rows = np.ndarray | slice
 
 
 @dataclass(slots=True)  # A frozen one takes three times as long to make.
@@ -143,7 +144,7 @@ class Entries:
     def padded(self, feature: int) -> np.ndarray:
         """[rows, the most ids in a row], with -1 after each row's own."""
         lengths = (bags := self.bags(feature)).lengths()
-        ids = np.full((len(lengths), lengths.max()), -1)
+        ids = np.full((len(lengths), lengths.max(initial=1)), -1)
         ids[np.arange(ids.shape[1]) < lengths[:, None]] = bags.ids
         return ids
 
@@ -169,13 +170,9 @@ class Batch:
         return [self.entries.bags(index) for index in range(len(self.entries.layout))]
 
     def take(self, rows: np.ndarray) -> "Batch":
-        """The features of some rows. Entries that a restricted plan left empty stay so."""
-        return Batch(
-            len(rows),
-            Entries.pack([bags.take(rows) if len(bags) else bags for bags in self._bags()]),
-            {key: lengths[rows] for key, lengths in self.lengths.items()},
-            {key: numbers[rows] for key, numbers in self.numbers.items()},
-        )
+        """A copy of some rows. Entries that a restricted plan left empty stay so."""
+        entries = Entries.pack([bags.take(rows) if len(bags) else bags for bags in self._bags()])
+        return self._at(rows, len(rows), entries)
 
     def extended(self, more: "Batch") -> "Batch":
         """With further rows of the features that `more` has. The size stays as it is."""
@@ -196,17 +193,19 @@ class Batch:
         stop = min(stop, self.size)
         if (start, stop) == (0, self.size):
             return self
+        return self._at(slice(start, stop), stop - start, self.entries.slice(start, stop))
 
+    def _at(self, rows: Rows, size: int, entries: Entries) -> "Batch":
         def cut(arrays: Mapping[Key, np.ndarray]) -> dict[Key, np.ndarray]:
-            return {key: array[start:stop] for key, array in arrays.items()}
+            return {key: array[rows] for key, array in arrays.items()}
 
         return Batch(
-            stop - start,
-            self.entries.slice(start, stop),
+            size,
+            entries,
             cut(self.lengths),
             cut(self.numbers),
             cut(self.labels),
-            None if self.weights is None else self.weights[start:stop],
+            None if self.weights is None else self.weights[rows],
             cut(self.keys),
             cut(self.flags),
         )

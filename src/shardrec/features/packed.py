@@ -3,13 +3,12 @@
 As in EasyRec, they are taken modulo `num_buckets`, where other inputs send a large one to row 0.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 import pyarrow as pa
 
-from shardrec.config.ledger import View
 from shardrec.features import cells
-from shardrec.features.base import Columns, Feature, Inputs
+from shardrec.features.base import Columns
 from shardrec.features.batch import Bags
 from shardrec.features.id import IdFeature
 from shardrec.features.indexers import Identity, Indexer
@@ -46,9 +45,3 @@ class PackedTagFeature(TagFeature):
     def ids(self, columns: Columns) -> Bags:
         name, own = self.input_names[0], {name: columns[name] for name in self.input_names}
         return super().ids(own | {name: _wrapped(own[name], self._indexer)})
-
-
-TYPES: dict[str, Callable[[View, Inputs], Feature]] = {
-    "IdFeature": PackedIdFeature,
-    "TagFeature": PackedTagFeature,
-}

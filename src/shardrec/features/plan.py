@@ -3,45 +3,24 @@
 import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardrec.config.ledger import View, features_of
 from shardrec.errors import suggest
-from shardrec.features import cells, packed
 from shardrec.features.base import Columns, Feature, Inputs, NumberFeature, name_of
 from shardrec.features.batch import Bags, Batch, Entries
-from shardrec.features.combo import ComboFeature
-from shardrec.features.expr import ExprFeature
-from shardrec.features.id import IdFeature
+from shardrec.features.feature_types import builders_for
 from shardrec.features.indexers import read_words
 from shardrec.features.jobs import MAX_STACKED_ROWS, Job, Stack, stacks_of
-from shardrec.features.labels import Label, sample_weights
-from shardrec.features.lookup import LookupFeature
-from shardrec.features.pass_through import pass_through_feature
-from shardrec.features.raw import RawFeature
+from shardrec.features.labels import Label
 from shardrec.features.screening import faulty_rows
-from shardrec.features.sequence import sequence_feature
-from shardrec.features.tag import TagFeature
-from shardrec.features.time import TimeFeature
+from shardrec.features.targets import TargetColumns
 from shardrec.kernels.threads import Sharding
 from shardrec.sources import Layout
-
-_TYPES: dict[str, Callable[[View, Inputs], Feature]] = {
-    "IdFeature": IdFeature,
-    "RawFeature": RawFeature,
-    "TagFeature": TagFeature,
-    "ComboFeature": ComboFeature,
-    "LookupFeature": LookupFeature,
-    "SequenceFeature": sequence_feature,
-    "ExprFeature": ExprFeature,
-    "PassThroughFeature": pass_through_feature,
-    "TimeFeature": TimeFeature,
-}
 
 
 class Common(NamedTuple):
@@ -50,6 +29,13 @@ class Common(NamedTuple):
     table: pa.RecordBatch
     owners: np.ndarray
     locate: Callable[[int], str]
+
+
+class _Work(NamedTuple):
+    jobs: dict[Any, Job]
+    """Those of the features, by (method, feature)."""
+    stacks: list[Stack]
+    """They can do some of the jobs in fewer calls."""
 
 
 def _in_table(row: int) -> str:
@@ -70,7 +56,7 @@ class FeaturePlan:
         all_grow = root.raw.model_config.HasField("ev_params")
         self._inputs = Inputs(layout.fields, dict(vocabularies or {}), all_grow)
         self._sharding = sharding or Sharding()
-        self._types = _TYPES | packed.TYPES if layout.input_type in packed.INPUT_TYPES else _TYPES
+        self._builders = builders_for(layout.input_type)
         self.configs: dict[str, View] = {}
         for config in features_of(root):
             # EasyRec keeps the last of several features of one name.
@@ -81,10 +67,7 @@ class FeaturePlan:
         self._id_requests: dict[tuple[Feature, str], int] = {}
         self._number_requests: dict[tuple[NumberFeature, ...], int] = {}
         self._entry_count = 0  # Of the whole plan, in one that is restricted.
-        self._labels: list[Label] = []
-        self._weight_column: str | None = None
-        self._keys: dict[str, str] = {}
-        self._flags: dict[tuple[str, str], str] = {}
+        self._targets = TargetColumns()
 
     @property
     def vocabularies(self) -> dict[str, list[str]]:
@@ -98,7 +81,7 @@ class FeaturePlan:
         """The feature of that name, which must be in `configs`."""
         if name not in self._features:
             config = self.configs[name]
-            self._features[name] = self._types[config.feature_type](config, self._inputs)
+            self._features[name] = self._builders[config.feature_type](config, self._inputs)
         return self._features[name]
 
     def dismiss_unused(self) -> None:
@@ -128,11 +111,13 @@ class FeaturePlan:
         flags: Collection[tuple[str, str]],
     ) -> None:
         """Have labelled batches carry what a head needs, and the sample weights."""
-        self._labels = [Label(self._data, self._inputs, *label) for label in labels.items()]
-        self._keys = {name: self._column_behind(name) for name in sorted(keys)}
-        self._flags = {flag: self._column_behind(flag[0]) for flag in sorted(flags)}
-        if name := self._data.sample_weight:
-            self._weight_column = self._column_behind(name)
+        weights = self._data.sample_weight
+        self._targets = TargetColumns(
+            labels=[Label(self._data, self._inputs, *label) for label in labels.items()],
+            keys={name: self._column_behind(name) for name in sorted(keys)},
+            flags={flag: self._column_behind(flag[0]) for flag in sorted(flags)},
+            weights=self._column_behind(weights) if weights else None,
+        )
 
     def restricted(
         self, entries: Collection[int], numbers: Collection[int], columns: Collection[str] = ()
@@ -169,8 +154,7 @@ class FeaturePlan:
         features += [feature for run in self._number_requests for feature in run]
         used = {name for feature in features for name in feature.input_names}
         if labelled:
-            used |= {label.name for label in self._labels} | {self._weight_column or ""}
-            used |= {*self._keys.values(), *self._flags.values()}
+            used |= self._targets.names()
         return [name for name in self._inputs.fields if name in used]
 
     def transform(
@@ -184,7 +168,8 @@ class FeaturePlan:
     ) -> Batch:
         """The rows of a typed table, all or those in `order`. `locate` names a row in errors."""
         done = self._computed(self._jobs(labelled), _columns_of(table), order, locate, threads)
-        return self._assembled(done, len(table) if order is None else len(order), labelled)
+        batch = self._assembled(done, len(table) if order is None else len(order))
+        return self._targets.added_to(batch, done) if labelled else batch
 
     def faults(self, table: pa.RecordBatch) -> dict[int, str]:
         """Each labelled row that `transform` would refuse, with the cause."""
@@ -201,9 +186,7 @@ class FeaturePlan:
         done = self._computed(once, shared, common.owners, common.locate)
         crossed = {name for _, feature in each for name in feature.input_names} - columns.keys()
         columns |= {name: shared[name].take(common.owners) for name in crossed}
-        return self._assembled(
-            done | self._computed(each, columns, None, locate), len(table), False
-        )
+        return self._assembled(done | self._computed(each, columns, None, locate), len(table))
 
     def _computed(
         self,
@@ -218,7 +201,7 @@ class FeaturePlan:
 
         done, rows = dict[Any, Any](), len(next(iter(columns.values()), ()))
         if rows <= MAX_STACKED_ROWS:
-            for stack in self._work[1]:
+            for stack in self._work.stacks:
                 done |= stack.run(columns, order)
         left = [(key, job) for key, job in jobs.items() if key not in done]
         tasks = min(len(left), self._sharding.tasks("transform", rows, len(left)))
@@ -230,32 +213,20 @@ class FeaturePlan:
         return done
 
     @cached_property
-    def _work(self) -> tuple[dict[Any, Job], list[Stack]]:
-        """The features' jobs by (method, feature), and the stacks that can do some of them."""
+    def _work(self) -> _Work:
         wanted: list[tuple[str, Feature]] = [("ids", feature) for feature, _ in self._id_requests]
         wanted += [("numbers", feature) for run in self._number_requests for feature in run]
         jobs = {(method, feature): Job.of(feature, method) for method, feature in wanted}
         types = {name: field.type for name, field in self._inputs.fields.items()}
-        return jobs, stacks_of(jobs, types)
+        return _Work(jobs, stacks_of(jobs, types))
 
     def _forget_work(self) -> None:
         vars(self).pop("_work", None)
 
     def _jobs(self, labelled: bool) -> Mapping[Any, Job]:
-        if not labelled:
-            return self._work[0]
-        jobs = dict(self._work[0])
-        for label in self._labels:
-            jobs["label", label.name] = Job(f'label "{label.name}"', label.values)
-        if name := self._weight_column:
-            jobs["weights"] = Job(f'sample weight "{name}"', lambda c: sample_weights(c[name]))
-        for key, column in self._keys.items():
-            jobs["key", key] = Job(f'column "{column}"', partial(_keys, column))
-        for flag, column in self._flags.items():
-            jobs["flag", flag] = Job(f'column "{column}"', partial(_flags, column, flag[1]))
-        return jobs
+        return self._work.jobs | self._targets.jobs() if labelled else self._work.jobs
 
-    def _assembled(self, done: Mapping[Any, Any], size: int, labelled: bool) -> Batch:
+    def _assembled(self, done: Mapping[Any, Any], size: int) -> Batch:
         bags = [Bags(np.empty(0, np.int64))] * max(self._entry_count, len(self._id_requests))
         for (feature, combiner), index in self._id_requests.items():
             bags[index] = done["ids", feature].weighted_for(combiner)
@@ -268,27 +239,8 @@ class FeaturePlan:
             index: np.concatenate([done["numbers", feature] for feature in run], axis=1)
             for run, index in self._number_requests.items()
         }
-        if not labelled:
-            return Batch(size, Entries.pack(bags), lengths, numbers)
-        return Batch(
-            size,
-            Entries.pack(bags),
-            lengths,
-            numbers,
-            labels={label.name: np.array(done["label", label.name]) for label in self._labels},
-            weights=np.array(done["weights"]) if self._weight_column else None,
-            keys={key: done["key", key] for key in self._keys},
-            flags={flag: done["flag", flag] for flag in self._flags},
-        )
+        return Batch(size, Entries.pack(bags), lengths, numbers)
 
 
 def _columns_of(table: pa.RecordBatch) -> dict[str, pa.Array]:
     return dict(zip(table.schema.names, table.columns, strict=True))
-
-
-def _keys(name: str, columns: Columns) -> np.ndarray:
-    return cells.fingerprints(cells.to_text(columns[name])).view(np.int64)
-
-
-def _flags(name: str, text: str, columns: Columns) -> np.ndarray:
-    return pc.equal(cells.to_text(columns[name]), text).to_numpy(zero_copy_only=False)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +29,11 @@ logger = logging.getLogger("shardrec")
 _LEAST_PASSES = 1.5
 _MOST_PARSED_BYTES = 1 << 30  # Whatever the cap: an Arrow text column holds 2 GB.
 # Any other field might change the ids, so it is part of their key.
-_NOT_OF_IDS = (
-    "model_dir train_config export_config batch_size num_epochs shuffle shuffle_buffer_size"
-    " hidden_units dropout_ratio l2_regularization embedding_regularization"
-)
+_NOT_OF_IDS = {
+    *("model_dir", "train_config", "export_config"),
+    *("batch_size", "num_epochs", "shuffle", "shuffle_buffer_size"),
+    *("hidden_units", "dropout_ratio", "l2_regularization", "embedding_regularization"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,14 @@ class Transformed:
     examples: list[dict[str, Any]]
 
     def take(self, window: Window) -> Batch:
-        rows, numbers = self.rows, window.table.column(0).to_numpy()[window.order]
-        return replace(
-            rows.take(numbers),
-            labels={name: values[numbers] for name, values in rows.labels.items()},
-            weights=None if rows.weights is None else rows.weights[numbers],
-            keys={name: values[numbers] for name, values in rows.keys.items()},
-            flags={name: values[numbers] for name, values in rows.flags.items()},
-        )
+        return self.rows.take(window.table.column(0).to_numpy()[window.order])
+
+
+class _Key(NamedTuple):
+    """All that the ids depend on."""
+
+    parsing: object
+    features: object
 
 
 class _Entry(NamedTuple):
@@ -61,6 +62,7 @@ class _Entry(NamedTuple):
 
 
 _SHARED: ContextVar[dict[tuple[str, str], _Entry]] = ContextVar("shared_cache")
+"""By a role, and by "parsed" or "ids"."""
 
 
 @contextmanager
@@ -89,7 +91,7 @@ class Cache:
         if role not in self._served and self._is_of_use(role, model, source):
             columns, data = model.plan.columns(labelled=True), self._config.data_config
             parsing = source.fingerprint, source.stamps(), columns, _bearing_on_ids(data)
-            key = parsing, _feature_settings(model)
+            key = _Key(parsing, _feature_settings(model))
             if self._find((role, "ids"), key) is None:
                 self._entries[role, "ids"] = _Entry(key, None, 0)
                 with suppress(DataError):
@@ -120,7 +122,7 @@ class Cache:
     def _room(self) -> int:
         return self._cap - sum(entry.size for entry in self._entries.values())
 
-    def _load(self, role: str, model: Model, source: Source, threads: int, key: Any) -> None:
+    def _load(self, role: str, model: Model, source: Source, threads: int, key: _Key) -> None:
         plan = model.plan
 
         def most_rows(sample: pa.RecordBatch) -> float:
@@ -128,7 +130,7 @@ class Cache:
             return len(sample) * min(self._room() / size, _MOST_PARSED_BYTES / sample.nbytes)
 
         # Which rows are skipped depends on the features too.
-        parsing = key if source.layout.ignore_error else key[0]
+        parsing = key if source.layout.ignore_error else key.parsing
         found = self._find((role, "parsed"), parsing)
         held: Held | None = found.value if found else hold(source, plan.faults, most_rows, threads)
         if held is None:
@@ -162,10 +164,10 @@ def _feature_settings(model: Model) -> object:
 
 def _bearing_on_ids(config: Any) -> bytes:
     """The config, less the settings that no id depends on."""
-    config, unused = copy.deepcopy(config), _NOT_OF_IDS.split()
+    config = copy.deepcopy(config)
     for _, part in list(messages_in(config, "")):
         for field, _ in part.ListFields():
-            if field.name in unused:
+            if field.name in _NOT_OF_IDS:
                 part.ClearField(field.name)
             elif field.name == "embedding_dim":  # Only whether a number is embedded counts.
                 part.embedding_dim = min(part.embedding_dim, 1)
