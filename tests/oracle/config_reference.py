@@ -108,9 +108,12 @@ def default_of(field):
     return "`" + json.dumps(value).replace(r"\u0", "\\") + "`"
 
 
-def meaning_of(field, comment):
+def meaning_of(field, notes):
     """A verdict holds only where nothing reads the field, so one that can be used has a comment."""
+    comment = escaped(notes[name_of(field)])
     if not (verdict := VERDICTS.get(name_of(field))):
+        if field.containing_oneof and field.message_type and not comment:
+            return escaped(notes.get(name_of(field.message_type), "").partition(". ")[0])
         return comment
     if comment:
         return f"{comment} †"
@@ -130,8 +133,7 @@ def enum_part(enum, notes):
 def message_part(message, notes):
     name = name_of(message)
     rows = [
-        (labelled(it), type_of(it), default_of(it), meaning_of(it, escaped(notes[name_of(it)])))
-        for it in message.fields
+        (labelled(it), type_of(it), default_of(it), meaning_of(it, notes)) for it in message.fields
     ]
     parts = [f"### {name}", escaped(notes[name])]
     parts.append(table(("field", "type", "default", "meaning"), rows) if rows else "It is empty.")
