@@ -113,7 +113,8 @@ def meaning_of(field, notes):
     comment = escaped(notes[name_of(field)])
     if not (verdict := VERDICTS.get(name_of(field))):
         if field.containing_oneof and field.message_type and not comment:
-            return escaped(notes.get(name_of(field.message_type), "").partition(". ")[0])
+            about_type = notes.get(name_of(field.message_type), "")
+            return escaped(re.split(r"(?<=\.) ", about_type)[0])
         return comment
     if comment:
         return f"{comment} †"
