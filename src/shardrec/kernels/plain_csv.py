@@ -15,7 +15,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 SPARE = 64
-FLOAT, DOUBLE, INT32, INT64 = range(4)
+FLOAT, DOUBLE, INT32, INT64, TEXT = range(5)
 _LF, _MINUS, _POINT, _ZERO = b"\n-.0"
 _POWERS = 10.0 ** np.arange(19)
 _U64 = np.uint64
@@ -73,7 +73,7 @@ def find_ends(text: np.ndarray, separator: int, width: int, ends: np.ndarray) ->
 
 
 @_serial
-def copy_text(
+def _copy_text(
     text: np.ndarray, starts: np.ndarray, stops: np.ndarray, offsets: np.ndarray, out: np.ndarray
 ) -> int:
     """Put one column's cells end to end, and give their size. `out` has SPARE bytes more."""
@@ -89,11 +89,11 @@ def copy_text(
 
 
 @_serial
-def read_numbers(
+def _read_numbers(
     text: np.ndarray, starts: np.ndarray, stops: np.ndarray, kind: int, valid: np.ndarray, out: Any
 ) -> bool:
-    """`valid` is Arrow's bitmap, as zeros. `out` is float64, which an integer fills as int64."""
-    whole = out.view(np.int64)
+    """`valid` is Arrow's bitmap, as zeros. `out` is int64, and is filled as the kind's own type."""
+    floats, doubles, narrow = out.view(np.float32), out.view(np.float64), out.view(np.int32)
     for row in range(len(starts)):
         start, stop = starts[row] + 1, stops[row]
         valid[row >> 3] |= (start < stop) << (row & 7)
@@ -109,16 +109,48 @@ def read_numbers(
                 return False
         if digits > 18 or (start < stop and not digits):
             return False
-        if kind >= INT32:
-            whole[row] = -number if is_negative else number
-            if kind == INT32 and number >= 2**31:
-                return False
+        if kind == INT64:
+            out[row] = -number if is_negative else number
+            continue
+        if number > (2**31 - 1 if kind == INT32 else 2**53):
+            return False
+        if kind == INT32:
+            narrow[row] = -number if is_negative else number
             continue
         # Both terms are exact, so the quotient is the nearest double. Rounding that to a float is
         # right too, unless it lies just between two.
         value = number / _POWERS[stop - 1 - point] if point >= 0 else np.float64(number)
-        out[row] = -value if is_negative else value
-        is_between = kind == FLOAT and point >= 0 and whole[row] & (2**29 - 1) == 2**28
-        if number > 2**53 or is_between:
+        if kind == DOUBLE:
+            doubles[row] = -value if is_negative else value
+        elif point >= 0 and np.float64(value).view(np.int64) & (2**29 - 1) == 2**28:
+            return False
+        else:
+            floats[row] = -value if is_negative else value
+    return True
+
+
+@_serial
+def read_columns(
+    text: np.ndarray,
+    ends: np.ndarray,
+    width: int,
+    wanted: np.ndarray,
+    texts: tuple[np.ndarray, np.ndarray],
+    numbers: tuple[np.ndarray, np.ndarray],
+) -> bool:
+    """All the columns in one call, since threads lose time whenever they trade Python's lock.
+
+    `wanted` has each one's place and kind. `texts` is a row of offsets for each column of text,
+    and their cells, column after column. `numbers` is a bitmap and a row for each of the others.
+    """
+    (offsets, cells), (valid, values) = texts, numbers
+    size, used, text_count = len(ends) - SPARE - 1, 0, 0
+    for column in range(len(wanted)):
+        place, kind, at = wanted[column, 0], wanted[column, 1], column - text_count
+        starts, stops = ends[place:size:width], ends[place + 1 : size + 1 : width]
+        if kind == TEXT:
+            used += _copy_text(text, starts, stops, offsets[text_count], cells[used:])
+            text_count += 1
+        elif not _read_numbers(text, starts, stops, kind, valid[at], values[at]):
             return False
     return True

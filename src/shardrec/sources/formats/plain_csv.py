@@ -4,15 +4,16 @@ import numpy as np
 import pyarrow as pa
 
 from shardrec.kernels import plain_csv
-from shardrec.kernels.plain_csv import SPARE
+from shardrec.kernels.plain_csv import SPARE, TEXT
 
 # Below this many bytes for each column, Arrow is done before the kernels have been called.
 MIN_COLUMN_BYTES = 4096
-_NUMBERS = {
-    pa.float32(): (plain_csv.FLOAT, np.float64, np.float32),
-    pa.float64(): (plain_csv.DOUBLE, np.float64, np.float64),
-    pa.int32(): (plain_csv.INT32, np.int64, np.int32),
-    pa.int64(): (plain_csv.INT64, np.int64, np.int64),
+_KINDS = {
+    pa.float32(): plain_csv.FLOAT,
+    pa.float64(): plain_csv.DOUBLE,
+    pa.int32(): plain_csv.INT32,
+    pa.int64(): plain_csv.INT64,
+    pa.string(): TEXT,
 }
 
 
@@ -20,32 +21,34 @@ def read_plain(
     text: bytes, separator: int, width: int, types: dict[int, pa.DataType]
 ) -> list[pa.Array] | None:
     """The columns at the places in `types`, as Arrow would read them from text with no quotes."""
-    is_known = all(kind in _NUMBERS or kind == pa.string() for kind in types.values())
-    if not (is_known and MIN_COLUMN_BYTES * len(types) < len(text) < 2**30 and text.isascii()):
+    kinds = [_KINDS.get(kind) for kind in types.values()]
+    is_sized = MIN_COLUMN_BYTES * len(types) < len(text) < 2**30
+    if None in kinds or not (kinds and is_sized and text.isascii()):
         return None
     text = text.replace(b"\r\n", b"\n") if b"\r" in text else text
     if b"\r" in text:
         return None
-    padded = np.frombuffer(text + b"\n" * (text[-1:] != b"\n") + bytes(SPARE), np.uint8)
+    padded = np.frombuffer(text + (b"\n" * (text[-1:] != b"\n") + bytes(SPARE)), np.uint8)
     if (rows := np.count_nonzero(padded == ord("\n"))) * width > len(padded):
         return None
     ends = np.empty(1 + rows * width + SPARE, np.int32)
     if not plain_csv.find_ends(padded, separator, width, ends):
         return None
-    cells, used = np.empty(len(padded) + SPARE * len(types), np.uint8), 0
+    text_count = kinds.count(TEXT)
+    number_count = len(kinds) - text_count
+    offsets, cells = np.empty((text_count, rows + 1), np.int32), np.empty(len(padded), np.uint8)
+    valid = np.zeros((number_count, (rows + 7) // 8), np.uint8)
+    values = np.empty((number_count, rows), np.int64)
+    wanted = np.array([*zip(types, kinds, strict=True)])
+    if not plain_csv.read_columns(padded, ends, width, wanted, (offsets, cells), (valid, values)):
+        return None
+    parts = np.split(cells, offsets[:, -1].cumsum())
+    texts, numbers = zip(offsets, parts, strict=False), zip(valid, values, strict=True)
     columns = []
-    for place, kind in types.items():
-        bounds = (ends[at : at + rows * width : width] for at in (place, place + 1))
-        if kind == pa.string():
-            offsets = np.empty(rows + 1, np.int32)
-            size = plain_csv.copy_text(padded, *bounds, offsets, cells[used:])
-            buffers, used = [None, offsets, cells[used : used + size]], used + size
+    for kind, code in zip(types.values(), kinds, strict=True):
+        if code == TEXT:
+            buffers = [None, *map(pa.py_buffer, next(texts))]
         else:
-            code, wide, narrow = _NUMBERS[kind]
-            valid, numbers = np.zeros((rows + 7) // 8, np.uint8), np.empty(rows)
-            if not plain_csv.read_numbers(padded, *bounds, code, valid, numbers):
-                return None
-            buffers = [valid, numbers.view(wide).astype(narrow, copy=False)]
-        owned = [None if own is None else pa.py_buffer(own) for own in buffers]
-        columns.append(pa.Array.from_buffers(kind, rows, owned))
+            buffers = [*map(pa.py_buffer, next(numbers))]
+        columns.append(pa.Array.from_buffers(kind, rows, buffers))
     return columns
