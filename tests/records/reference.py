@@ -132,7 +132,7 @@ def read_by_index(path):
             size = len(blob)
             if len(blob_names) > 1:
                 size, blob = int.from_bytes(blob[:8], "big"), blob[8:]
-            row[name], blob = _blob_value(schema[name], blob[:size]), blob[size:]
+            row[name], blob = blob_value(schema[name], blob[:size]), blob[size:]
         yield row
 
 
@@ -155,7 +155,7 @@ def unpack(data):
     return entries, data
 
 
-def _blob_value(field, data):
+def blob_value(field, data):
     if field["type"] == "bytes":
         return data
     if field["type"].startswith("float"):

@@ -158,7 +158,7 @@ def test_kernels_read_nothing_past_a_mangled_record(tmp_path):
             memory[mmap.PAGESIZE - len(record) : mmap.PAGESIZE] = record
             spans = np.array([[fence - len(record)], [len(record)], [-1]])
             try:
-                scalars.decode(spans, trust_text=False) if is_raw else blobs.decode(spans)
+                scalars.decode(spans) if is_raw else blobs.decode(spans)
                 outcomes.add((is_raw, "read"))
             except Fault:
                 outcomes.add((is_raw, "refused"))
@@ -169,6 +169,25 @@ def test_a_count_of_four_billion_elements_allocates_nothing(tmp_path):
     schema = {"v": {"type": "int64", "shape": [-1]}}
     path = write_payloads(tmp_path / "x", schema, [b"\x80"], [b"\xff" * 4 + bytes(100)])
     with pytest.raises(DataError, match=r"page 0, row 0, field v .* a length does not fit"):
+        read_all(path)
+
+
+def test_a_cut_is_found_in_whatever_order_a_page_holds_its_row_groups(tmp_path):
+    schema = {"a": {"type": "int32"}, "b": {"type": "bytes"}}
+    path = write(tmp_path / "x", [{"a": 1, "b": bytes(20_000)}] * 2, schema)
+    first, raw, second = read_header(path)["page"]
+    raw["row_group_ids"][0]["id"], raw["row_group_ids"][1]["id"] = 1, 0
+    edit_header(path, page=[first, second | {"page_id": 1}, raw | {"page_id": 2}])
+    os.truncate(path, (1 << 14) + (2 << 15) + raw["page_size"] - 1)
+    with pytest.raises(DataError, match="page 2: the file is cut short"):
+        records.open(path)
+
+
+def test_text_that_is_not_utf8_is_refused_even_once_an_append_gave_it_a_checksum(tmp_path):
+    path = write_payloads(tmp_path / "x", {"s": {"type": "string"}}, [b"\x81\xa1s\xa1\xff"])
+    with records.Writer.append(path) as writer:
+        writer.write({"s": "sound"})
+    with pytest.raises(DataError, match="row 0, field s"):
         read_all(path)
 
 

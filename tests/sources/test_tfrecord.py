@@ -61,6 +61,13 @@ def test_a_record_that_does_not_fit_is_named_or_skipped(tmp_path, layout, read, 
         assert read(lenient, path) == [(7,)] * 50
 
 
+def test_a_feature_in_two_parts_is_refused_rather_than_read_in_half(tmp_path, layout, read):
+    part = sized(2, sized(3, sized(1, b"\x07")))
+    data = framed(sized(1, sized(1, sized(1, b"v") + part + part)))
+    with pytest.raises(DataError, match="record 1: this is not the kind of message"):
+        read(layout("v:INT64"), saved(tmp_path, data))
+
+
 def test_no_length_is_trusted(tmp_path, layout, read):
     """The checksums are right, so only the decoder stands between these bytes and the memory."""
     data = (FOLDER / "examples.tfrecord").read_bytes()

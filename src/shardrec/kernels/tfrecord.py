@@ -143,7 +143,7 @@ def _example(
                 tag, start, inner = _field(data, inner, entries)
                 if tag == _FIELD_1:
                     name = (start, inner)
-                elif tag == _FIELD_2:
+                elif tag == _FIELD_2 and value == value_end:  # Protobuf would merge a second.
                     value, value_end = start, inner
                 else:
                     return -OTHER_MESSAGE, count

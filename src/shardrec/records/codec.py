@@ -59,7 +59,7 @@ class ScalarCodec:
             line[:] = TYPES.index(field.type), address, len(key), slots.get(field.name, -1)
             address += len(key)
 
-    def decode(self, spans: np.ndarray, trust_text: bool) -> dict[str, Column]:
+    def decode(self, spans: np.ndarray) -> dict[str, Column]:
         count = spans.shape[1]
         line_size = 64 * (count // 8 + 1 | 1)  # An odd number of cache lines, to spread the sets.
         out = allocate(len(self.wanted) * line_size).reshape(-1, line_size)
@@ -82,7 +82,7 @@ class ScalarCodec:
             for field, line, size in zip(self._strings, offsets, sizes, strict=True):
                 columns[field.name] = Column(text[start : start + size], line[: count + 1])
                 start += size
-            if not trust_text and text.max(initial=0) > 0x7F:
+            if text.max(initial=0) > 0x7F:
                 for field in self._strings:
                     bad_row = first_invalid_text(to_arrow(field, columns[field.name]))
                     if bad_row is not None:

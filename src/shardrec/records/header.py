@@ -62,7 +62,8 @@ class Header:
 
     def used_bytes(self) -> dict[int, int]:
         """The bytes in use in each page."""
-        return {extent.page: extent.end for g in self.groups for extent in (g.raw, g.blob)}
+        extents = sorted(extent for group in self.groups for extent in (group.raw, group.blob))
+        return {extent.page: extent.end for extent in extents}
 
     def table_offset(self) -> int:
         """Where the row table starts: at the first multiple of 16 past the last record."""

@@ -65,7 +65,7 @@ class Store:
         columns: dict[str, Column] = {}
         if scalars.wanted:
             with self._naming_faults(RAW, positions):
-                columns |= scalars.decode(self._locate(RAW, positions), trust_text=self._checked)
+                columns |= scalars.decode(self._locate(RAW, positions))
         if blobs.wanted:
             with self._naming_faults(BLOB, positions):
                 columns |= blobs.decode(self._locate(BLOB, positions))
