@@ -1,8 +1,11 @@
 import errno
 import json
+import zlib
 
 import numpy as np
 import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 from support import DATA
 
 import shardrec
@@ -63,6 +66,53 @@ def test_damage_to_any_file_is_found_and_named(saved, name, harm):
         (saved / name).unlink()
     with pytest.raises(DamagedCheckpointError, match=f"{name}: is missing or damaged"):
         find_checkpoint(saved)
+
+
+def reseal(folder, **changes):
+    manifest = json.loads((folder / "checkpoint.json").read_text())
+    for key in ("files", "table_files"):
+        manifest[key] = {name: zlib.crc32((folder / name).read_bytes()) for name in manifest[key]}
+    manifest |= changes
+    manifest["checksum"] = checkpoint.manifest_checksum(manifest)
+    (folder / "checkpoint.json").write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"step": -1},
+        {"seed": "4"},
+        {"tables": {TABLE: [8]}},
+        {"files": {}},
+        {"table_files": {"..": 0}},
+        {"training": {"lineage": {"attempt": 1}}},
+        {"training": {"unsent": [["a"]]}},
+    ],
+    ids=str,
+)
+def test_a_manifest_of_another_form_is_refused_despite_its_checksum(saved, changes):
+    reseal(saved, **changes)
+    with pytest.raises(DamagedCheckpointError, match="is missing or damaged"):
+        Checkpoint(saved)
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "change"),
+    [
+        (FILES[3], f"{TABLE}/rows", lambda rows: rows[:1]),  # NumPy would give it to every id.
+        (FILES[3], f"{TABLE}/ids", lambda ids: ids.astype(np.float32)),
+        (FILES[3], f"{TABLE}/ids", lambda ids: ids[:, None]),
+        (FILES[4], "dnn_output_0/bias/adam/m", lambda _: np.zeros(5, np.float32)),
+    ],
+)
+def test_arrays_of_another_form_are_refused_despite_their_checksums(saved, name, key, change):
+    with safe_open(saved / name, "numpy") as file:
+        arrays, notes = load_file(saved / name), file.metadata()
+    save_file(arrays | {key: change(arrays.get(key))}, saved / name, notes)
+    reseal(saved)
+    with pytest.raises(DamagedCheckpointError, match=f"{name}: is missing or damaged"):
+        load_model(Checkpoint(saved))
+        Checkpoint(saved).training()
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):

@@ -88,8 +88,8 @@ def test_two_writers_load_into_three_readers_with_ages_and_counts(tmp_path):
     assert len(files) > 4
     for rank in range(3):
         store, owns = new_store(settings), owner(rank, 3)
-        paths = [tmp_path / name for name in files]
-        for _, part in read_tables(paths):
+        shapes = {table.name: (table.buckets, table.width) for table in store.tables}
+        for _, part in (it for name in files for it in read_tables(tmp_path / name, shapes)):
             store.load(0, part.only(owns), 21)
         train(store, range(21, 41), owns)
         total += values(store, 41)

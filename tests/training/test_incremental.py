@@ -12,7 +12,7 @@ from services.servers import mock_kafka
 import shardrec
 from shardrec.artifacts import update, update_folder, update_topic
 from shardrec.artifacts.checkpoint import manifest_checksum
-from shardrec.errors import ConfigError, InputError, RetryableError
+from shardrec.errors import ConfigError, DataError, InputError, RetryableError
 from shardrec.training import publisher
 
 ROWS = [{"user": f"u{n}", "item": n % 40, "price": n / 1000} for n in range(1000)]
@@ -135,6 +135,16 @@ def test_updates_of_another_run_or_format_are_not_applied(project):
     files()[12].write_bytes(json.dumps(about).encode() + b"\n" + body)
     follower = follower_at(10)
     assert not follower.poll() and "Upgrade shardrec" in follower.problem
+
+
+@pytest.mark.parametrize("fault", ["nan", "repeated"])
+def test_an_update_that_no_trainer_would_send_is_refused_despite_its_checksums(fault):
+    ids, rows = np.array([3, 4]), np.ones((2, 4), np.float32)
+    sound = update.Update(update.Header("a", 2, [("a", 1, 1)], False), {}, {"t": (ids, rows)})
+    assert update.decode("x", update.encode(sound)).header.step == 2
+    ids[1], rows[1, 1] = (4, np.nan) if fault == "nan" else (3, 1)
+    with pytest.raises(DataError, match="x: is damaged"):
+        update.decode("x", update.encode(sound))
 
 
 def test_keep_secs_deletes_the_old_updates_that_a_checkpoint_covers(project, monkeypatch):

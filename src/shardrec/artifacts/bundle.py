@@ -5,20 +5,22 @@ file thus replaces the model, and a process that has the old one mapped keeps it
 """
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from shardrec.artifacts import forms
 from shardrec.artifacts.catalogue_bounds import is_in_bounds
 from shardrec.artifacts.catalogue_file import CATALOGUE
-from shardrec.artifacts.checkpoint import CONFIG, manifest_checksum, restore_dense
+from shardrec.artifacts.checkpoint import CONFIG, MALFORMED, manifest_checksum, restore_dense
 from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.table_files import file_checksum
 from shardrec.config import parse_config
@@ -34,9 +36,13 @@ VOCABULARIES, DENSE, EXAMPLES = "vocabularies.json", "dense.safetensors", "examp
 ASSETS, GRAPH, STATISTICS = "assets", "model.onnx", "statistics.json"
 ARRAYS = ("cells", "rows", "scales")
 _MAX_MANIFEST_BYTES = 64 << 20
+_FORM = {
+    **{"version": str, "step": forms.STEP, "seed": range(2**64), "sort_columns": bool},
+    **{"tower?": str, "checkpoint": str, "lineage": forms.LINEAGE, "stores": [{str: forms.COUNT}]},
+}
 _MALFORMED = (
-    *(FileNotFoundError, NotADirectoryError, IsADirectoryError, SafetensorError, EOFError),
-    *(ValueError, LookupError, TypeError, AttributeError, RecursionError),
+    *(FileNotFoundError, NotADirectoryError, IsADirectoryError, EOFError, *MALFORMED),
+    *(OverflowError, SyntaxError, TokenError),  # NumPy reads an array's header as Python.
 )
 
 
@@ -57,10 +63,6 @@ def _reading(file: Path) -> Iterator[None]:
         raise DamagedBundleError(file) from None
 
 
-def _is_count(value: Any) -> bool:
-    return isinstance(value, int) and 0 <= value < 2**63
-
-
 def array_file(store: int, array: str) -> str:
     return f"tables-{store}.{array}.npy"
 
@@ -76,13 +78,13 @@ def read_manifest(path: Path) -> dict[str, Any]:
         is_sound = manifest["checksum"] == manifest_checksum(manifest)
         if not (is_sound and DATA_FOLDER.fullmatch(manifest["data"])):
             raise DamagedBundleError(file)
-        if not (manifest["version"].isdecimal() and _is_count(manifest["step"])):
+        if not (forms.has_form(manifest, _FORM) and manifest["version"].isdecimal()):
             raise DamagedBundleError(file)
         for name, about in manifest["files"].items():
             if Path(name).is_absolute() or ".." in Path(name).parts:
                 raise DamagedBundleError(file, "names a file outside the bundle")
             member = path / manifest["data"] / name
-            if not member.is_file() or member.stat().st_size != about["bytes"]:
+            if not os.path.isfile(member) or member.stat().st_size != about["bytes"]:  # noqa: PTH113 (it never raises)
                 raise DamagedBundleError(member)
     return manifest
 
@@ -111,18 +113,15 @@ class Bundle:
                     raise DamagedBundleError(self.data / name)
         self._config = self._listed(CONFIG).read_text(encoding="utf-8")
         words = json.loads(self._listed(VOCABULARIES).read_bytes())
-        if not all(set(map(type, own)) <= {str} for own in words.values()):
+        if not forms.has_form(words, forms.VOCABULARIES):
             raise DamagedBundleError(self.data / VOCABULARIES)
-        if not (_is_count(manifest["seed"]) and manifest["precision"] in PRECISIONS):
+        if manifest["precision"] not in PRECISIONS:
             raise DamagedBundleError(self.path / MANIFEST)
         self._origin = Origin(manifest["seed"], manifest["sort_columns"], words)
         self._examples = [dict(row) for row in json.loads(self._listed(EXAMPLES).read_bytes())]
-        self._statistics = self._listed(STATISTICS).read_bytes()
-        self.tower = str(manifest["tower"]) if manifest["tower"] else None
-        noted = manifest["lineage"]
-        self._lineage = Lineage(
-            str(noted["attempt"]), str(noted["address"]), int(noted["position"])
-        )
+        self._statistics = json.loads(self._listed(STATISTICS).read_bytes())
+        self.tower: str | None = manifest["tower"] or None
+        self._lineage = Lineage(*(manifest["lineage"][key] for key in Lineage._fields))
         if (self.data / CATALOGUE).exists() and not is_in_bounds(self._listed(CATALOGUE)):
             raise DamagedBundleError(self.data / CATALOGUE, "names a user or item that it lacks")
         self._dense = load_file(self._listed(DENSE))
@@ -154,7 +153,7 @@ class Bundle:
         return self._examples
 
     def statistics(self) -> dict[str, Any] | None:
-        return json.loads(self._statistics)
+        return self._statistics
 
     def lineage(self) -> Lineage:
         return self._lineage

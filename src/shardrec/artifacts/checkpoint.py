@@ -2,8 +2,10 @@
 
 import copy
 import json
+import re
 import shutil
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,9 +14,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
 from shardrec.artifacts.catalogue_file import CATALOGUE, verify_catalogue, write_catalogue
+from shardrec.artifacts.forms import COUNT, INT64, LINEAGE, STEP, VOCABULARIES, has_form
 from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.side_table_files import read_side_table, side_file, write_side_tables
 from shardrec.artifacts.table_files import (
@@ -33,6 +37,7 @@ from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.state import TableState
 from shardrec.errors import (
     DataError,
+    InputError,
     NewerFormatError,
     RetryableError,
     in_config_file,
@@ -49,10 +54,26 @@ _VOCABULARIES = "vocabularies.json"
 _DENSE = "dense.safetensors"
 _TRAINING = "training.safetensors"
 _FILES = (CONFIG, _VOCABULARIES, _DENSE, _TRAINING)
+_FORM = {
+    **{"step": STEP, "seed": range(2**64), "sort_columns": bool, "tables": {str: (COUNT, COUNT)}},
+    **{"files": dict.fromkeys(_FILES, int), "table_files": {str: int}, "self_checked?": [str]},
+    "training": {
+        **{"position?": dict, "adam_age?": range(-(2**32), 2**32), "precision?": str},
+        **{"examples?": [dict], "statistics?": dict, "lineage?": LINEAGE},
+        **{"unsent?": [(str, INT64, INT64)], "fit_on_eval?": {"start": STEP, "position?": dict}},
+    },
+}
+MALFORMED = SafetensorError, ValueError, LookupError, TypeError, AttributeError, RecursionError
+"""What parsers raise at a file that has its checksum, but is not what we write."""
 
 
 class DamagedCheckpointError(DataError):
     """A checkpoint's files are not those that were written."""
+
+
+def _damaged(file: Path) -> DamagedCheckpointError:
+    way_out = "Restore it, or use another checkpoint."
+    return DamagedCheckpointError(f"{file}: is missing or damaged. {way_out}")
 
 
 @dataclass
@@ -184,6 +205,11 @@ def unverified_notes(path: Path) -> dict[str, Any]:
     return json.loads((path / MANIFEST).read_bytes())["training"]
 
 
+def _is_name(text: str) -> bool:
+    """Of a file in the checkpoint's own folder."""
+    return bool(re.fullmatch(r"\w[\w.-]{0,99}", text, re.ASCII))
+
+
 class Checkpoint:
     """An open checkpoint, its checksums verified. Many `ranks` divide that work."""
 
@@ -192,33 +218,30 @@ class Checkpoint:
         try:
             self._manifest = manifest = json.loads((path / MANIFEST).read_bytes())
             require_known_format(path, manifest["format_version"], FORMAT_VERSION)
-            faulty = [MANIFEST] * (manifest["checksum"] != manifest_checksum(manifest))
+            is_sealed = manifest["checksum"] == manifest_checksum(manifest)
+            faulty = [] if is_sealed and has_form(manifest, _FORM) else [MANIFEST]
             files = {} if faulty else manifest["files"] | manifest["table_files"]
             own = list(files)[ranks.rank :: ranks.size]
-            faulty += [it for it in own if "/" in it or file_checksum(path / it) != files[it]]
+            faulty += [
+                it for it in own if not _is_name(it) or file_checksum(path / it) != files[it]
+            ]
             if ranks.leads and not faulty:
                 faulty = self._faulty_companions()
-        except (
-            FileNotFoundError,
-            json.JSONDecodeError,
-            UnicodeError,
-            KeyError,
-            TypeError,
-        ) as error:
+        except NewerFormatError:
+            raise
+        except (FileNotFoundError, *MALFORMED) as error:
             faulty = [Path(getattr(error, "filename", MANIFEST)).name]
         if faulty := [name for theirs in ranks.gather(faulty) for name in theirs]:
-            raise DamagedCheckpointError(
-                f"{path / faulty[0]}: is missing or damaged. Restore it, or use another checkpoint."
-            )
+            raise _damaged(path / faulty[0])
         self.step: int = manifest["step"]
         self.table_shapes = {name: tuple(shape) for name, shape in manifest["tables"].items()}
 
     def _faulty_companions(self) -> list[str]:
         """These files hold their own checksums, since they may be added or replaced afterwards."""
-        names = list(self._manifest.get("self_checked", []))
+        names = list(self._manifest.get("self_checked") or [])
         names += [CATALOGUE] if (self.path / CATALOGUE).exists() else []
         for name in dict.fromkeys(names):
-            if "/" in name:
+            if not _is_name(name):
                 return [MANIFEST]
             try:
                 (verify_catalogue if name == CATALOGUE else read_side_table)(self.path / name)
@@ -229,9 +252,13 @@ class Checkpoint:
         return []
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _reading(self, name: str) -> Iterator[Path]:
         try:
-            yield
+            yield self.path / name
+        except InputError:
+            raise
+        except MALFORMED:
+            raise _damaged(self.path / name) from None
         except FileNotFoundError:
             raise RetryableError(
                 f"{self.path}: was deleted while it was read, as a run does to its old checkpoints."
@@ -239,25 +266,37 @@ class Checkpoint:
             ) from None
 
     def config(self) -> EasyRecConfig:
-        with self._reading(), in_config_file(self.path / CONFIG):
-            return parse_config((self.path / CONFIG).read_text(encoding="utf-8"))
+        with self._reading(CONFIG) as file, in_config_file(file):
+            return parse_config(file.read_text(encoding="utf-8"))
 
     def origin(self) -> Origin:
-        with self._reading():
-            vocabularies = json.loads((self.path / _VOCABULARIES).read_bytes())
+        with self._reading(_VOCABULARIES) as file:
+            if not has_form(vocabularies := json.loads(file.read_bytes()), VOCABULARIES):
+                raise _damaged(file)
         return Origin(self._manifest["seed"], self._manifest["sort_columns"], vocabularies)
 
     def dense(self) -> dict[str, np.ndarray]:
-        with self._reading():
-            return load_file(self.path / _DENSE)
+        with self._reading(_DENSE) as file:
+            return load_file(file)
 
     def training(self) -> TrainingState:
-        with self._reading():
-            return TrainingState(load_file(self.path / _TRAINING), self._manifest["training"])
+        """An array that is named `VARIABLE/PART` or `VARIABLE/OPTIMIZER/PART` has its shape."""
+        with self._reading(_DENSE) as file, safe_open(file, "numpy") as dense:
+            shapes = {
+                name: tuple(dense.get_slice(name).get_shape()) for name in dense.offset_keys()
+            }
+        with self._reading(_TRAINING) as file:
+            arrays = load_file(file)
+        for name, array in arrays.items():
+            owners = (name.rsplit("/", parts)[0] for parts in (1, 2))
+            if next((shapes[it] for it in owners if it in shapes), array.shape) != array.shape:
+                raise _damaged(file)
+        notes = self._manifest["training"]
+        return TrainingState(arrays, {key: it for key, it in notes.items() if it is not None})
 
     def examples(self) -> list[dict[str, Any]]:
         """A few rows that the model trained on, if it trained here."""
-        return self._manifest["training"].get("examples", [])
+        return self._manifest["training"].get("examples") or []
 
     def statistics(self) -> dict[str, Any] | None:
         """Those of the data that it trained on, as plain JSON."""
@@ -265,20 +304,23 @@ class Checkpoint:
 
     def lineage(self) -> Lineage:
         """One that was imported goes by its checksum."""
-        noted = self._manifest["training"].get("lineage")
-        return Lineage(**noted) if noted else Lineage(f"{self._manifest['checksum']:08x}")
+        if noted := self._manifest["training"].get("lineage"):
+            return Lineage(*(noted[key] for key in Lineage._fields))
+        return Lineage(f"{manifest_checksum(self._manifest):08x}")
 
     def table_rows(self) -> dict[str, int]:
-        with self._reading():
-            return count_rows(self.path / name for name in self._manifest["table_files"])
+        counts = Counter[str]()
+        for name in self._manifest["table_files"]:
+            with self._reading(name) as file:
+                counts.update(count_rows(file, self.table_shapes))
+        return counts
 
     def table_parts(self, writers: Collection[int] = ()) -> Iterator[tuple[str, TableState]]:
         """All rows, or those that some ranks wrote, a few at a time."""
-        names = self._manifest["table_files"]
-        with self._reading():
-            yield from read_tables(
-                self.path / it for it in names if not writers or writer_of(it) in writers
-            )
+        for name in self._manifest["table_files"]:
+            with self._reading(name) as file:
+                if not writers or writer_of(name) in writers:
+                    yield from read_tables(file, self.table_shapes)
 
     def restore(self, model: Model) -> None:
         """Put every variable into a model that was just built with this checkpoint's origin."""
@@ -287,4 +329,8 @@ class Checkpoint:
         # If the rows lie as they did, a rank needs its own files and the leader's small tables.
         is_alike = self._manifest.get("spread") == _spread_of(model)
         for name, part in self.table_parts({0, model.ranks.rank} if is_alike else ()):
-            model.tables.load(name, part)
+            try:
+                model.tables.load(name, part)
+            except KeyError as error:
+                cause = f"{name} lacks its optimizer's {error}. Use another checkpoint."
+                raise DamagedCheckpointError(f"{self.path}: {cause}") from None

@@ -235,7 +235,8 @@ def _give_side_tables(stored: Checkpoint | Bundle, model: Model) -> None:
     pairs = (it.data_config.side_tables for it in (model.root.raw, stored.config()))
     for number, (ours, theirs) in enumerate(zip(*pairs, strict=False)):
         if ours == theirs:
-            joins.tables[number].keyed = map_side_table(folder / side_file(number))
+            table = joins.tables[number]
+            table.keyed = map_side_table(folder / side_file(number), table.fields)
     if (indexed := read_indexed(folder)) is not None:
         model.layout = replace(model.layout, joins=joins.under(indexed.schema.names[0], indexed))
 

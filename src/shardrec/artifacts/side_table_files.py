@@ -1,12 +1,14 @@
 """A model's side tables beside its weights: each an Arrow stream and its CRC-32, to be mapped."""
 
+import errno
 import zlib
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
-from shardrec.errors import DataError, require_known_format
+from shardrec.errors import DataError, NewerFormatError, require_known_format
+from shardrec.sources.cells import Field
 from shardrec.sources.side_tables.joins import Joins
 from shardrec.sources.side_tables.keyed_rows import KeyedRows
 from shardrec.whole_files import replacing
@@ -42,12 +44,14 @@ def write_side_tables(folder: Path, joins: Joins) -> None:
         write_side_table(folder / side_file(number), table.keyed)
 
 
-def map_side_table(path: Path) -> KeyedRows:
-    return KeyedRows(read_side_table(path))
+def map_side_table(path: Path, fields: Sequence[Field]) -> KeyedRows:
+    if not KeyedRows.fits(batch := read_side_table(path), fields):
+        raise _damaged(path)
+    return KeyedRows(batch)
 
 
 def read_side_table(path: Path) -> pa.RecordBatch:
-    with suppress(FileNotFoundError, pa.ArrowException, KeyError, TypeError, StopIteration):
+    try:
         with pa.memory_map(str(path)) as file:
             data, checksum = file.read_buffer(max(file.size() - 4, 0)), file.read(4)
         if zlib.crc32(data).to_bytes(4) == checksum:
@@ -55,4 +59,15 @@ def read_side_table(path: Path) -> pa.RecordBatch:
             version = int(batch.schema.metadata[b"format_version"])
             require_known_format(path, version, FORMAT_VERSION)
             return batch.replace_schema_metadata()
-    raise DataError(f"{path}: is missing or damaged. Restore it, or train again.")
+    except NewerFormatError:
+        raise
+    except OSError as error:  # Arrow's complaints about a stream have no number.
+        if error.errno not in (None, errno.ENOENT):
+            raise
+    except (pa.ArrowException, KeyError, TypeError, ValueError, StopIteration):
+        pass
+    raise _damaged(path)
+
+
+def _damaged(path: Path) -> DataError:
+    return DataError(f"{path}: is missing or damaged. Restore it, or train again.")

@@ -6,16 +6,21 @@ describes itself, and a reader needs only the names, in any order.
 
 import json
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import safe_open
 
+from shardrec.artifacts.forms import STEP, has_form
 from shardrec.artifacts.tensor_files import write_tensors
 from shardrec.embedding.state import Chunk, Coasting, TableState
 from shardrec.errors import DataError
+
+Shapes = Mapping[str, tuple[int, ...]]
+"""Each table's buckets and width. A file that does not fit them is a `ValueError`."""
+_BY_ROW = {"ids": np.int64, "idle": np.int64, "updated": np.uint32, "coasting": np.float32}
 
 
 class NotFiniteError(DataError):
@@ -64,23 +69,55 @@ def writer_of(file_name: str) -> int:
     return int(file_name.split("-")[1])
 
 
-def count_rows(files: Iterable[Path]) -> Counter[str]:
-    """By table. It reads only the files' headers."""
-    counts = Counter[str]()
-    for path in files:
-        with safe_open(path, "numpy") as file:
-            for name in json.loads(file.metadata()["tables"]):
-                counts[name] += file.get_slice(f"{name}/ids").get_shape()[0]
-    return counts
+def count_rows(path: Path, shapes: Shapes) -> dict[str, int]:
+    """By table. It reads only the file's header."""
+    with safe_open(path, "numpy") as file:
+        return {it: file.get_slice(f"{it}/ids").get_shape()[0] for it in _described(file, shapes)}
 
 
-def read_tables(files: Iterable[Path]) -> Iterator[tuple[str, TableState]]:
+def read_tables(path: Path, shapes: Shapes) -> Iterator[tuple[str, TableState]]:
     """Parts of tables, with their tables' names. No more than one is in memory at a time."""
-    for path in files:
-        with safe_open(path, "numpy") as file:
-            for name, (keys, optimizer, coasting) in json.loads(file.metadata()["tables"]).items():
-                own = {key: file.get_tensor(f"{name}/{key}") for key in keys}
-                ids, rows = own.pop("ids"), own.pop("rows")
-                idle, waiting = own.pop("idle", None), own.pop("waiting", None)
-                coasting = coasting and Coasting(*coasting)
-                yield name, TableState(ids, rows, optimizer, own, coasting, idle, waiting)
+    with safe_open(path, "numpy") as file:
+        for name, (keys, optimizer, coasting) in _described(file, shapes).items():
+            own = {key: file.get_tensor(f"{name}/{key}") for key in keys}
+            _check_arrays(own, shapes[name][1])
+            if coasting is not None:
+                _check_coasting(coasting, own)
+            ids, rows = own.pop("ids"), own.pop("rows")
+            idle, waiting = own.pop("idle", None), own.pop("waiting", None)
+            coasting = coasting and Coasting(*coasting)
+            yield name, TableState(ids, rows, optimizer, own, coasting, idle, waiting)
+
+
+def _described(file: Any, shapes: Shapes) -> dict[str, Any]:
+    described = json.loads(file.metadata()["tables"])
+    if not described.keys() <= shapes.keys():
+        raise ValueError("a table that the checkpoint lacks")
+    return described
+
+
+def _check_arrays(arrays: Mapping[str, np.ndarray], width: int) -> None:
+    """The kernels take their types and sizes on trust, and NumPy would spread one row over all."""
+    count = len(arrays["ids"])
+    kind: type
+    shape: tuple[int, ...]
+    for key, array in arrays.items():
+        kind, shape = np.floating, (count, width)  # An import keeps the precision it was given.
+        if key in _BY_ROW:
+            kind, shape = _BY_ROW[key], (count,)
+        elif key == "waiting":
+            kind, shape = np.int64, (len(array), 3)
+        if not np.issubdtype(array.dtype, kind) or array.shape != shape:
+            raise ValueError(f"{key} has another type or shape")
+
+
+def _check_coasting(coasting: Any, arrays: Mapping[str, np.ndarray]) -> None:
+    step, _, beta1, beta2 = coasting
+    if not (
+        has_form(coasting, (STEP, float, float, float))
+        and 0 <= beta1 <= 1
+        and 0 < beta2 <= 1
+        and {"m", "v", "coasting"} <= arrays.keys()
+        and arrays["updated"].max(initial=0) <= step
+    ):
+        raise ValueError("coasting that Adam cannot have left")

@@ -12,15 +12,16 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import numpy as np
-from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from shardrec.artifacts.checkpoint import manifest_checksum
+from shardrec.artifacts.checkpoint import MALFORMED, manifest_checksum
+from shardrec.artifacts.forms import INT64, STEP, has_form
 from shardrec.errors import DataError, require_known_format
 from shardrec.models.model import Model
 
 FORMAT_VERSION = 1
 MAX_HEADER_BYTES = 1 << 20
+_FORM = {"attempt": str, "step": STEP, "follows": [(str, INT64, INT64)], "after_checkpoint": bool}
 
 
 class Span(NamedTuple):
@@ -78,7 +79,7 @@ def _decoding(name: str) -> Iterator[None]:
         yield
     except DataError:
         raise
-    except (SafetensorError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except MALFORMED:
         raise DataError(f"{name}: is damaged, or is not one of shardrec's updates.") from None
 
 
@@ -87,11 +88,15 @@ def decode_header(name: str, data: bytes) -> tuple[Header, int]:
     with _decoding(name):
         about = json.loads(data[: data.index(b"\n", 0, MAX_HEADER_BYTES)])
         require_known_format(name, about["format_version"], FORMAT_VERSION)
-        if about["checksum"] != manifest_checksum(about) or not 0 <= about["step"] < 2**32:
+        if about["checksum"] != manifest_checksum(about) or not has_form(about, _FORM):
             raise ValueError
-        follows = [Span(str(own), int(first), int(last)) for own, first, last in about["follows"]]
-        header = Header(about["attempt"], int(about["step"]), follows, about["after_checkpoint"])
+        follows = [Span(*span) for span in about["follows"]]
+        header = Header(about["attempt"], about["step"], follows, about["after_checkpoint"])
         return header, about["crc32"]
+
+
+def _repeats(ids: np.ndarray) -> bool:
+    return bool((np.diff(np.sort(ids)) == 0).any())
 
 
 def decode(name: str, data: bytes) -> Update:
@@ -104,5 +109,10 @@ def decode(name: str, data: bytes) -> Update:
         for key, values in load(body).items():
             kind, _, variable = key.partition("/")
             parts[kind][variable] = values
+        weights = *parts["dense"].values(), *parts["rows"].values()
+        if not all(np.isfinite(values).all() for values in weights):  # A trainer sends no such.
+            raise ValueError
+        if parts["ids"].keys() != parts["rows"].keys() or any(map(_repeats, parts["ids"].values())):
+            raise ValueError
         rows = {table: (ids, parts["rows"][table]) for table, ids in parts["ids"].items()}
         return Update(header, parts["dense"], rows)

@@ -219,12 +219,19 @@ class _Stream:
         }
 
     def _check(self, start: Position) -> None:
-        if not self._source.can_resume(start):
+        counts = [start.get(key) for key in (*Cursor._fields, "used", "seen", "skipped")]
+        is_whole = all(
+            isinstance(count, int | np.integer) and 0 <= count < 2**63 for count in counts
+        )
+        if not (is_whole and self._source.can_resume(start)):
             raise DataError(
                 f"{self._source.name}: the saved position belongs to other files. "
                 "Restore those, or read these from their start."
             )
-        if (start["seed"], start["shuffle_rows"]) != (self._shuffle.seed, self._shuffle.rows):
+        if (start.get("seed"), start.get("shuffle_rows")) != (
+            self._shuffle.seed,
+            self._shuffle.rows,
+        ):
             raise InputError(
                 "The saved position belongs to another order of rows. Restore shuffle, "
                 "shuffle_buffer_size and the seed, or read the files from their start."

@@ -65,6 +65,17 @@ class KeyedRows:
         }
         return cls(pa.record_batch(columns | {_CODES: np.append(codes_of(rows[0]), 0)}))
 
+    @staticmethod
+    def fits(batch: pa.RecordBatch, fields: Sequence[Field]) -> bool:
+        """Whether `of` could have made this batch."""
+        wanted = [*((field.name, field.type) for field in fields), (_CODES, pa.int64())]
+        if len(batch) < 2 or batch.num_columns != len(wanted) or is_list(batch.schema.types[-1]):
+            return False
+        return not any(column.null_count for column in batch.columns) and all(
+            held.equals(pa.field(name, kind)) or held.equals(pa.field(name, pa.list_(kind)))
+            for held, (name, kind) in zip(batch.schema, wanted, strict=True)
+        )
+
     def __len__(self) -> int:
         return len(self._codes)
 
