@@ -1,8 +1,8 @@
 """Runs a target's cases in a worker process, and starts another whenever a case kills it.
 
-A target is a module in `targets/` with a class `Target`. Its constructor takes a scratch folder.
-`draw(rng)` makes a case, and `check(case)` returns if the case is accepted and raises one of the
-project's errors if it is refused. Anything else is a finding.
+A target is a module in `targets/` with a class `Target`. Its constructor takes a scratch folder and
+a `MonkeyPatch`. `draw(rng)` makes a case. `check(case)` returns if the case is accepted, and raises
+an `InputError` if it is refused. Anything else is a finding.
 """
 
 import faulthandler
@@ -22,6 +22,8 @@ from ctypes import Structure, c_double, c_int64
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+
+import pytest
 
 TARGETS = sorted(path.stem for path in Path(__file__).with_name("targets").glob("[a-z]*.py"))
 CASE_CPU_SECONDS = 10
@@ -50,13 +52,18 @@ class Report:
     def __str__(self):
         tally = self.tally
         tried = tally.accepted + tally.refused + self.findings.total()
+        accepted, refused = (count / max(tried, 1) for count in (tally.accepted, tally.refused))
         lines = [
             f"{self.name}, seed {self.seed}: {tried:,} cases in {tally.seconds:.0f} s "
-            f"({tally.cpu_seconds:.0f} s of CPU), {tally.accepted / tried:.0%} accepted, "
-            f"{tally.refused / tried:.0%} refused, {len(self.findings)} findings"
+            f"({tally.cpu_seconds:.0f} s of CPU), {accepted:.0%} accepted, "
+            f"{refused:.0%} refused, {len(self.findings)} findings"
         ]
         lines += [f"  {n} x {cause}\n    {self.saved[cause]}" for cause, n in self.findings.items()]
         return "\n".join(lines)
+
+
+def target_of(name, folder, patch):
+    return import_module(name if "." in name else f"fuzz.targets.{name}").Target(folder, patch)
 
 
 def case_of(target, seed, number):
@@ -76,8 +83,13 @@ def fuzz(name, seed, cases, seconds, out):
             worker = context.Process(target=_work, args=job, daemon=True)
             worker.start()
             sender.close()
-            for finding in _until_closed(receiver):
-                _note(report, out, *finding)
+            try:
+                for finding in _until_closed(receiver):
+                    _note(report, out, *finding)
+            except KeyboardInterrupt:  # Ctrl-C ends this target early, with its report.
+                worker.kill()
+                worker.join()
+                break
             worker.join()
             if worker.exitcode == 0:
                 break
@@ -124,6 +136,7 @@ def _work(name, seed, cases, seconds, tally, scratch, out, findings):
     os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_NUM_THREADS="1", OMP_NUM_THREADS="1")
     os.environ["SHARDREC_RULE_TABLES"] = "off"
     from fuzz.watch import Watch
+
     from shardrec.errors import InputError
 
     logging.disable()
@@ -131,9 +144,7 @@ def _work(name, seed, cases, seconds, tally, scratch, out, findings):
     sys.addaudithook(_forbid_connections)
     resource.setrlimit(resource.RLIMIT_DATA, (PROCESS_MEMORY, PROCESS_MEMORY))
     (scratch / "files").mkdir()
-    target = import_module(name if "." in name else f"fuzz.targets.{name}").Target(
-        scratch / "files"
-    )
+    target = target_of(name, scratch / "files", pytest.MonkeyPatch())
 
     with (scratch / "stack").open("w") as stack, (scratch / "case").open("w") as latest:
         faulthandler.enable(stack)

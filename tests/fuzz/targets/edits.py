@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from fuzz.mutations import ODD_NUMBERS, ODD_VALUES, few, mutated_json, mutated_text
 from google.protobuf import json_format, text_format
 
-from fuzz.mutations import ODD_NUMBERS, ODD_VALUES, few, mutated_json, mutated_text
 from shardrec.config.edits import edit, edits_from_flags
 from shardrec.config.expansion import expand_names, expand_ranges
 from shardrec.config.schema import EasyRecConfig
@@ -17,7 +17,7 @@ WORDS += ["\\U99999999", "\\777", "\\N{x}", "null", "[a/b]{", "\udcff", 'shared_
 
 
 class Target:
-    def __init__(self, folder):
+    def __init__(self, folder, patch):
         files = sorted((Path(__file__).parents[2] / "data/models").glob("*/pipeline.config"))
         self.texts = [file.read_text() for file in files]
         self.configs = [parse_config(text) for text in self.texts]

@@ -1,0 +1,52 @@
+"""Memory that ends at an unreadable page, for the loads that escape Numba's bounds checks."""
+
+import ctypes
+import mmap
+
+import numpy as np
+import pyarrow as pa
+
+_mprotect = ctypes.CDLL(None).mprotect
+_mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+def fenced(data):
+    """A copy of a buffer's bytes. To touch the byte after it is a segmentation fault."""
+    size = memoryview(data).nbytes
+    room = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    whole = np.frombuffer(mmap.mmap(-1, room + mmap.PAGESIZE), np.uint8)
+    assert _mprotect(whole.ctypes.data + room, mmap.PAGESIZE, 0) == 0
+    whole[room - size : room] = np.frombuffer(data, np.uint8)
+    return whole[room - size : room]
+
+
+def fenced_text(texts):
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = (pa.py_buffer(fenced(part)) for part in (offsets, b"".join(encoded)))
+    return pa.StringArray.from_buffers(len(texts), *buffers)
+
+
+def fenced_like(array):
+    copy = fenced(array.reshape(-1).view(np.uint8)).view(array.dtype).reshape(array.shape)
+    copy.flags.writeable = array.flags.writeable
+    return copy
+
+
+def fence_arguments(patch, module, *names):
+    """Have these kernels work on fenced copies of their arrays, inputs and outputs."""
+
+    def fencing(kernel):
+        def call(*given):
+            plain = [isinstance(it, np.ndarray) and it.flags.c_contiguous for it in given]
+            copies = [fenced_like(it) if own else it for it, own in zip(given, plain, strict=True)]
+            result = kernel(*copies)
+            for array, copy, own in zip(given, copies, plain, strict=True):
+                if own and array.flags.writeable:
+                    array[...] = copy
+            return result
+
+        return call
+
+    for name in names:
+        patch.setattr(module, name, fencing(getattr(module, name)))
