@@ -75,6 +75,8 @@ class CsvText:
             for _ in range(skip_lines):
                 found = _LINE_BREAK.search(text, start)
                 start = found.end() if found else len(text)
+                if not found:
+                    break
             rest = text[start:]
             if len(text) < size:
                 return rest, start, skip_lines + 1
