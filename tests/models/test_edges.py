@@ -4,12 +4,14 @@ import csv
 import math
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from support import DATA
 
 import shardrec
 from shardrec.config.ledger import Ledger
 from shardrec.errors import ConfigError
+from shardrec.serving.predictor import Predictor
 from shardrec.training.evaluation import measure
 from shardrec.training.feed import Feed
 from shardrec.training.learner import Learner
@@ -58,6 +60,13 @@ def test_a_new_model_takes_one_row_and_rows_of_empty_cells(learner_of, tmp_path,
         feed = feed_of(learner, some, tmp_path)
         values = step(learner, feed) | measure(learner.model, feed)
         assert all(map(math.isfinite, values.values())), values
+
+
+@pytest.mark.parametrize("case", ["keras", "multi_head_attention", "text_encoder"])
+def test_a_backbone_scores_a_table_of_no_rows(learner_of, case):
+    learner = learner_of(f"backbone_{case}")
+    predictor, rows = Predictor(learner.model, threads=1), pa.Table.from_pylist(rows_of(learner))
+    assert predictor.predict(rows[:0]) == predictor.predict(rows)[:0]
     assert all(value.isfinite().all() for value in learner.model.variables.values())
 
 

@@ -141,10 +141,11 @@ class AttentionOverAxes(nn.Module):
         query, value, key = (x.flatten(last[0], -2).flatten(0, -3) for x in moved)
 
         def restored(result: Tensor) -> Tensor:
-            return result.reshape(*moved[0].shape[:-1], -1).movedim(last, self.axes)
+            return result.reshape(*moved[0].shape[:-1], result.shape[-1]).movedim(last, self.axes)
 
         if not self.with_scores:
             return restored(self.attention.mixed(query, value, key))
         result, weights = self.attention.scored(query, value, key)
         queries, keys = (x.shape[last[0] : -1] for x in moved[:2])
-        return restored(result), weights.reshape(*moved[0].shape[: last[0]], -1, *queries, *keys)
+        rows, heads = moved[0].shape[: last[0]], self.attention.heads
+        return restored(result), weights.reshape(*rows, heads, *queries, *keys)

@@ -313,7 +313,7 @@ FUNCTIONS: dict[str, Function] = {
     "unstack": _unstack,
     "split": _split,
     "reshape": lambda tensor, shape: _tensor(tensor).reshape([int(n) for n in listable(shape)]),
-    "layers.flatten": lambda inputs: inputs.reshape(inputs.shape[0], -1),
+    "layers.flatten": lambda inputs: inputs.unsqueeze(1).flatten(1),
     "expand_dims": lambda input, axis: _tensor(input).unsqueeze(axis),
     "squeeze": _squeeze,
     "transpose": lambda a, perm=None: _tensor(a).permute(perm or _axes(_tensor(a), None)[::-1]),

@@ -1,7 +1,7 @@
 """Builders of plain `tf.keras.layers`, which take Keras's arguments from `st_params`."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -159,8 +159,14 @@ def _dot(inputs: Value, axes: Any, normalize: bool) -> Tensor:
     a, b = (x.movedim(axis, -1) for x, axis in pairs)
     if normalize:
         a, b = (FUNCTIONS["l2_normalize"](x, -1) for x in (a, b))
-    dots = a.reshape(a.shape[0], -1, a.shape[-1]) @ b.reshape(b.shape[0], -1, b.shape[-1]).mT
+    dots = a.unsqueeze(1).flatten(1, -2) @ b.unsqueeze(1).flatten(1, -2).mT
     return dots.reshape(a.shape[0], *([*a.shape[1:-1], *b.shape[1:-1]] or [1]))
+
+
+def _reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """A -1 is worked out from one row's size, so a batch may have no rows."""
+    flat = FUNCTIONS["layers.flatten"](x)
+    return flat.unflatten(1, shape) if shape else flat.reshape(x.shape[0])
 
 
 def _relu(x: Tensor, most: float | None, slope: float, threshold: float) -> Tensor:
@@ -192,7 +198,7 @@ LAYERS: dict[str, Builder] = {
     "Permute": _plain(lambda x, dims: x.permute(0, *dims), dims=REQUIRED),
     "ReLU": _plain(_relu, max_value=None, negative_slope=0.0, threshold=0.0),
     "RepeatVector": _plain(lambda x, n: FUNCTIONS["tile"](x[:, None], [1, n, 1]), n=REQUIRED),
-    "Reshape": _plain(lambda x, shape: x.reshape(x.shape[0], *shape), target_shape=REQUIRED),
+    "Reshape": _plain(_reshaped, target_shape=REQUIRED),
     "Softmax": _plain(torch.softmax, axis=-1),
     "Subtract": _merge(partial(_folded, torch.sub), 2),
     "UnitNormalization": _plain(FUNCTIONS["l2_normalize"], axis=-1),
