@@ -15,7 +15,7 @@ from shardrec.artifacts.table_files import require_finite
 from shardrec.embedding.frozen import map_shape, packed, packing
 from shardrec.embedding.state import rows_at_once
 from shardrec.embedding.store import Store
-from shardrec.kernels.slots import add_slots
+from shardrec.kernels.slots import set_slots
 from shardrec.models.model import Model
 from shardrec.models.one_tower import tables_of
 
@@ -62,7 +62,7 @@ def _write_arrays(files: Sequence[Path], source: _Rows, precision: str) -> None:
         _begin(rows_file, kind, count, source.width)
         _begin(scales_file, np.float32, count * (kind == np.int8))
         for tables, ids, rows in source:
-            add_slots(cells, tables, ids, np.arange(slot, slot + len(ids)))
+            set_slots(cells, tables, ids, np.arange(slot, slot + len(ids)))
             for output, array in zip((rows_file, scales_file), packed(rows, kind), strict=True):
                 output.write(array.tobytes())
             slot += len(ids)

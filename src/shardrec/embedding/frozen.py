@@ -10,7 +10,7 @@ from torch import Tensor
 from shardrec.embedding.spec import Table
 from shardrec.embedding.store import Store
 from shardrec.kernels.packed_rows import read_bytes, read_halves
-from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, add_slots, find_slots
+from shardrec.kernels.slots import SLOT_BITS, SLOT_MASK, find_slots, set_slots
 from shardrec.kernels.threads import Sharding
 
 PRECISIONS: dict[str, type[np.generic]] = {"fp32": np.float32, "fp16": np.float16, "int8": np.int8}
@@ -63,7 +63,7 @@ class FrozenRows:
     ) -> "FrozenRows":
         """From distinct float32 rows, named as in `Store`."""
         cells = np.zeros(map_shape(len(ids)), np.int64)
-        add_slots(cells, tables, ids, np.arange(len(ids)))
+        set_slots(cells, tables, ids, np.arange(len(ids)))
         return cls(cells, *packed(rows, packing(precision, rows.shape[1], [rows])))
 
     def fault(self, tables: int) -> str | None:

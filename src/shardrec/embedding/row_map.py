@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shardrec.embedding.array_file import zeros
-from shardrec.kernels.slots import add_slots, append_slots, find_slots, move_slots, remove_slots
+from shardrec.kernels.slots import append_slots, find_slots, move_slots, remove_slots, set_slots
 from shardrec.kernels.threads import current_sharding
 
 _FIRST_CELLS = 4096
@@ -65,7 +65,7 @@ class RowMap:
         left, taken = self.size + np.flatnonzero(stays), slots[is_gap]
         for column in self._columns.values():
             column[taken] = column[left]
-        add_slots(self.cells, self["table"][taken], self["id"][taken], taken)
+        set_slots(self.cells, self["table"][taken], self["id"][taken], taken)
         return left, taken
 
     def _grow(self, count: int) -> None:

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from shardrec.kernels.lanes import LANES, load, store
-from shardrec.kernels.slots import GOLDEN, U64, scramble
+from shardrec.kernels.slots import home_of
 
 
 @numba.njit(cache=True, nogil=True)
@@ -19,7 +19,7 @@ def number_distinct(names: np.ndarray, numbers: np.ndarray, firsts: np.ndarray) 
     cells, count = np.full(size, -1, np.int32), 0
     for i in range(len(names)):
         table, key = names[i, 0], names[i, 1]
-        at = np.int64(scramble(U64(key) + U64(table) * GOLDEN) >> U64(1)) & (size - 1)
+        at = home_of(cells, table, key)
         while cells[at] >= 0 and (names[cells[at], 1] != key or names[cells[at], 0] != table):
             at = (at + 1) & (size - 1)
         if cells[at] < 0:

@@ -30,20 +30,21 @@ def scramble(value: Any) -> Any:
 
 
 @numba.njit(cache=True, _nrt=False, forceinline=True)
-def _home(cells: np.ndarray, table: int, key: int) -> Any:
+def home_of(cells: np.ndarray, table: int, key: int) -> Any:
+    """The cell at which the search for an id begins."""
     return np.int64(scramble(U64(key) + U64(table) * GOLDEN) >> U64(1)) & (len(cells) - 1)
 
 
 @numba.njit(cache=True, _nrt=False, forceinline=True)
 def _look_ahead(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, i: int) -> None:
     later = min(i + 12, len(ids) - 1)
-    prefetch(cells, 2 * _home(cells, np.int64(tables[later]), ids[later]))
+    prefetch(cells, 2 * home_of(cells, np.int64(tables[later]), ids[later]))
 
 
 @numba.njit(cache=True, _nrt=False, forceinline=True)
 def _cell_of(cells: np.ndarray, table: int, key: int) -> Any:
     """The cell that holds the id, or the free one where it belongs."""
-    mask, at = len(cells) - 1, _home(cells, table, key)
+    mask, at = len(cells) - 1, home_of(cells, table, key)
     while cells[at, 1] != 0 and (cells[at, 0] != key or cells[at, 1] >> SLOT_BITS != table + 1):
         at = (at + 1) & mask
     return at
@@ -59,8 +60,11 @@ def find_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np
 
 
 @numba.njit(cache=True, nogil=True, _nrt=False)
-def add_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> None:
-    """Record the given slots for these ids, in place of any that they had."""
+def set_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray, slots: np.ndarray) -> None:
+    """Give these ids the given slots, in place of any that they had.
+
+    Unlike `append_slots`, it fills the cells in the same way on every run, as a stored map needs.
+    """
     for i in range(len(ids)):
         _look_ahead(cells, tables, ids, i)
         table = np.int64(tables[i])
@@ -84,7 +88,7 @@ def _claim(_: Any, cells: Any, at: Any, place: Any) -> Any:
 @numba.njit(cache=True, _nrt=False, forceinline=True)
 def _insert(cells: np.ndarray, key: int, place: int) -> None:
     """Threads may do this at once. Which cell an id gets then varies, but not its slot."""
-    at = _home(cells, (place >> SLOT_BITS) - 1, key)
+    at = home_of(cells, (place >> SLOT_BITS) - 1, key)
     while cells[at, 1] != 0 or not _claim(cells, at, place):
         at = (at + 1) & (len(cells) - 1)
     cells[at, 0] = key
@@ -123,7 +127,7 @@ def remove_slots(cells: np.ndarray, tables: np.ndarray, ids: np.ndarray) -> None
         gap = _cell_of(cells, np.int64(tables[i]), ids[i])
         at = (gap + 1) & mask
         while cells[at, 1]:
-            home = _home(cells, (cells[at, 1] >> SLOT_BITS) - 1, cells[at, 0])
+            home = home_of(cells, (cells[at, 1] >> SLOT_BITS) - 1, cells[at, 0])
             if (at - home) & mask >= (at - gap) & mask:
                 cells[gap, 0], cells[gap, 1] = cells[at, 0], cells[at, 1]
                 gap = at
