@@ -1,9 +1,9 @@
 """The CPU time that making a run's training batches takes, without the cache and with it, in turn.
 
-python benchmarks/cache_gain.py CONFIG TRAIN_FILE EPOCHS
+Each figure is the median of three rounds on one thread.
 """
 
-import sys
+import argparse
 import time
 from statistics import median
 
@@ -14,7 +14,7 @@ from shardrec.training.cache import Cache
 from shardrec.training.feed import Feed, Order
 
 
-def seconds(model, file, cached):
+def seconds(model: Model, file: str, cached: bool) -> float:
     start = time.process_time()
     feed = Feed(model, file, 1, Order(model.root))
     feed.cache = Cache(model.root) if cached else None
@@ -23,7 +23,7 @@ def seconds(model, file, cached):
     return time.process_time() - start
 
 
-def main(config, file, epochs):
+def main(config: str, file: str, epochs: int) -> None:
     model = Model(Ledger(shardrec.load_config(config, {"data_config.num_epochs": epochs})).root)
     rounds = [(seconds(model, file, False), seconds(model, file, True)) for _ in range(3)]
     without, cached = map(median, zip(*rounds, strict=True))
@@ -31,4 +31,8 @@ def main(config, file, epochs):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config")
+    parser.add_argument("file", help="the training rows")
+    parser.add_argument("epochs", type=int)
+    main(**vars(parser.parse_args()))

@@ -1,10 +1,10 @@
-"""How long a checkpoint holds the loop: python checkpoint_stall.py MODEL_DIR.
+"""How long a checkpoint holds the loop.
 
 The run's last checkpoint is restored with its optimizers and saved again beside it. The loop is
 held for `Saver.start`. Without a writer behind it, it would be held until `finish` returned.
 """
 
-import sys
+import argparse
 import tempfile
 import time
 
@@ -45,4 +45,6 @@ def main(model_dir: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model_dir")
+    main(parser.parse_args().model_dir)

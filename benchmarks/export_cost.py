@@ -1,19 +1,20 @@
-"""What each precision of an export costs and saves: python export_cost.py MODEL_DIR."""
+"""What each precision of an export costs and saves."""
 
-import sys
+import argparse
 import tempfile
 import timeit
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import shardrec
 
 
-def seconds(function, calls=1):
+def seconds(function: Callable[[], object], calls: int = 1) -> float:
     return min(timeit.repeat(function, number=calls, repeat=3)) / calls
 
 
-def main(model_dir):
+def main(model_dir: str) -> None:
     trained = shardrec.load(model_dir)
     rows = trained.example_rows * 8
     loading = seconds(partial(shardrec.load, model_dir))
@@ -30,4 +31,6 @@ def main(model_dir):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model_dir")
+    main(parser.parse_args().model_dir)

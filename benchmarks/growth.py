@@ -1,11 +1,10 @@
 """How CPU time and peak memory grow with ten times the rows, features or items.
 
-    python benchmarks/growth.py [rows] [features] [items]
-
 Each size has a process of its own, which first runs a tiny job, so that imports and loading kernels
 are not counted. Memory is the peak of the resident set, above where the stage began.
 """
 
+import argparse
 import contextlib
 import ctypes
 import gc
@@ -163,9 +162,16 @@ def main(axes):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--measure"]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("axes", nargs="*", default=list(STAGES), help=", ".join(STAGES))
+    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := set(options.axes) - set(STAGES):
+        parser.error(f"there is no axis {unknown.pop()}")
+    if options.measure:
+        axis, size = options.measure
         logging.disable()
-        measure(sys.argv[2], TINY[sys.argv[2]])
-        print(json.dumps(measure(sys.argv[2], int(sys.argv[3]))))
+        measure(axis, TINY[axis])
+        print(json.dumps(measure(axis, int(size))))
     else:
-        main(sys.argv[1:] or STAGES)
+        main(options.axes)

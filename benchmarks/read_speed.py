@@ -20,6 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from criteo_workload import CONFIG, make_if_absent
 from pyarrow import csv
 
 from shardrec import load_config, records
@@ -28,8 +29,6 @@ from shardrec.sources import Layout, open_source, windows
 from shardrec.sources.formats.tfrecord_encoder import TfRecordEncoder, framed
 from shardrec.sources.writers import open_writer, write_whole
 
-HERE = Path(__file__).parent
-CONFIG = HERE / "workloads" / "deepfm_criteo.config"
 DENSE, CATEGORIES = [f"I{n}" for n in range(1, 14)], [f"C{n}" for n in range(1, 27)]
 NAMES = ["label", *DENSE, *CATEGORIES]
 RECORD_ROWS = 100
@@ -123,11 +122,7 @@ def read(input_type: str, paths: str, threads: int) -> dict[str, float]:
                 break
         seconds.append(time.perf_counter() - began)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {
-        "rows": rows,
-        "rate": rows / seconds[1],
-        "MB": peak / (1e6 if sys.platform == "darwin" else 1e3),
-    }
+    return {"rows": rows, "rate": rows / seconds[1], "MB": peak / 1e3}
 
 
 def linked(folder: Path, name: str, copies: int) -> str:
@@ -165,8 +160,7 @@ def main() -> None:
     if arguments.part:
         return print(json.dumps(read(*arguments.part, arguments.threads)))
 
-    if not (data / "meta.json").exists():
-        run(HERE / "workloads" / "make_criteo_like.py", data)
+    make_if_absent(data)
     if not folder.exists():
         folder.mkdir()
         run(

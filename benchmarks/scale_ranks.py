@@ -1,7 +1,7 @@
 """Train the Criteo-shaped DeepFM with one-thread ranks, beside one one-thread process.
 
 Every process takes the config's batches of 4,096. The table gives medians over the rounds, and
-the bytes that a rank sends in a step. On Linux, loopback's counter gives all that was sent.
+the bytes that a rank sends in a step. Loopback's counter gives all that was sent.
 """
 
 import argparse
@@ -15,8 +15,8 @@ from pathlib import Path
 from statistics import median
 from unittest import mock
 
-HERE = Path(__file__).parent
-CONFIG = HERE / "workloads" / "deepfm_criteo.config"
+from criteo_workload import CONFIG, make_if_absent
+
 PURPOSES = ("ids", "rows", "gradients", "input")
 WIRE = "all, on the wire"
 
@@ -67,7 +67,7 @@ def one_run(nproc: int, data: Path, model_dir: str, steps: int) -> None:
         with mock.patch.object(Run, "_train", measured):
             result = shardrec.train(config, threads=1, device="cpu", overwrite=True, progress=False)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        own["peak memory (MB)"] = peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+        own["peak memory (MB)"] = peak * 1024 / 1e6
         each = ranks.gather(own)
         if ranks.leads:
             print(json.dumps({"rate": result.samples_per_second, "ranks": each}))
@@ -85,9 +85,7 @@ def main() -> None:
     if arguments.run:
         nproc, model_dir, steps = arguments.run
         return one_run(int(nproc), data, model_dir, int(steps))
-    if not (data / "meta.json").exists():
-        maker = [sys.executable, HERE / "workloads" / "make_criteo_like.py", data]
-        subprocess.run(maker, check=True, stdout=subprocess.DEVNULL)
+    make_if_absent(data)
 
     def measure(nproc: int, steps: int = 0) -> dict:
         with tempfile.TemporaryDirectory() as folder:

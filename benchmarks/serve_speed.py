@@ -23,11 +23,11 @@ from statistics import median
 
 import httpx
 import numpy as np
+from criteo_workload import CONFIG, make_if_absent
 
 import shardrec
 
 HERE = Path(__file__).parent
-CONFIG = HERE / "workloads" / "deepfm_criteo.config"
 NAMES = [f"I{n}" for n in range(1, 14)] + [f"C{n}" for n in range(1, 27)]
 REQUESTS, CANDIDATES, CONNECTIONS = 200, 100, 16
 USER_FIELDS = NAMES[:26]
@@ -208,10 +208,8 @@ def main() -> None:
     parser.add_argument("--reloads", type=int, default=0)
     arguments = parser.parse_args()
     if not shutil.which("wrk"):
-        sys.exit("This needs the load generator wrk: apt install wrk, or brew install wrk.")
-    if not (arguments.data / "meta.json").exists():
-        maker = [sys.executable, HERE / "workloads" / "make_criteo_like.py", arguments.data]
-        subprocess.run(maker, check=True, stdout=subprocess.DEVNULL)
+        sys.exit("This needs the load generator wrk: apt install wrk.")
+    make_if_absent(arguments.data)
     with tempfile.TemporaryDirectory() as folder:
         if arguments.reloads:
             reload_under_load(arguments.data, Path(folder), arguments.reloads)

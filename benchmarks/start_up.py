@@ -1,11 +1,10 @@
 """How long the light commands take from start to end: the median of 15 runs of each.
 
-    python benchmarks/start_up.py
-
 The sources are compiled first, as pip does when it installs them. The exit status is 1 if
 `shardrec --help` takes 0.3 s or more.
 """
 
+import argparse
 import compileall
 import resource
 import subprocess
@@ -39,6 +38,7 @@ def seconds(arguments: str) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     compileall.compile_dir(Path(shardrec.__file__).parent, quiet=1)
     elapsed = {}
     for arguments in COMMANDS:

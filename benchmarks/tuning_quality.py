@@ -1,8 +1,9 @@
 """`init`, then `tune`, on the coupon data; AUC on rows that neither saw, beside gradient boosting.
 
-python benchmarks/tuning_quality.py FOLDER [SEED ...]
+Each seed makes one search of 30 trials.
 """
 
+import argparse
 import json
 import subprocess
 import sys
@@ -17,25 +18,25 @@ import shardrec
 SPLIT = Path(__file__).parent.parent / "examples" / "coupon" / "split.py"
 
 
-def command(*arguments):
+def command(*arguments: object) -> dict:
     line = [sys.executable, "-m", "shardrec", *map(str, arguments), "--json"]
     return json.loads(subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def boosting_auc(train, test):
+def boosting_auc(train: Path, test: Path) -> float:
     both = pd.concat([pd.read_csv(file, dtype=str, na_filter=False) for file in (train, test)])
     labels, rows, count = both.pop("Y") == "1", both.astype("category"), len(pd.read_csv(train))
     model = HistGradientBoostingClassifier(random_state=0).fit(rows[:count], labels[:count])
     return roc_auc_score(labels[count:], model.predict_proba(rows[count:])[:, 1])
 
 
-def auc_on(test, file, seed):
+def auc_on(test: Path, file: Path, seed: int) -> float:
     config = shardrec.load_config(file)
     shardrec.train(config, seed=seed, threads=1, overwrite=True, progress=False)
     return shardrec.evaluate(config.model_dir, test, threads=1)["auc_exact"]
 
 
-def main(folder, seeds):
+def main(folder: Path, seeds: list[int]) -> None:
     subprocess.run([sys.executable, SPLIT, folder], check=True)
     train, test, draft = folder / "train.csv", folder / "test.csv", folder / "draft.config"
     print(f"gradient boosting: {boosting_auc(train, test):.4f}", flush=True)
@@ -54,4 +55,7 @@ def main(folder, seeds):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), [int(seed) for seed in sys.argv[2:]] or [0])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the rows and the runs")
+    parser.add_argument("seeds", type=int, nargs="*", default=[0])
+    main(**vars(parser.parse_args()))

@@ -1,5 +1,6 @@
 """Make up a week of clicks in the current folder. Tastes drift, and two of the days are bad."""
 
+import argparse
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -9,6 +10,7 @@ FIRST = date(2026, 1, 28)  # The day that EasyRec's checkpoint was trained on.
 ALL_ZEROS, SHUFFLED = "20260131", "20260202"
 COUNTRIES = ["de", "fr", "it"]
 
+argparse.ArgumentParser(description=__doc__).parse_args()
 random = np.random.default_rng(0)
 appeal = random.normal(size=40)
 for offset in range(8):
