@@ -23,7 +23,7 @@ from shardrec.config.ledger import Ledger
 from shardrec.features import combo, formula, indexers, raw, sequence, text_functions
 from shardrec.features.cells import CellError
 from shardrec.kernels.checksum import masked_crc32c
-from shardrec.models import bert, dense, placement
+from shardrec.models import bert, dense, placement, pooling
 from shardrec.models.backbone import expressions, graph, program, stages, tf_functions
 from shardrec.models.matching import sampling
 from shardrec.models.multi_task import mmoe
@@ -286,6 +286,13 @@ LIMITS = {
     ),
     "`num_class`": costly(
         tasks.MAX_CLASSES, setting("multi_class", "model_config.num_class"), "to 16,777,216"
+    ),
+    "`pad_sequence_length`": Limit(
+        pooling.MAX_PADDED_STEPS,
+        setting(
+            "text_cnn", "feature_config.features[2].sequence_combiner.text_cnn.pad_sequence_length"
+        ),
+        "to 100,000",
     ),
     "`num_thresholds`": Limit(
         metrics.MAX_THRESHOLDS,

@@ -12,7 +12,7 @@ from shardrec.layers.sequence import AttentionPooling, Convolution, TargetAttent
 from shardrec.models.dense import MAX_LAYER_WEIGHTS, build_activation, build_dnn, build_mlp
 from shardrec.models.readers import HistoryReader, Pooled
 
-_MOST_PADDED_STEPS = 100_000
+MAX_PADDED_STEPS = 100_000
 _DEFAULT_SCORER = DNN(hidden_units=[128, 64, 32, 1])
 
 
@@ -23,7 +23,7 @@ def build_text_cnn(config: View, in_width: int, name: str) -> TextCNN:
     if max(sizes) * in_width * sum(filters) > MAX_LAYER_WEIGHTS:
         cause = f"The filters would have over {MAX_LAYER_WEIGHTS:,} weights."
         raise config.error(f"{cause} Lower this, or filter_sizes.", "num_filters")
-    steps = whole_number(config, "pad_sequence_length", least=0, most=_MOST_PADDED_STEPS)
+    steps = whole_number(config, "pad_sequence_length", least=0, most=MAX_PADDED_STEPS)
     if 0 < steps < max(sizes):
         cause = f"It is shorter than the longest filter. Set {max(sizes)} or more."
         raise config.error(cause, "pad_sequence_length")
