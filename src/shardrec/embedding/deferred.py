@@ -43,7 +43,7 @@ class Deferred:
         self.output, self.batch, self.rows = output, batch, rows
         self.shares: list[Share] = []
         self._pieces: list[_Piece] = []
-        self._row_leaves: list[tuple[Share, Tensor, Tensor]] = []
+        self._row_leaves: list[tuple[Share, Tensor | None, Tensor]] = []
         self._of_sums: tuple[Tensor, Tensor | None] | None = None
 
     @cached_property
@@ -65,10 +65,10 @@ class Deferred:
             gather.pool_columns(gathered, columns, self.batch.entries)
         return values.requires_grad_()
 
-    def distinct_rows(self, share: Share, numbers: np.ndarray) -> Tensor:
-        """Some of a store's distinct rows, as a leaf whose gradient goes back to them."""
-        places = torch.from_numpy(numbers)
-        rows = share.gathered.rows.index_select(0, places).requires_grad_()
+    def distinct_rows(self, share: Share, numbers: np.ndarray | None = None) -> Tensor:
+        """A store's distinct rows, or some of them, as a leaf whose gradient goes back to them."""
+        places, rows = None if numbers is None else torch.tensor(numbers), share.gathered.rows
+        rows = (rows.detach() if places is None else rows.index_select(0, places)).requires_grad_()
         self._row_leaves.append((share, places, rows))
         return rows
 
@@ -92,7 +92,11 @@ class Deferred:
                     share.gather.merge_columns(gathered, columns, self.batch.entries, owed, merged)
                     owed[columns[:, GRADIENT] != 0] = 0
         for share, places, rows in self._row_leaves:
-            if share.gathered is gathered and rows.grad is not None:
+            if share.gathered is not gathered or rows.grad is None:
+                continue
+            if places is None:
+                merged += rows.grad
+            else:
                 merged.index_add_(0, places, rows.grad)
 
     def _gradient_columns(self, index: int, owed: np.ndarray) -> Iterator[np.ndarray]:

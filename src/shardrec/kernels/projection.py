@@ -1,7 +1,7 @@
 """A product of embeddings with a kernel that multiplies each distinct row once.
 
 A *pick* is a column with one id per row of the batch: a row of an int64 matrix with the fields
-below. Its COUNT distinct rows start at AT in `rows`, and so do their gradients in `of_rows`.
+below. Its COUNT distinct rows start at FIRST in `rows` and `of_rows`, and at AT among the picks'.
 Work goes by one TILE of the kernel's columns and one GROUP of picks at a time, so that a group's
 products never leave the cache. `links` is int32 [groups, batch, GROUP]: where each sample finds its
 product among them. The first is zeros, for no id. Each thread has scratch: `sums` for a tile of the
@@ -25,7 +25,7 @@ from shardrec.kernels.lanes import (
 from shardrec.kernels.products import PANEL, TILE_ROWS, multiply
 from shardrec.kernels.tasks import NUMBER, TASKS, THREAD, Task, hands_out, threaded
 
-INVERSE, WEIGHTS, PLACE, COUNT, AT = range(5)
+INVERSE, WEIGHTS, PLACE, COUNT, FIRST, AT = range(6)
 GROUP = 8
 _CHUNK = 32 * TILE_ROWS  # So many products stay in the first cache for both their gradients.
 
@@ -78,7 +78,7 @@ def forward(
                     line = load_tile(kernel, (pick[PLACE] + d) * outputs + column, count)
                     store(packed, d * TILE, TILE, line)
                 left, right = (
-                    (address_of(rows, pick[AT]), width, one),
+                    (address_of(rows, pick[FIRST]), width, one),
                     (address_of(packed, 0), tile),
                 )
                 _multiply((pick[COUNT], width, tile), left, right, (at, tile, zero), packed)
@@ -101,13 +101,13 @@ def _take_tile(matrix: np.ndarray, column: int, tile: np.ndarray) -> None:
 
 
 @_serial
-def _collect(own: np.ndarray, links: np.ndarray, sums: np.ndarray, products: np.ndarray) -> None:
-    """The gradients of one group's products."""
-    for at in range(1 + own[-1, AT] + own[-1, COUNT] - own[0, AT]):
-        store(products, at * TILE, TILE, load_tile(products, 0, 0))
+def _collect(
+    links: np.ndarray, members: tuple[int, int], sums: np.ndarray, products: np.ndarray
+) -> None:
+    """Add the samples' gradients to those of the products of a run of one group's `members`."""
     for row in range(len(links)):
         part = load_tile(sums, row * TILE, TILE)
-        for p in range(len(own)):
+        for p in range(numba.uint64(members[0]), numba.uint64(members[1])):
             at = links[row, p]
             store(products, at, TILE, load_tile(products, at, TILE) + part)
 
@@ -127,7 +127,7 @@ def backward(
 ) -> None:
     """Add to `of_rows`, and to the picks' part of `of_kernel`.
 
-    Each task takes the groups between two `cuts`, and reads the whole of `gradient`.
+    Each task takes the picks between two `cuts`, and reads the whole of `gradient`.
     """
     if hands_out(task):
         return
@@ -138,17 +138,22 @@ def backward(
     for column in range(0, outputs if first < last else 0, TILE):
         count = min(outputs - column, TILE)
         _take_tile(gradient, column, sums)
-        for group in range(first, last):
-            own, at = picks[group * GROUP : (group + 1) * GROUP], address_of(products, TILE)
-            _collect(own, links[group], sums, products)
+        for group in range(first // GROUP, -(-last // GROUP)):
+            base = group * GROUP
+            members = max(first - base, 0), min(last - base, GROUP)
+            own = picks[base + members[0] : base + members[1]]
+            at = address_of(products, (1 + own[0, AT] - picks[base, AT]) * TILE)
+            for row in range(own[-1, AT] + own[-1, COUNT] - own[0, AT]):
+                store(at, row * TILE, TILE, load_tile(products, 0, 0))
+            _collect(links[group], members, sums, products)
             for pick in own:
                 for d in range(width):
                     line = floats_at(address_of(kernel, pick[PLACE] + d) + 4 * column)
                     for n in range(count):
                         floats_at(turned[0])[n * width + d] = line[n]
                 into = address_of(of_kernel, pick[PLACE]) + 4 * column, outputs, one
-                for start in range(pick[AT], pick[AT] + pick[COUNT], _CHUNK):
-                    size = min(pick[AT] + pick[COUNT] - start, _CHUNK)
+                for start in range(pick[FIRST], pick[FIRST] + pick[COUNT], _CHUNK):
+                    size = min(pick[FIRST] + pick[COUNT] - start, _CHUNK)
                     left, onto = (address_of(rows, start), one, width), address_of(of_rows, start)
                     _multiply((width, size, count), left, (at, tile), into, packed)
                     _multiply(

@@ -14,7 +14,7 @@ from torch import Tensor
 from shardrec.embedding.deferred import Deferred, Share
 from shardrec.kernels import pooling, projection
 from shardrec.kernels.lanes import LANES, TILE
-from shardrec.kernels.projection import AT, COUNT, GROUP, PLACE
+from shardrec.kernels.projection import COUNT, FIRST, GROUP, PLACE
 from shardrec.kernels.tasks import threads_for
 from shardrec.kernels.threads import current_sharding, cut_by_cost
 from shardrec.layers.fused import array_of
@@ -30,8 +30,6 @@ MIN_SPARED = 2**26
 class _Plan(NamedTuple):
     share: Share
     picks: np.ndarray
-    firsts: np.ndarray
-    """Where each pick's rows start among the store's distinct ones."""
 
     @property
     def spared(self) -> int:
@@ -48,19 +46,18 @@ def _plan(share: Share, rows: int) -> _Plan:
     chosen = chosen[np.argsort(counts[chosen], kind="stable")]  # Lone rows come first.
     columns, counts = gathered.columns[own[chosen]], counts[chosen]
     places = columns[:, pooling.INVERSE], columns[:, pooling.WEIGHTS], columns[:, pooling.PLACE]
-    picks = np.stack([*places, counts, counts.cumsum() - counts], axis=1)
-    return _Plan(share, picks, gathered.bounds[gathered.column_tables[own[chosen]]])
+    firsts = gathered.bounds[gathered.column_tables[own[chosen]]]
+    return _Plan(share, np.stack([*places, counts, firsts, counts.cumsum() - counts], axis=1))
 
 
 def project(output: Deferred, kernel: Tensor) -> Tensor:
     plan = max((_plan(share, output.rows) for share in output.shares), key=lambda it: it.spared)
     if plan.spared * output.rows * kernel.shape[1] < max(MIN_SPARED, 1):
         return product(output.whole, kernel)
-    share, picks, firsts = plan
-    counts, inverse = picks[:, COUNT], share.gathered.inverse
-    numbers = np.arange(counts.sum()) + (firsts - picks[:, AT]).repeat(counts)
-    rows, lone = output.distinct_rows(share, numbers), int((counts == 1).sum())
-    places, is_rest = picks[:, PLACE, None] + np.arange(rows.shape[1]), np.ones(len(kernel), bool)
+    share, picks = plan
+    inverse, width = share.gathered.inverse, share.gathered.store.width
+    lone = int((picks[:, COUNT] == 1).sum())
+    places, is_rest = picks[:, PLACE, None] + np.arange(width), np.ones(len(kernel), bool)
     is_rest[places] = False
     rest, plain = output.part(is_rest, lone), int(is_rest.sum())
     weights = output.batch.entries.weights
@@ -70,10 +67,13 @@ def project(output: Deferred, kernel: Tensor) -> Tensor:
     kernel, for_rest = _Select.apply(kernel, wanted)
     if lone:
         for_rest, for_lone = for_rest.split([plain, len(wanted) - plain])
-        for_lone = rows[:lone].unsqueeze(1) @ for_lone.view(lone, rows.shape[1], kernel.shape[1])
+        rows = output.distinct_rows(share, picks[:lone, FIRST])
+        for_lone = rows.unsqueeze(1) @ for_lone.view(lone, width, kernel.shape[1])
         for_rest = torch.cat([for_rest, for_lone.squeeze(1)])
     out = product(rest, for_rest)
-    return _Spread.apply(out, rows, kernel, picks[lone:], inverse) if len(picks) > lone else out
+    if len(picks) == lone:
+        return out
+    return _Spread.apply(out, output.distinct_rows(share), kernel, picks[lone:], inverse)
 
 
 class _Select(torch.autograd.Function):
@@ -107,7 +107,8 @@ class _Spread(torch.autograd.Function):
         tasks = current_sharding().tasks("project", batch, len(picks))
         threads = threads_for(tasks)
         # A distinct row's products cost about half its width in samples' sums.
-        context.cuts = cut_by_cost(np.r_[0, (batch * GROUP + sizes * width // 2).cumsum()], threads)
+        costs = np.r_[0, (batch + picks[:, COUNT] * width // 2).cumsum()]
+        context.cuts = cut_by_cost(costs, threads)
         # Torch aligns to the cache's lines.
         products = torch.empty(threads, (1 + sizes.max()) * TILE).numpy()
         products[:, :TILE] = 0
