@@ -1,4 +1,4 @@
-"""Kernels that run on several threads, each thread taking the next task when it is free.
+"""Kernels that run on several threads, each doing its own tasks and then helping the others.
 
 Such a kernel does one task, and begins with two lines that make its first call hand them all out:
 
@@ -27,13 +27,15 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from shardrec.kernels.lanes import address_of
+
 Task = tuple[int, int, int, int]
 NUMBER, TASKS, THREAD, _TEAM = range(4)
 """No two tasks that run at one time have the same THREAD, which is below `threads_for(TASKS)`."""
 
 _INT64 = ir.IntType(64)
 _RUN_TASK = ir.FunctionType(_INT64, [_INT64] * 3)
-_RUN_TEAM = ir.FunctionType(_INT64, [_INT64] * 5)
+_RUN_TEAM = ir.FunctionType(_INT64, [_INT64] * 4)
 
 
 @intrinsic
@@ -53,19 +55,25 @@ def _run_task(_: Any, function: Any, arguments: Any, number: Any, thread: Any) -
     return types.int64(*[types.int64] * 4), generate
 
 
-def _run_team(function: int, arguments: int, count: int, threads: int, counter: int) -> int:
-    failures = 0
+def _run_team(function: int, arguments: int, count: int, threads: int) -> int:
+    """A thread starts on its own run of tasks, whose rows the last kernel left in its cache."""
+    failures, taken = 0, np.empty((threads, 16), np.int64)  # Two cache lines apart.
+    for owner in range(threads):
+        taken[owner, 0] = count * owner // threads
     for thread in numba.prange(threads):
-        number = _take(counter)
-        while number < count:
-            failures += _run_task(function, arguments, number, np.int64(thread))
+        for turn in range(threads):
+            owner = (np.int64(thread) + turn) % threads
+            counter, end = address_of(taken, owner), count * (owner + 1) // threads
             number = _take(counter)
+            while number < end:
+                failures += _run_task(function, arguments, number, np.int64(thread))
+                number = _take(counter)
     return failures
 
 
 @cache
 def _team() -> Any:
-    return numba.cfunc("i8(i8, i8, i8, i8, i8)", cache=True, parallel=True)(_run_team)
+    return numba.cfunc("i8(i8, i8, i8, i8)", cache=True, parallel=True)(_run_team)
 
 
 @intrinsic
@@ -77,13 +85,10 @@ def hands_out(_: Any, task: Any) -> Any:
         is_first = builder.icmp_signed("<", task[NUMBER], _INT64(0))
         with builder.if_then(is_first):
             packed = cgutils.alloca_once_value(builder, cgutils.pack_struct(builder, kernel.args))
-            counter = cgutils.alloca_once_value(builder, _INT64(0))
-            entry, arguments, counter = (
-                builder.ptrtoint(pointer, _INT64)
-                for pointer in (_entry_to(kernel, packed.type), packed, counter)
-            )
+            pointers = _entry_to(kernel, packed.type), packed
+            entry, arguments = (builder.ptrtoint(pointer, _INT64) for pointer in pointers)
             team = builder.inttoptr(task[_TEAM], _RUN_TEAM.as_pointer())
-            failures = builder.call(team, [entry, arguments, task[TASKS], task[THREAD], counter])
+            failures = builder.call(team, [entry, arguments, task[TASKS], task[THREAD]])
             with builder.if_then(builder.icmp_signed("!=", failures, _INT64(0))):
                 context.call_conv.return_user_exc(builder, MemoryError, ("in a kernel's task",))
         return is_first
