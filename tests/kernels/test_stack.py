@@ -64,7 +64,9 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(
-    ("rows", "widths"), [(1, (3, 2, 1, 2)), (7, (1, 5, 17, 1)), (301, (81, 130, 64, 37))], ids=str
+    ("rows", "widths"),
+    [(1, (3, 2, 1, 2)), (7, (1, 5, 17, 1)), (301, (81, 130, 64, 37)), (1201, (81, 130, 64, 37))],
+    ids=str,
 )
 @pytest.mark.parametrize("name", STACKS)
 def test_a_stack_matches_plain_torch(name, rows, widths, threads):

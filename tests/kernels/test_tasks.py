@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
 
-from shardrec.kernels.tasks import NUMBER, THREAD, hands_out, part_of, threaded, threads_for
+from shardrec.kernels.tasks import (
+    NUMBER,
+    THREAD,
+    hands_out,
+    part_of,
+    summing_part_of,
+    summing_tasks,
+    threaded,
+    threads_for,
+)
 from shardrec.kernels.threads import cut_by_cost
 from shardrec.runtime import use_threads
 
@@ -31,3 +40,12 @@ def test_each_task_runs_once_on_a_thread_that_has_scratch(threads, tasks):
 )
 def test_items_are_cut_where_the_costs_are_nearest_to_equal(costs, cuts):
     assert cut_by_cost(np.cumsum([0, *costs]), 2).tolist() == cuts
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 16])
+def test_summing_tasks_cover_the_work_and_none_is_empty(threads):
+    for size in range(1, 200):
+        tasks = summing_tasks(threads, size)
+        parts = [range(*summing_part_of(size, (n, tasks, 0, 0), threads)) for n in range(tasks)]
+        assert all(parts)
+        assert [at for part in parts for at in part] == list(range(size))

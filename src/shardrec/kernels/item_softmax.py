@@ -8,7 +8,7 @@ import numpy as np
 
 from shardrec.kernels.lanes import LANES, address_of, exp, if_less, load, store
 from shardrec.kernels.products import PANEL, TILE_ROWS, multiply
-from shardrec.kernels.tasks import NUMBER, THREAD, Task, hands_out, part_of, threaded
+from shardrec.kernels.tasks import NUMBER, THREAD, Task, hands_out, summing_part_of, threaded
 
 BLOCK = 8 * TILE_ROWS
 _LEAST_LOGIT = -60.0  # Below the greatest. Smaller shares would slow the products with denormals.
@@ -74,7 +74,7 @@ def forward_and_back(
     zero, one, panel = np.int64(0), np.int64(1), np.int64(PANEL)
     block, spare = address_of(logits, task[THREAD]), address_of(spares, task[THREAD])
     nothing = zero, zero, zero, zero
-    first, last = part_of(len(users), task)
+    first, last = summing_part_of(len(users), task, len(logits))
     for start in range(first, last, BLOCK):
         rows = min(BLOCK, last - start)
         left, right = (

@@ -8,8 +8,10 @@ import numpy as np
 from shardrec.kernels import batch_norm, sweeps
 from shardrec.kernels.lanes import LANES, floats_at, load, store
 from shardrec.kernels.products import PANEL
-from shardrec.kernels.sweeps import BLOCK, PANELS, SHARES, SUMS, share_shape
-from shardrec.kernels.tasks import first_call
+from shardrec.kernels.sweeps import PANELS, SHARES, SUMS, blocks_for
+from shardrec.kernels.tasks import first_call, summing_tasks
+
+_ADDED_ALONE = 1 << 15  # One thread adds up so many numbers before another has started.
 
 _serial = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
 
@@ -37,7 +39,7 @@ def _clear(address: int, size: int) -> None:
 @_serial
 def forward(team: tuple[int, int], table: np.ndarray, counts: np.ndarray, work: Any) -> None:
     """`table` has a `SWEEP` for each layer, and one more for the last activation."""
-    blocks = -(-len(counts) // BLOCK)
+    blocks = blocks_for(len(counts))
     for index in range(len(table)):
         sweep = table[index]
         if sweep.kernel:
@@ -54,25 +56,22 @@ def forward(team: tuple[int, int], table: np.ndarray, counts: np.ndarray, work: 
 def backward(
     team: tuple[int, int], table: np.ndarray, gradients: np.ndarray, counts: np.ndarray, work: Any
 ) -> None:
-    blocks, total = -(-len(counts) // BLOCK), 0.0
+    blocks, total = blocks_for(len(counts)), 0.0
     for row in range(len(counts)):
         total += counts[row]
     for index in range(len(table) - 1, -1, -1):
         sweep, of = table[index], gradients[index]
         # A kernel's gradient is rounded by its tasks' shares, so no rule table may set those.
-        tasks = min(sweep.tasks, team[0]) if sweep.kernel else sweep.tasks
+        threads = min(sweep.tasks, team[0])
+        tasks = summing_tasks(threads, blocks) if sweep.kernel else sweep.tasks
         if sweep.kernel and of.x:
             _pack(sweep.kernel, sweep.width, sweep.depth, np.bool_(True), work[PANELS])
         if sweep.before:
             _clear(work[SUMS], blocks * 2 * sweep.depth)
         if sweep.kernel or sweep.before or (sweep.after and of.x):
-            sweeps.backward(first_call(team, tasks), sweep, of, counts, work)
-        rows, stride = share_shape(sweep.depth, sweep.width)
-        for row in range(sweep.depth if of.kernel else 0):
-            for at in range(0, sweep.width, LANES):
-                value = load(work[SHARES], row * stride + at, LANES)
-                for task in range(1, tasks):
-                    value = value + load(work[SHARES], (task * rows + row) * stride + at, LANES)
-                store(of.kernel, row * sweep.width + at, sweep.width - at, value)
+            sweeps.backward(first_call((threads, team[1]), tasks), sweep, of, counts, work, threads)
+        if of.kernel:
+            adders = threads if tasks * sweep.depth * sweep.width > _ADDED_ALONE else 1
+            sweeps.add_shares(first_call(team, adders), sweep, work[SHARES], tasks, of.kernel)
         if sweep.before:
             batch_norm.finish(table[index - 1], gradients[index - 1], work[SUMS], blocks, total)

@@ -11,8 +11,9 @@ import numba
 import numpy as np
 
 from shardrec.kernels import batch_norm
+from shardrec.kernels.lanes import LANES, load, store
 from shardrec.kernels.products import PANEL, TILE_ROWS, multiply, padded
-from shardrec.kernels.tasks import NUMBER, THREAD, Task, hands_out, part_of
+from shardrec.kernels.tasks import NUMBER, THREAD, Task, hands_out, part_of, summing_part_of
 
 BLOCK = 16 * TILE_ROWS
 _SPARE = TILE_ROWS * PANEL
@@ -40,6 +41,21 @@ _sweep = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
 _inlined = numba.njit(cache=True, _nrt=False, forceinline=True)
 
 
+@numba.extending.register_jitable
+def blocks_for(rows: int) -> int:
+    """Of up to BLOCK rows. A large batch has a multiple of 4, which threads can share evenly."""
+    blocks = -(-rows // BLOCK)
+    return blocks if blocks < 4 else -(-blocks // 4) * 4
+
+
+@_inlined
+def _rows_of(block: int, rows: int) -> tuple[int, int]:
+    """Where a block starts and stops. All have whole tiles, and about as many."""
+    tiles, blocks = -(-rows // TILE_ROWS), blocks_for(rows)
+    start, stop = tiles * block // blocks, tiles * (block + 1) // blocks
+    return start * TILE_ROWS, min(stop * TILE_ROWS, rows)
+
+
 def scratch_size(depth: int, width: int) -> int:
     return _SPARE + BLOCK * (padded(depth) + padded(width))
 
@@ -64,7 +80,7 @@ def _and(matrix: tuple[int, int], third: int) -> tuple[int, int, int]:
 def forward(task: Task, sweep: Any, counts: np.ndarray, work: Any) -> None:
     if hands_out(task):
         return
-    first, last = part_of(-(-len(counts) // BLOCK), task)
+    first, last = part_of(blocks_for(len(counts)), task)
     spare, depth, width = (
         work[SCRATCH] + 4 * task[THREAD] * work[SCRATCH_SIZE],
         sweep.depth,
@@ -72,8 +88,8 @@ def forward(task: Task, sweep: Any, counts: np.ndarray, work: Any) -> None:
     )
     active, nothing = (spare + 4 * _SPARE, padded(depth)), np.int64(0)
     for block in range(first, last):
-        start, stop = block * BLOCK, (block + 1) * BLOCK
-        count = min(stop, len(counts)) - start
+        start, stop = _rows_of(block, len(counts))
+        count = stop - start
         source, target = _from_row(sweep.x, depth, start), _from_row(sweep.out, width, start)
         if sweep.before or sweep.kernel:
             into = active if sweep.kernel else target
@@ -93,11 +109,11 @@ def forward(task: Task, sweep: Any, counts: np.ndarray, work: Any) -> None:
 
 
 @_sweep
-def backward(task: Task, sweep: Any, of: Any, counts: np.ndarray, work: Any) -> None:
+def backward(task: Task, sweep: Any, of: Any, counts: np.ndarray, work: Any, threads: int) -> None:
     """PANELS has the kernel's transpose. No task may be without a block."""
     if hands_out(task):
         return
-    first, last = part_of(-(-len(counts) // BLOCK), task)
+    first, last = summing_part_of(blocks_for(len(counts)), task, threads)
     spare, depth, width = (
         work[SCRATCH] + 4 * task[THREAD] * work[SCRATCH_SIZE],
         sweep.depth,
@@ -107,8 +123,8 @@ def backward(task: Task, sweep: Any, of: Any, counts: np.ndarray, work: Any) -> 
     of_sums, shape = (active[0] + 4 * BLOCK * active[1], padded(width)), share_shape(depth, width)
     share = _from_row(work[SHARES], shape[1], task[NUMBER] * shape[0])
     for block in range(first, last):
-        start, stop = block * BLOCK, (block + 1) * BLOCK
-        count, source = min(stop, len(counts)) - start, _from_row(sweep.x, depth, start)
+        start, stop = _rows_of(block, len(counts))
+        count, source = stop - start, _from_row(sweep.x, depth, start)
         given, target = _from_row(of.given, width, start), _from_row(of.x, depth, start)
         if sweep.after:
             own, into = _from_row(sweep.out, width, start), of_sums if sweep.kernel else target
@@ -134,3 +150,20 @@ def backward(task: Task, sweep: Any, of: Any, counts: np.ndarray, work: Any) -> 
                 _from_row(work[SUMS], 2 * depth, block),
             )
             batch_norm.gradient_sums((count, depth), source, sweep.before, passed, sums[0])
+
+
+@_sweep
+def add_shares(task: Task, sweep: Any, shares: int, count: int, total: int) -> None:
+    """Set the kernel's gradient, `total`, from so many tasks' shares."""
+    if hands_out(task):
+        return
+    (first, last), (rows, stride) = (
+        part_of(sweep.depth, task),
+        share_shape(sweep.depth, sweep.width),
+    )
+    for row in range(first, last):
+        for at in range(0, sweep.width, LANES):
+            value = load(shares, row * stride + at, LANES)
+            for share in range(1, count):
+                value = value + load(shares, (share * rows + row) * stride + at, LANES)
+            store(total, row * sweep.width + at, sweep.width - at, value)

@@ -33,6 +33,8 @@ Task = tuple[int, int, int, int]
 NUMBER, TASKS, THREAD, _TEAM = range(4)
 """No two tasks that run at one time have the same THREAD, which is below `threads_for(TASKS)`."""
 
+TAPER = 3
+
 _INT64 = ir.IntType(64)
 _RUN_TASK = ir.FunctionType(_INT64, [_INT64] * 3)
 _RUN_TEAM = ir.FunctionType(_INT64, [_INT64] * 4)
@@ -114,6 +116,25 @@ def _entry_to(kernel: Any, packed_type: Any) -> Any:
 def part_of(size: int, task: Task) -> tuple[int, int]:
     """The start and the end of the task's even share."""
     return size * task[NUMBER] // task[TASKS], size * (task[NUMBER] + 1) // task[TASKS]
+
+
+@numba.extending.register_jitable
+def summing_tasks(threads: int, size: int) -> int:
+    """For work of `size` parts whose result is rounded by its tasks, so they must not vary."""
+    return TAPER * threads if threads > 1 and size >= 2 * TAPER * threads else min(threads, size)
+
+
+@numba.extending.register_jitable(inline="always")
+def summing_part_of(size: int, task: Task, threads: int) -> tuple[int, int]:
+    """A thread's tasks are a long one and two short ones, which a faster thread can take over."""
+    if task[TASKS] != TAPER * threads:
+        return part_of(size, task)
+    owner, part = divmod(task[NUMBER], TAPER)
+    first, last = size * owner // threads, size * (owner + 1) // threads
+    eighths = 0, 5, 7, 8
+    return first + (last - first) * eighths[part] // 8, first + (last - first) * eighths[
+        part + 1
+    ] // 8
 
 
 class _Threads(threading.local):

@@ -14,8 +14,8 @@ from torch import Tensor
 from shardrec.kernels import stack
 from shardrec.kernels.batch_norm import CONSTANTS
 from shardrec.kernels.products import PANEL
-from shardrec.kernels.sweeps import BLOCK, GRADIENTS, SWEEP, scratch_size, share_shape
-from shardrec.kernels.tasks import team
+from shardrec.kernels.sweeps import GRADIENTS, SWEEP, blocks_for, scratch_size, share_shape
+from shardrec.kernels.tasks import TAPER, team
 from shardrec.kernels.threads import current_sharding
 from shardrec.layers.fused import can_fuse
 
@@ -106,8 +106,8 @@ class _Workspace(threading.local):
     space = torch.empty(0)
 
     def addresses(self, threads: int, room: _Room) -> tuple[int, ...]:
-        """The `work` of `kernels.sweeps`. Each thread has a share and scratch of its own."""
-        sizes = room.panels, room.sums, threads * room.share, threads * room.scratch
+        """The `work` of `kernels.sweeps`. Each task has a share, and each thread has scratch."""
+        sizes = room.panels, room.sums, TAPER * threads * room.share, threads * room.scratch
         *starts, size = accumulate(sizes, initial=0)
         if size > self.space.shape[0]:
             self.space = torch.zeros(size)
@@ -128,7 +128,7 @@ def _tasks(rows: int, depth: int, width: int, has_kernel: bool) -> int:
         tasks = rows * max(depth, _THINNEST) * max(width, _THINNEST) // _MULTIPLICATIONS_PER_TASK
     else:
         tasks = current_sharding().tasks("batch_norm", rows * width, width)
-    return max(min(tasks, -(-rows // BLOCK)), 1)
+    return max(min(tasks, blocks_for(rows)), 1)
 
 
 class _Stack(torch.autograd.Function):
@@ -161,7 +161,7 @@ class _Stack(torch.autograd.Function):
         # A context that held its own output would never be freed.
         context.held = [own for own in held if own is not x]
         context.table, context.counts = np.array(table, SWEEP), counts
-        context.room, threads = _room_for(-(-rows // BLOCK), tuple(shapes)), team()
+        context.room, threads = _room_for(blocks_for(rows), tuple(shapes)), team()
         work = _workspace.addresses(threads[0], context.room)
         stack.forward(threads, context.table, counts, work)
         return x

@@ -10,6 +10,7 @@ from shardrec.heads.losses.contrastive import FLOOR
 from shardrec.kernels import item_softmax
 from shardrec.kernels.item_softmax import BLOCK
 from shardrec.kernels.products import padded
+from shardrec.kernels.tasks import summing_tasks, threads_for
 from shardrec.layers.fused import array_of, in_whole_lanes, spare_tiles, threads_worth
 
 
@@ -45,12 +46,13 @@ class _Softmax(torch.autograd.Function):
         shifts: np.ndarray,
         rivals: tuple[np.ndarray, np.ndarray],
     ) -> Tensor:
-        tasks = min(threads_worth(len(users) * items.numel()), len(users))
+        tasks = summing_tasks(threads_worth(len(users) * items.numel()), -(-len(users) // BLOCK))
+        threads = threads_for(tasks)
         vectors = array_of(users), array_of(items), torch.empty(items.shape[1], len(shifts)).numpy()
         item_softmax.turn(*vectors[1:])
         losses, of_users = np.empty(len(users), np.float32), np.empty_like(vectors[0])
         of_items = torch.empty(tasks, *items.shape).numpy()
-        scratch = torch.empty(tasks, BLOCK, len(shifts)).numpy(), spare_tiles(tasks)
+        scratch = torch.empty(threads, BLOCK, len(shifts)).numpy(), spare_tiles(threads)
         given = *vectors, shifts, *rivals, array_of(shares), FLOOR
         item_softmax.forward_and_back(tasks, *given, losses, of_users, of_items, *scratch)
         context.gradients = of_users, of_items.sum(0)
