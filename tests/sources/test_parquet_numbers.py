@@ -42,6 +42,18 @@ def contents(table):
     return [(own.type, repr(own.to_pylist())) for own in table.columns]
 
 
+@pytest.mark.parametrize("page", [0, 1])
+def test_a_page_that_arrow_would_pass_over_is_an_error(tmp_path, page):
+    path, table = tmp_path / "a.parquet", pa.table({"n": range(20)})
+    pq.write_table(table, path, row_group_size=10, use_dictionary=False)
+    data = bytearray(path.read_bytes())
+    data[pq.read_metadata(path).row_group(page).column(0).data_page_offset + 1] = 0x20  # Its type.
+    path.write_bytes(data)
+    source = open_source(Layout({"n": Field("n", pa.int64(), 0)}), str(path), ["n"])
+    with pytest.raises(DataError, match=r"a\.parquet: the file is damaged"):
+        list(windows(source, batch_size=5))
+
+
 def test_sound_files_are_read_and_damaged_ones_are_declined_or_read_as_arrow_does():
     random, outcomes = np.random.default_rng(0), set()
     for _ in range(100):

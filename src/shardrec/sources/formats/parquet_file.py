@@ -95,7 +95,8 @@ class ParquetFile:
             else:
                 self._columns, small = _Columns.of(found, request, file.path), None
             self._form = small.form if small else None
-            self._splits, self.estimated_rows = list(_splits(footer)), footer.num_rows
+            with file.reading():
+                self._splits, self.estimated_rows = list(_splits(footer)), footer.num_rows
         self.schema, self.kept_schema = self._columns.schemas
         self.split_count = len(self._splits)
 
@@ -133,9 +134,12 @@ class ParquetFile:
             )
             names = self._columns.names
             is_all = len(names) == len(self._columns.found)
-            wanted = None if is_all else names
+            wanted, found = None if is_all else names, 0
             for batch in parquet.iter_batches(rows, part.groups, wanted, use_threads=False):
+                found += len(batch)
                 yield batch if is_all else batch.select(names)
+            if found != part.rows:  # Arrow passes over a page whose type it does not know.
+                raise pa.ArrowInvalid(f"found {found:,} rows where its footer lists {part.rows:,}")
 
     def _load_whole(self, part: _Split) -> Rows:
         numbers, file = self._columns.numbers, self.file
@@ -159,6 +163,8 @@ def _splits(footer: pq.FileMetaData) -> Iterator[_Split]:
     start = first_row = rows = size = 0
     for index in range(footer.num_row_groups):
         group = footer.row_group(index)
+        if not 0 <= group.num_rows < 2**48:
+            raise pa.ArrowInvalid(f"its footer gives a row group {group.num_rows:,} rows")
         rows += group.num_rows
         # The recorded size is that of dictionary codes, far below that of the values.
         size += max(group.total_byte_size, group.num_rows * footer.num_columns * _VALUE_BYTES)
