@@ -37,7 +37,7 @@ class Tally(Structure):
 
     _fields_ = [
         *((name, c_int64) for name in ("case", "accepted", "refused")),
-        *((name, c_double) for name in ("seconds", "cpu_seconds")),
+        ("cpu_seconds", c_double),
     ]
 
 
@@ -54,9 +54,8 @@ class Report:
         tried = tally.accepted + tally.refused + self.findings.total()
         accepted, refused = (count / max(tried, 1) for count in (tally.accepted, tally.refused))
         lines = [
-            f"{self.name}, seed {self.seed}: {tried:,} cases in {tally.seconds:.0f} s "
-            f"({tally.cpu_seconds:.0f} s of CPU), {accepted:.0%} accepted, "
-            f"{refused:.0%} refused, {len(self.findings)} findings"
+            f"{self.name}, seed {self.seed}: {tried:,} cases in {tally.cpu_seconds:.0f} s of CPU, "
+            f"{accepted:.0%} accepted, {refused:.0%} refused, {len(self.findings)} findings"
         ]
         lines += [f"  {n} x {cause}\n    {self.saved[cause]}" for cause, n in self.findings.items()]
         return "\n".join(lines)
@@ -75,7 +74,7 @@ def fuzz(name, seed, cases, seconds, out):
     context = multiprocessing.get_context("spawn")
     report = Report(name, seed, context.RawValue(Tally), Counter(), {})
     out.mkdir(parents=True, exist_ok=True)
-    while cases and report.tally.seconds < seconds:
+    while cases and report.tally.cpu_seconds < seconds:
         report.tally.case = -1
         with tempfile.TemporaryDirectory() as scratch:
             receiver, sender = context.Pipe(duplex=False)
@@ -169,7 +168,7 @@ def _work(name, seed, cases, seconds, tally, scratch, out, findings):
                 setattr(tally, outcome, getattr(tally, outcome) + 1)
             except Exception as error:
                 findings.send((_cause_of(error), number, traceback.format_exc(), repr(case)))
-            if tally.seconds >= seconds:
+            if tally.cpu_seconds >= seconds:
                 break
 
 

@@ -12,7 +12,7 @@ from fuzz.campaign import TARGETS, fuzz
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="+", choices=TARGETS, metavar="TARGET", help="%(choices)s")
-    parser.add_argument("--seconds", type=float, default=600, help="for each, without compiling")
+    parser.add_argument("--seconds", type=float, default=600, help="of CPU, without compiling")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--case", type=int, help="run only the case of this number")
     parser.add_argument("--out", type=Path, default=Path("runs/fuzz"), help="for failing inputs")

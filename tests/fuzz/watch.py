@@ -11,7 +11,7 @@ class Watch(event.Listener):
 
     def __init__(self, tally, cpu_limit, clock_limit):
         self._tally, self._limits = tally, (cpu_limit, clock_limit)
-        self._since = time.monotonic(), time.process_time()
+        self._since = time.process_time()
         self._compilers = 0
         self._in_case = False
         event.register("numba:compiler_lock", self)
@@ -34,14 +34,13 @@ class Watch(event.Listener):
     def on_end(self, _):
         self._compilers -= 1
         if self._compilers == 0:
-            self._since = time.monotonic(), time.process_time()
+            self._since = time.process_time()
             if self._in_case:
                 _set_alarms(*self._limits)
 
     def _count(self):
-        now = time.monotonic(), time.process_time()
-        self._tally.seconds += now[0] - self._since[0]
-        self._tally.cpu_seconds += now[1] - self._since[1]
+        now = time.process_time()
+        self._tally.cpu_seconds += now - self._since
         self._since = now
 
 

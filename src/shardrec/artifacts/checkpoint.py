@@ -175,8 +175,8 @@ class Draft:
             if self._catalogue:
                 write_catalogue(folder, self._catalogue)
             manifest = self._manifest | {"table_files": table_files, "files": self._sealed(_FILES)}
-            manifest["self_checked"] = [side_file(n) for n in range(len(self._joins.tables))]
-            manifest["self_checked"] += [CATALOGUE] if self._catalogue else []
+            side_files = [side_file(n) for n in range(len(self._joins.tables))]
+            manifest["self_checked"] = side_files + ([CATALOGUE] if self._catalogue else [])
             manifest["checksum"] = manifest_checksum(manifest)
             (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
             sync(folder / MANIFEST)

@@ -23,7 +23,7 @@ def split_arguments(root: Any, arguments: Sequence[str]) -> tuple[list[str], lis
     # Bare words after a path are more paths, unless one of them may be the CONFIG or MODEL.
     has_subject = bool(waiting) and not waiting[-1].startswith("-")
     has_subject |= any(_spelled(word).startswith("--pipeline_config_path") for word in waiting)
-    overrides = []
+    overrides: list[str] = []
     while waiting:
         argument = waiting.pop()
         name, equals, value = argument.partition("=")

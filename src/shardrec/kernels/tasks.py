@@ -60,8 +60,8 @@ def _run_task(_: Any, function: Any, arguments: Any, number: Any, thread: Any) -
 def _run_team(function: int, arguments: int, count: int, threads: int) -> int:
     """A thread starts on its own run of tasks, whose rows the last kernel left in its cache."""
     failures, taken = 0, np.empty((threads, 16), np.int64)  # Two cache lines apart.
-    for owner in range(threads):
-        taken[owner, 0] = count * owner // threads
+    for run in range(threads):
+        taken[run, 0] = count * run // threads
     for thread in numba.prange(threads):
         for turn in range(threads):
             owner = (np.int64(thread) + turn) % threads
@@ -131,10 +131,8 @@ def summing_part_of(size: int, task: Task, threads: int) -> tuple[int, int]:
         return part_of(size, task)
     owner, part = divmod(task[NUMBER], TAPER)
     first, last = size * owner // threads, size * (owner + 1) // threads
-    eighths = 0, 5, 7, 8
-    return first + (last - first) * eighths[part] // 8, first + (last - first) * eighths[
-        part + 1
-    ] // 8
+    own, eighths = last - first, (0, 5, 7, 8)
+    return first + own * eighths[part] // 8, first + own * eighths[part + 1] // 8
 
 
 class _Threads(threading.local):

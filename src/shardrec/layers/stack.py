@@ -144,7 +144,8 @@ class _Stack(torch.autograd.Function):
         x, weights = x.contiguous(), [own if own is None else own.contiguous() for own in given]
         context.save_for_backward(x, *weights)
         (rows, depth), addresses = x.shape, _addresses(*weights, *_LAST_ACTIVATION[:4])
-        held, table, shapes, context.changes, before = [], [], [], [], None
+        held: list[Tensor | None] = []
+        table, shapes, context.changes, before = [], [], [], None
         for index, layer in enumerate([*layers, _LAST_ACTIVATION]):
             kernel, gamma, beta, addend = addresses[4 * index : 4 * index + 4]
             width = depth if layer.kernel is None else layer.kernel.shape[1]
