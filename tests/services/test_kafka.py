@@ -260,6 +260,33 @@ def test_expired_offsets_are_an_error(own_mock):
         topic.items(topic.edits(offset_info='{"0": 0}'))
 
 
+@pytest.mark.parametrize("epochs", [0, 1])
+def test_expired_markers_of_transactions_are_no_lost_messages(topic, monkeypatch, epochs):
+    """The mock writes no markers, so each partition's end is put one past its last message."""
+    import confluent_kafka
+
+    class Transactional(confluent_kafka.Consumer):
+        def consume(self, *arguments):
+            return [later(it) if it.error() else it for it in super().consume(*arguments)]
+
+        def get_watermark_offsets(self, *arguments):
+            first, end = super().get_watermark_offsets(*arguments)
+            return first, end + 1
+
+    def later(end):
+        return SimpleNamespace(
+            error=end.error, partition=end.partition, offset=lambda: end.offset() + 1
+        )
+
+    topic.send(numbered(range(BATCH + 1)))
+    with monkeypatch.context() as patch:
+        patch.setattr(confluent_kafka, "Consumer", Transactional)
+        with closing(topic.windows(epochs=epochs)) as stream:
+            position = next(stream).position(BATCH)
+    each = BATCH // 4  # Partition 0 has a row left, and the others only their markers.
+    assert position["offsets"] == {"0": each} | dict.fromkeys("123", each + 1)
+
+
 def test_a_read_that_ends_leaves_out_what_comes_later(topic):
     topic.send(numbered(range(BATCH + 1)))
     first = next(stream := topic.windows())

@@ -62,7 +62,8 @@ class TopicConsumer:
             ) from None
         self.behind: set[int] = set()
         """The partitions whose end has not been reached since their last message."""
-        self._assigned: set[int] = set()
+        self.reached: dict[int, int] = {}
+        """For each assigned partition, the offset before which every message has been polled."""
         self._looked_at = time.monotonic()
 
     def close(self) -> None:
@@ -98,13 +99,13 @@ class TopicConsumer:
             for message in self.poll(1000):
                 if message.timestamp()[1] >= seconds * 1000:
                     found.setdefault(message.partition(), message.offset())
-        self._client.incremental_unassign([self._at(one) for one in self._assigned])
-        self._assigned, self.behind = set(), set()
+        self._client.incremental_unassign([self._at(one) for one in self.reached])
+        self.reached, self.behind = {}, set()
         return found
 
     def assign(self, offsets: Mapping[int, int]) -> None:
         self._client.incremental_assign([self._at(*pair) for pair in offsets.items()])
-        self._assigned |= offsets.keys()
+        self.reached |= offsets
         self.behind |= offsets.keys()
 
     def poll(self, most: int, adopt: bool = False) -> list[Any]:
@@ -114,14 +115,16 @@ class TopicConsumer:
             if (error := message.error()) is None:
                 messages.append(message)
                 self.behind.add(message.partition())
+                self.reached[message.partition()] = message.offset() + 1
             elif error.name() == "_PARTITION_EOF":
                 self.behind.discard(message.partition())
+                self.reached[message.partition()] = message.offset()  # Past transactions' markers.
             else:
                 self._judge(error, message.partition())
         # A broker that hangs looks like a topic that is idle, until it is asked something.
         pause = _SECONDS_BETWEEN_LOOKS["busy" if messages else "idle"]
         if time.monotonic() - self._looked_at > pause:
-            added = set(filter(self.owns, self._insist(self._partitions))) - self._assigned
+            added = set(filter(self.owns, self._insist(self._partitions))) - self.reached.keys()
             if adopt and added:
                 logger.info("%s: reading %d new partitions.", self._settings.name, len(added))
                 self.assign(dict.fromkeys(added, 0))
@@ -139,7 +142,7 @@ class TopicConsumer:
     def _partitions(self) -> list[int]:
         name = self._settings.topic
         topic = self._client.list_topics(name, _REQUEST_SECONDS).topics[name]
-        if topic.error and topic.error.name() == "UNKNOWN_TOPIC_OR_PART" and not self._assigned:
+        if topic.error and topic.error.name() == "UNKNOWN_TOPIC_OR_PART" and not self.reached:
             raise DataError(f"{self._settings.name}: there is no such topic. Check its name.")
         if topic.error:
             raise self._kafka.KafkaException(topic.error)
@@ -157,7 +160,7 @@ class TopicConsumer:
                     break
             except self._kafka.KafkaException as error:
                 self._errors.insert(0, error.args[0])
-            if not self._assigned:
+            if not self.reached:
                 self._client.poll(0)  # It delivers the causes, and here it can take no message.
             causes, self._errors[:] = self._errors[:], []
             for cause in causes:

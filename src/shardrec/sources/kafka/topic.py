@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -72,9 +72,9 @@ class _Messages(Window):
         return _locate(self.settings.name, self.places, row)
 
     def position(self, used: int) -> Position:
-        batch = used // self.batch_size
-        offsets, more = self.marks[batch].copy(), self.places[batch * self.batch_size : used]
-        np.maximum.at(offsets, more[:, 0], more[:, 1] + 1)
+        batch = -(-used // self.batch_size)
+        offsets, unused = self.marks[batch].copy(), self.places[used : batch * self.batch_size]
+        np.minimum.at(offsets, unused[:, 0], unused[:, 1])
         named = {str(partition): at for partition, at in enumerate(offsets.tolist())}
         return _identity(self.settings) | {"offsets": named}
 
@@ -120,8 +120,8 @@ class KafkaSource(LiveSource):
                 if dealer:
                     parsed = (self._pooled(dealer, *part) for part in parsed)
                     schemas = SERIALS, NO_COLUMNS
-                offsets = {one: first for one, first, _ in spans}
-                yield from self._batched(parsed, schemas, offsets, batch_size, endless, bool(start))
+                reached = partial(_reached, consumer, ends, ranks)
+                yield from self._batched(parsed, schemas, reached, batch_size, endless, bool(start))
             except StoppedError:
                 if not endless:
                     raise RetryableError(
@@ -176,19 +176,18 @@ class KafkaSource(LiveSource):
         self,
         parsed: Iterator[tuple[Rows, np.ndarray]],
         schemas: tuple[pa.Schema, pa.Schema],
-        offsets: dict[int, int],
+        reached: Callable[[], np.ndarray],
         batch_size: int,
         endless: bool,
         resumed: bool,
     ) -> Iterator[Window]:
         """Whole batches. Rows beyond them wait for more, and stay ahead of the position."""
-        mark = np.array([offsets[partition] for partition in sorted(offsets)], np.int64)
         tally = Tally(self, 0, 0, loud=True)
         table, kept = (pa.RecordBatch.from_pylist([], s) for s in schemas)
         places = np.empty((0, 3), np.int64)
 
         def first(count: int) -> _Messages:
-            marks = _marks(mark, places[:count], batch_size)
+            marks = _marks(reached(), places, count, batch_size)
             rows = table[:count], kept[:count], np.arange(count)
             return _Messages(*rows, self._settings, places[:count], batch_size, marks)
 
@@ -204,8 +203,7 @@ class KafkaSource(LiveSource):
                     tally.report()
                     tally = Tally(self, 0, 0, loud=True)
                 if whole := len(places) - len(places) % batch_size:
-                    yield (window := first(whole))
-                    mark = window.marks[-1]
+                    yield first(whole)
                     table, kept, places = table[whole:], kept[whole:], places[whole:]
             if tally.seen:
                 tally.check(at_end=True)
@@ -270,10 +268,19 @@ def _by_time(partitions: np.ndarray, times: np.ndarray) -> np.ndarray:
     return order[np.argsort(rising, kind="stable")]
 
 
-def _marks(start: np.ndarray, places: np.ndarray, batch_size: int) -> np.ndarray:
-    count = max(len(start), int(places[:, 0].max()) + 1)
-    marks = np.zeros((-(-len(places) // batch_size) + 1, count), np.int64)
-    marks[0, : len(start)] = start
-    after = np.arange(len(places)) // batch_size + 1
-    np.maximum.at(marks, (after, places[:, 0]), places[:, 1] + 1)
-    return np.maximum.accumulate(marks)
+def _reached(consumer: TopicConsumer, ends: Mapping[int, int] | None, ranks: Ranks) -> np.ndarray:
+    """How far each partition has been read, by whichever rank."""
+    own = [[one, min(at, ends[one]) if ends else at] for one, at in consumer.reached.items()]
+    offsets = {one: at for theirs in ranks.gather(own) for one, at in theirs}
+    return np.array([offsets.get(one, 0) for one in range(max(offsets) + 1)], np.int64)
+
+
+def _marks(reached: np.ndarray, places: np.ndarray, count: int, batch_size: int) -> np.ndarray:
+    """Around each batch of the first `count` rows, the offset of each partition's next row.
+
+    The offset after the last row would not do: it may be a transaction's marker, and once that
+    had expired, a resumed run would take it for a lost message.
+    """
+    marks = np.tile(reached, (-(-count // batch_size) + 1, 1))
+    np.minimum.at(marks, (np.arange(len(places)) // batch_size, places[:, 0]), places[:, 1])
+    return np.minimum.accumulate(marks[::-1])[::-1]
