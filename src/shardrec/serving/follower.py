@@ -13,7 +13,7 @@ import numpy as np
 from shardrec.artifacts.bundle import Bundle
 from shardrec.artifacts.checkpoint import restore_dense
 from shardrec.artifacts.model_dir import load_model
-from shardrec.artifacts.stored import open_stored, version_of
+from shardrec.artifacts.stored import Stored, open_stored, version_of
 from shardrec.artifacts.update import Header, decode, decode_header
 from shardrec.artifacts.update_folder import Entry, FolderReader
 from shardrec.artifacts.update_topic import SCHEME, Topic, TopicReader
@@ -30,10 +30,6 @@ from shardrec.serving.retrieving import open_recommender
 logger = logging.getLogger("shardrec")
 
 _CHECKPOINTS_TO_RETURN_TO = 3
-
-
-class NoUpdatesError(InputError):
-    """A model was trained with no `incr_save_config`, and no other source was given."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +50,16 @@ class Follower:
 
     def __init__(
         self,
-        model: StrPath,
+        model: StrPath | Stored,
         updates: StrPath | None = None,
         *,
         kafka_settings: Mapping[str, str] | None = None,
         threads: int | None = None,
     ) -> None:
-        self._stored = stored = open_stored(model)
+        self._stored = stored = model if isinstance(model, Stored) else open_stored(model)
         lineage = stored.lineage()
         if not (address := os.fspath(updates or lineage.address)):
-            raise NoUpdatesError(
+            raise InputError(
                 f"{model}: was trained with no incr_save_config. Say where its updates are."
             )
         if "://" in address and not address.startswith(SCHEME):

@@ -19,7 +19,7 @@ from shardrec.artifacts.inputs import (
     usable_examples,
 )
 from shardrec.artifacts.model_dir import load_model
-from shardrec.artifacts.stored import open_together, version_of
+from shardrec.artifacts.stored import Stored, open_together, version_of
 from shardrec.cluster.ranks import RANKS
 from shardrec.config.schema import EasyRecConfig
 from shardrec.config.text_file import StrPath
@@ -192,7 +192,16 @@ def load(
     `config` takes the place of the config that the model was trained with. `device` is as in
     `train`; the tables stay in host memory.
     """
-    stored = open_together(path)
+    return load_stored(open_together(path), config=config, threads=threads, device=device)
+
+
+def load_stored(
+    stored: Stored,
+    *,
+    config: EasyRecConfig | None = None,
+    threads: int | None = None,
+    device: str | None = "cpu",
+) -> Predictor:
     hardware = hardware_for(use_device(device), rows_on_host=True)
     model = load_model(stored, config, hardware, RANKS.get())
     threads, recommender = use_threads(threads), open_recommender(stored, model)

@@ -18,9 +18,11 @@ from services.servers import mock_kafka
 from support import ROOT
 
 import shardrec
+from shardrec.artifacts.checkpoint import Checkpoint
 from shardrec.errors import DataError, RetryableError, ShardrecError
 from shardrec.serving.http import launch
 from shardrec.serving.http.settings import Settings
+from shardrec.serving.http.watcher import Watcher
 
 
 def at(run, step):
@@ -118,6 +120,14 @@ def test_updates_are_applied_whole_and_in_order_and_a_gap_is_noticed(
     expected = {step: probs(at(run, step), rows) for step in set(steps)}
     assert steps == sorted(steps) and steps[-1] == 25 and "gap" in server.log
     assert all(reply["outputs"]["probs"] == expected[reply["step"]] for reply in replies)
+
+
+@pytest.mark.parametrize("follows", [False, True])
+def test_a_model_is_loaded_once(clicks, tmp_path, monkeypatch, follows):
+    loads, restore = [], Checkpoint.restore
+    monkeypatch.setattr(Checkpoint, "restore", lambda *given: loads.append(restore(*given)))
+    watcher = Watcher(Settings(str(clicks), updates=str(tmp_path) if follows else None))
+    assert watcher.scorer.step == 10 and len(loads) == 1
 
 
 def test_updates_come_through_kafka_and_a_broker_that_is_lost_costs_no_request(

@@ -4,16 +4,15 @@ import gc
 import logging
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from shardrec.artifacts.mirror import local_folder
-from shardrec.artifacts.stored import Live, resolve
+from shardrec.artifacts.stored import Live, open_stored, resolve
 from shardrec.errors import DataError, ShardrecError
-from shardrec.serving.follower import Follower, NoUpdatesError
+from shardrec.serving.follower import Follower
 from shardrec.serving.http import metrics
 from shardrec.serving.http.settings import NO_UPDATES, Settings
-from shardrec.serving.predictor import load
+from shardrec.serving.predictor import load_stored
 from shardrec.serving.scorer import Scorer
 
 logger = logging.getLogger("shardrec")
@@ -89,16 +88,15 @@ class Watcher:
         gc.collect()  # The old model has cycles, and its files stay mapped until it goes.
 
     def _load(self, path: Path) -> None:
-        own, follower = self._settings, None
-        predictor = load(path, threads=own.threads)
-        has_updates = own.updates or predictor.config.train_config.HasField("incr_save_config")
-        if has_updates and own.updates != NO_UPDATES:
-            with suppress(NoUpdatesError):  # An imported model has the setting, but no trainer.
-                follower = Follower(
-                    path, own.updates, kafka_settings=own.kafka_settings, threads=own.threads
-                )
-                follower.poll()  # Before the swap, so that the served step does not fall back.
-                predictor = follower.predictor
+        own, stored, follower = self._settings, open_stored(path), None
+        if own.updates != NO_UPDATES and (own.updates or stored.lineage().address):
+            follower = Follower(
+                stored, own.updates, kafka_settings=own.kafka_settings, threads=own.threads
+            )
+            follower.poll()  # Before the swap, so that the served step does not fall back.
+            predictor = follower.predictor
+        else:
+            predictor = load_stored(stored, threads=own.threads)
         self._serve(Scorer(predictor))
         if self._follower:
             self._follower.close()
