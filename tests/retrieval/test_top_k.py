@@ -1,10 +1,12 @@
 import math
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 
 from shardrec.artifacts.catalogue_file import CATALOGUE, read_catalogue, write_catalogue
 from shardrec.errors import DataError
@@ -91,6 +93,19 @@ def test_a_stored_index_finds_nearly_all_and_nothing_forbidden(catalogue, tmp_pa
     assert not any(set(found.items[user]) & set(stored.history.at(user)) for user in range(500))
     same = found.items == exact.items
     np.testing.assert_allclose(found.scores[same], exact.scores[same], rtol=1e-4, atol=1e-5)
+
+
+def test_faiss_keeps_to_the_commands_threads_on_any_thread(catalogue, monkeypatch):
+    faiss = pytest.importorskip("faiss")
+    index = Index.of(with_index(catalogue, indexed_from=1000))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+
+    def threads_of_a_search():
+        index.top(catalogue.user_vectors.take(np.arange(1)), 1, Lists.empty(1), catalogue.available)
+        return faiss.omp_get_max_threads()
+
+    with ThreadPoolExecutor(1) as server:
+        assert server.submit(threads_of_a_search).result() == 3
 
 
 def test_vectors_with_no_structure_get_no_index(catalogue):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from shardrec.errors import InputError, require_extra
 from shardrec.retrieval.catalogue import Catalogue
@@ -25,11 +26,14 @@ _USERS_AT_ONCE = 64
 
 
 def _faiss() -> Any:
+    """Ready for the calling thread, which needs its own count: faiss brings its own OpenMP."""
     try:
-        return require_extra("faiss", "retrieval")
+        faiss = require_extra("faiss", "retrieval")
     except InputError as error:
         logger.warning("The search is exact, and slow for so many items. %s", error)
         return None
+    faiss.omp_set_num_threads(torch.get_num_threads())
+    return faiss
 
 
 def with_index(catalogue: Catalogue, indexed_from: int = INDEXED_FROM) -> Catalogue:
