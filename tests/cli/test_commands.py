@@ -121,6 +121,15 @@ def test_predict_with_a_header_needs_no_label_and_writes_the_chosen_columns(run)
     assert (table.column_names, table["id"].to_pylist()) == (["probs", "id"], ["007", "008"])
     lines = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
     assert [line["probs"] for line in lines] == pytest.approx(table["probs"].to_pylist())
+    run(
+        "predict",
+        "model",
+        "--input_path=new.csv",
+        "--output_path=o.csv",
+        r"--output_sep=\001",
+        *flags,
+    )
+    assert list(pd.read_csv("o.csv", sep="\x01")) == ["probs", "id"]
 
 
 def test_parquet_and_mindrecord_give_the_model_that_csv_gives(run):

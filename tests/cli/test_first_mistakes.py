@@ -9,6 +9,8 @@ from support import status_of
     [
         ("train rows.csv", "shardrec init"),
         ("train my.config --num_steps 10", "--train_config.num_steps=VALUE"),
+        ("trian my.config --train_config.num_steps=10", "Did you mean 'train'"),
+        ("train my.config --train_confg.num_steps=10", "Did you mean train_config"),
         ("check my.config --batch-size=10", "--data_config.batch_size=VALUE"),
     ],
 )

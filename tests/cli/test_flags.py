@@ -1,7 +1,11 @@
 """How flags may be written, what --help says, and what the light commands import."""
 
+import errno
+import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import typer
@@ -12,6 +16,7 @@ from shardrec.cli.spelling import split_arguments
 from shardrec.errors import InputError
 
 TREE = typer.main.get_command(app)
+CONFIG = ROOT / "examples/coupon/deepfm.config"
 HEAVY = {"torch", "numba", "numpy", "pyarrow", "google.protobuf"}
 
 
@@ -38,6 +43,14 @@ def test_every_flag_of_every_command_may_be_written_with_dashes():
         ("train a --eval_input_path b c --seed 1", "train a --eval_input_path b,c --seed 1", ""),
         ("train --eval_input_path b a", "train --eval_input_path b a", ""),
         ("config show --a.b 1 c --d[e=f].g=2", "config show c", "--a.b 1 --d[e=f].g=2"),
+        ("eval m --eval_input_path a --eval-input-path=b", "eval m --eval_input_path a,b", ""),
+        (
+            "eval --model_dir m --eval_input_path a b",
+            "eval --model_dir m --eval_input_path a,b",
+            "",
+        ),
+        ("compare new --eval_input_path a old", "compare new --eval_input_path a old", ""),
+        ("config convert b --pipeline-config-path a", "config convert a b", ""),
         ("records cat -- --a.b", "records cat -- --a.b", ""),
     ],
 )
@@ -63,6 +76,58 @@ def test_two_models_are_refused(capsys):
     assert "Both one and other" in capsys.readouterr().err
 
 
+def test_every_command_takes_json_and_each_with_a_config_takes_edits():
+    for words, command in commands():
+        if not hasattr(command, "commands"):
+            names = {name for it in command.params for name in (*it.opts, it.metavar)}
+            assert "--json" in names, words
+            assert "CONFIG" not in names or "--edit_config_json" in names, words
+
+
+def test_an_override_comes_after_all_the_edits_even_if_one_has_its_path(tmp_path, capsys):
+    (config := tmp_path / "two.config").write_text("feature_config { features {} features {} }")
+    first, every = (f"feature_config.features[{it}].embedding_dim" for it in ("0", ":"))
+    edits = "--edit_config_json", json.dumps({first: 1, every: 2}), f"--{first}=3"
+    assert status_of(["config", "show", config, *edits, "--json"]) == 0
+    features = json.loads(capsys.readouterr().out)["feature_config"]["features"]
+    assert [feature["embedding_dim"] for feature in features] == [3, 2]
+
+
+def test_the_gpus_are_chosen_before_the_ranks_meet(monkeypatch, capsys):
+    def joined(*_):
+        raise InputError(f"met with {os.environ['CUDA_VISIBLE_DEVICES']}")
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr("shardrec.cluster.launch.joined", joined)
+    assert status_of(["train", CONFIG, "--nproc=2", "--gpu=2,3"]) == 2
+    assert "met with 2,3" in capsys.readouterr().err
+
+
+def test_a_usage_error_hides_a_login(capsys):
+    assert status_of(["rollback", "folder", "s3://me:hunter2@bucket/a", "--json"]) == 2
+    for text in capsys.readouterr():
+        assert "s3://***@bucket/a" in text
+
+
+def failing_with(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def test_a_config_on_a_failing_disk_is_worth_a_retry(monkeypatch):
+    monkeypatch.setattr(Path, "open", failing_with(OSError(errno.ESTALE, "Stale file handle")))
+    assert status_of(["config", "show", CONFIG]) == 3
+
+
+def test_a_fault_of_our_own_keeps_its_traceback_and_gives_the_json_error(monkeypatch, capsys):
+    monkeypatch.setattr("shardrec.config.to_json", failing_with(KeyError("slip")))
+    with pytest.raises(KeyError):
+        status_of(["config", "show", CONFIG, "--json"])
+    assert "slip" in json.loads(capsys.readouterr().out)["error"]
+
+
 def test_help_gives_each_commands_summary_whole(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     for words, _ in commands():
@@ -75,7 +140,7 @@ def test_help_gives_each_commands_summary_whole(capsys, monkeypatch):
     [
         (["--help"], set()),
         (["train", "--help"], set()),
-        (["config", "show", ROOT / "examples/coupon/deepfm.config"], {"google.protobuf"}),
+        (["config", "show", CONFIG], {"google.protobuf"}),
         (["records", "info", DATA / "mindrecord/arrays/data.mindrecord"], {"numpy", "pyarrow"}),
     ],
     ids=["help", "train", "config", "records"],

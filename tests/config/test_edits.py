@@ -124,6 +124,8 @@ def test_flags_become_edits():
         "--model_config.feature_groups[group_name=who].group_name=a=b",
         '--model_config.multi_tower.final_dnn=activation: "relu"',
         "--data_config.separator= ",
+        "--kafka_train_input.topic=clicks",
+        "--feature-configs[feature_name=a-b].input-names[-1]=c-d",
     ]
     assert edits_from_flags(flags) == {
         "train_config.num_steps": "5",
@@ -132,6 +134,8 @@ def test_flags_become_edits():
         "model_config.feature_groups[group_name=who].group_name": "a=b",
         "model_config.multi_tower.final_dnn": 'activation: "relu"',
         "data_config.separator": " ",
+        "kafka_train_input.topic": "clicks",
+        "feature_configs[feature_name=a-b].input_names[-1]": "c-d",
     }
 
 

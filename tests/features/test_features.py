@@ -1,3 +1,5 @@
+import errno
+
 import farmhash
 import numpy as np
 import pandas as pd
@@ -88,6 +90,15 @@ def test_a_vocabulary_file_may_come_from_windows(tmp_path):
     (tmp_path / "words").write_bytes(b"\xef\xbb\xbfred\r\ngreen\r\nblue\r\n")
     feature = f"input_names: 'a' vocab_file: '{tmp_path / 'words'}'"
     assert ids_of(feature, a=["blue", "green", "pink", ""]) == [[2], [1], [0], []]
+
+
+def test_a_vocabulary_on_a_failing_disk_is_not_the_configs_fault(monkeypatch):
+    def fail(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr("shardrec.stores.local_file", fail)
+    with pytest.raises(OSError, match="Input/output"):
+        ids_of("input_names: 'a' vocab_file: 'words'", a=["red"])
 
 
 def test_numbers_in_text_may_be_spelt_loosely():

@@ -21,6 +21,7 @@ from records.reference import (
     write,
     write_payloads,
 )
+from support import status_of
 
 from shardrec import records
 from shardrec.errors import DataError
@@ -170,6 +171,13 @@ def test_a_count_of_four_billion_elements_allocates_nothing(tmp_path):
     path = write_payloads(tmp_path / "x", schema, [b"\x80"], [b"\xff" * 4 + bytes(100)])
     with pytest.raises(DataError, match=r"page 0, row 0, field v .* a length does not fit"):
         read_all(path)
+
+
+def test_cat_prints_only_the_error_as_json_when_a_row_is_damaged(tmp_path, capsys):
+    schema = {"v": {"type": "int64", "shape": [-1]}}
+    path = write_payloads(tmp_path / "x", schema, [b"\x80"], [b"\xff" * 4 + bytes(100)])
+    assert status_of(["records", "cat", path, "--json"]) == 2
+    assert "page 0, row 0" in json.loads(capsys.readouterr().out)["error"]
 
 
 def test_a_cut_is_found_in_whatever_order_a_page_holds_its_row_groups(tmp_path):

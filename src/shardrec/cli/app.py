@@ -29,7 +29,7 @@ from shardrec.cli import (
 )
 from shardrec.cli.processes import COMMAND_LINE, on_ranks
 from shardrec.cli.spelling import split_arguments
-from shardrec.errors import RETRYABLE_ERRNOS, RetryableError, ShardrecError
+from shardrec.errors import RETRYABLE_ERRNOS, RetryableError, ShardrecError, hide_logins
 
 _WAYS_ON = {
     "train": " To go on, run the same command with --continue_train.",
@@ -115,10 +115,14 @@ def _say(text: str, stream: TextIO) -> None:
         _discard(stream)
 
 
-def _fail(message: str, status: int, arguments: Sequence[str]) -> NoReturn:
-    _say(f"error: {message}\n", sys.stderr)
+def _say_as_json(message: str, arguments: Sequence[str]) -> None:
     wants_json = {"--json", "--json=true", "--json=1"} & set(map(str.lower, arguments))
-    _say(json.dumps({"error": message}) + "\n" if wants_json else "", sys.stdout)
+    _say(json.dumps({"error": hide_logins(message)}) + "\n" if wants_json else "", sys.stdout)
+
+
+def _fail(message: str, status: int, arguments: Sequence[str]) -> NoReturn:
+    _say(f"error: {hide_logins(message)}\n", sys.stderr)
+    _say_as_json(message, arguments)
     sys.exit(status)
 
 
@@ -164,6 +168,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         )
     except MemoryError:
         _fail("Out of memory. Lower batch_size or the model's size.", 3, arguments)
+    except Exception as error:  # Our own mistake, whose report needs the traceback.
+        _say_as_json(f"A fault in shardrec: {type(error).__name__}: {error}", arguments)
+        raise
     finally:
         signal.signal(signal.SIGTERM, on_termination or signal.SIG_DFL)
         logger.removeHandler(handler)

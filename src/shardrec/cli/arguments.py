@@ -12,6 +12,19 @@ def option(name: str, help: str = "") -> Any:
     return typer.Option(f"--{name}", help=help, hidden=not help, show_default=False)
 
 
+def cloud_option(name: str) -> Any:
+    """One of EasyRec's flags that is known only so as to be refused with the reason."""
+
+    def refuse(value: object) -> None:
+        if value:
+            raise InputError(
+                f"--{name} is not supported. It is for Alibaba's cloud. Remove it, and give the"
+                " data as files."
+            )
+
+    return typer.Option(f"--{name}", hidden=True, callback=refuse)
+
+
 Json = Annotated[bool, option("json", "Print one JSON object.")]
 Threads = Annotated[int | None, option("threads", "Threads to use. By default, one per core.")]
 Device = Annotated[
@@ -25,10 +38,9 @@ def listed(*texts: str) -> list[str]:
     return [name.strip() for text in texts for name in text.split(",") if name.strip()]
 
 
-def refuse_cloud_flags(**flags: object) -> None:
-    for name, value in flags.items():
-        if value:
-            raise InputError(
-                f"--{name} is not supported. It is for Alibaba's cloud. Remove it, and give the"
-                " data as files."
-            )
+def unescaped(separator: str) -> str:
+    r"""A shell makes control characters hard to type, so \t and \002 stand for them."""
+    try:
+        return separator.encode("latin-1", "backslashreplace").decode("unicode_escape")
+    except UnicodeError:
+        return separator

@@ -51,7 +51,9 @@ def check(
     Each field that is set and not honoured is reported. Exit 1 if anything must be fixed.
     """
     path = flags.config_path(config, pipeline_config_path)
-    edits = flags.rtp_edits(selected_cols, fg_json_path) | flags.edits_of(context, edit_config_json)
+    edits = flags.in_order(
+        flags.rtp_edits(selected_cols, fg_json_path), flags.edits_of(context, edit_config_json)
+    )
     loaded = flags.read_config(path, edits, None, train_input_path, eval_input_path)
 
     from shardrec import DataLimits, check

@@ -33,19 +33,14 @@ def show(
 
     Its secrets are shown as ***.
     """
-    from shardrec.config import to_json, to_text
     from shardrec.config.redaction import without_secrets
 
-    path, edits = (
-        flags.config_path(config, pipeline_config_path),
-        flags.edits_of(context, edit_config_json),
-    )
+    path = flags.config_path(config, pipeline_config_path)
+    edits = flags.edits_of(context, edit_config_json)
     loaded = flags.read_config(
         path, edits, model_dir, train_input_path, eval_input_path, not no_expand
     )
-    loaded = without_secrets(loaded)
-    # A config is UTF-8, whatever the terminal's locale.
-    sys.stdout.buffer.write((to_json(loaded) + "\n" if as_json else to_text(loaded)).encode())
+    print_config(without_secrets(loaded), as_json)
 
 
 def edit(
@@ -125,6 +120,13 @@ def diff(
     """List the fields in which two configs differ, after expansion."""
     edits = flags.edits_of(context, edit_config_json)
     _print_differences(flags.read_config(old, {}), flags.read_config(new, edits), as_json)
+
+
+def print_config(config: "EasyRecConfig", as_json: bool) -> None:
+    from shardrec.config import to_json, to_text
+
+    # A config is UTF-8, whatever the terminal's locale.
+    sys.stdout.buffer.write((to_json(config) + "\n" if as_json else to_text(config)).encode())
 
 
 def _write(path: str, config: "EasyRecConfig", output: str | None, as_json: bool) -> None:

@@ -31,7 +31,7 @@ SelectedCols = Annotated[
 FgJsonPath = Annotated[str | None, option("fg_json_path", "The fg.json that describes RTP input.")]
 
 
-def rtp_edits(selected_cols: str | None, fg_json_path: str | None = None) -> dict[str, object]:
+def rtp_edits(selected_cols: str | None, fg_json_path: str | None) -> dict[str, object]:
     edits = {"data_config.selected_cols": selected_cols, "fg_json_path": fg_json_path}
     return {path: value for path, value in edits.items() if value}
 
@@ -42,15 +42,26 @@ def config_path(positional: str | None, flag: str | None) -> str:
     return positional or flag or ""
 
 
-def edits_of(context: typer.Context, *sources: str | None) -> dict[str, object]:
-    """The edits in files or inline JSON, and then the overrides among the flags."""
+def in_order(*parts: Mapping[str, object]) -> dict[str, object]:
+    """One after another. `|` would leave a repeated path at its first place, to be overwritten."""
+    edits: dict[str, object] = {}
+    for part in parts:
+        edits = {path: value for path, value in edits.items() if path not in part} | dict(part)
+    return edits
+
+
+def edits_in(source: str | None) -> dict[str, object]:
+    """Those of a file or of inline JSON."""
     from shardrec.config import read_edits
+
+    return read_edits(source) if source else {}
+
+
+def edits_of(context: typer.Context, edit_config_json: str | None) -> dict[str, object]:
+    """Those of `--edit_config_json`, and then the overrides among the flags."""
     from shardrec.config.edits import edits_from_flags
 
-    edits: dict[str, object] = {}
-    for source in filter(None, sources):
-        edits |= read_edits(source)
-    return edits | edits_from_flags(context.obj or [])
+    return in_order(edits_in(edit_config_json), edits_from_flags(context.obj))
 
 
 def read_config(

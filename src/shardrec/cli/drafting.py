@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from shardrec.cli.arguments import Json, option
+from shardrec.cli.arguments import Json, option, unescaped
 from shardrec.errors import InputError
 
 _LABEL = "The column to predict: NAME, NAME=A|B or NAME>=4. Several give a multi-task model."
@@ -57,7 +57,7 @@ def init(
     from shardrec.workbench.drafting.survey import Options
 
     names = [name.strip() for name in columns.split(",")] if columns else []
-    separator = separator and separator.replace(r"\t", "\t")
+    separator = separator and unescaped(separator)
     options = Options(time, time_format, ignore or (), keep or (), names, separator, encoding)
     inputs = [data, eval_input_path, users, items]
     with as_flags():

@@ -1,11 +1,12 @@
 """`shardrec config from-fg`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from shardrec.cli.arguments import Json, option
+from shardrec.cli import config_flags as flags
+from shardrec.cli.arguments import Json, option, unescaped
+from shardrec.cli.config import print_config
 from shardrec.errors import InputError
 
 
@@ -33,6 +34,7 @@ def from_fg(
     embedding_dim: Annotated[int, option("embedding_dim", "Unless the file says: 16.")] = 16,
     batch_size: Annotated[int, option("batch_size", "By default, 1024.")] = 1024,
     num_steps: Annotated[int, option("num_steps", "Unless the file says: 1000.")] = 1000,
+    edit_config_json: flags.Edits = None,
     as_json: Json = False,
     rtp_fg: Annotated[str | None, option("rtp_fg")] = None,
     is_async: Annotated[bool, option("is_async")] = False,
@@ -40,16 +42,15 @@ def from_fg(
     """Make a config from RTP's fg.json."""
     if (fg_json is None) == (rtp_fg is None):
         raise InputError("Give one file: FG_JSON or --rtp_fg.")
-    from shardrec.config import edit, save, to_json, to_text
-    from shardrec.config.edits import edits_from_flags
+    from shardrec.config import edit, save
     from shardrec.config.fg_draft import config_from_fg
 
     data = {
         "input_type": input_type,
         "batch_size": batch_size,
         "selected_cols": selected_cols,
-        "separator": _unescaped(separator),
-        "rtp_separator": _unescaped(rtp_separator),
+        "separator": unescaped(separator),
+        "rtp_separator": unescaped(rtp_separator),
     }
     paths = {"train_input_path": train_input_path, "eval_input_path": eval_input_path}
     config = config_from_fg(
@@ -58,20 +59,12 @@ def from_fg(
         labels=[name for names in label or () for name in names.replace(",", " ").split()],
         model_type=model_type,
         embedding_dim=embedding_dim,
-        incol_separator=_unescaped(incol_separator),
+        incol_separator=unescaped(incol_separator),
         num_steps=num_steps,
         is_async=is_async,
     )
-    edit(config, edits_from_flags(context.obj or []))
+    edit(config, flags.edits_of(context, edit_config_json))
     if output_path:
         save(config, output_path)
     if as_json or not output_path:
-        sys.stdout.buffer.write((to_json(config) + "\n" if as_json else to_text(config)).encode())
-
-
-def _unescaped(separator: str) -> str:
-    r"""A shell makes control characters hard to type, so \t and \002 stand for them."""
-    try:
-        return separator.encode("latin-1", "backslashreplace").decode("unicode_escape")
-    except UnicodeError:
-        return separator
+        print_config(config, as_json)

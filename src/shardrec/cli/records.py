@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from shardrec.cli.arguments import Json, listed
+from shardrec.cli.arguments import Json, listed, unescaped
 from shardrec.errors import InputError
 
 app = typer.Typer(help="Make, read, check and mend MindRecord files.", rich_markup_mode=None)
@@ -51,11 +51,8 @@ def cat(
         rows = rows.where(field.strip(), value)
     rows = rows.sample(TopN(len(rows) if limit is None else limit, offset))
     encode = json.JSONEncoder(separators=(",", ":"), default=_as_json).encode
-    if as_json:
-        print('{"rows":[', end="")
-        for number, row in enumerate(rows):
-            print("," if number else "", encode(row), sep="", end="")
-        print("]}")
+    if as_json:  # In one piece, since a damaged row must leave only the error's object.
+        print(f'{{"rows":[{",".join(map(encode, rows))}]}}')
     else:
         for row in rows:
             print(encode(row))
@@ -146,7 +143,7 @@ def convert(
         shards=shards,
         index=listed(index),
         text=listed(text),
-        separator=separator and separator.replace(r"\t", "\t"),
+        separator=separator and unescaped(separator),
         encoding=encoding,
         skip_lines=skip_lines,
         overwrite=overwrite,

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from shardrec.cli import config_flags as flags
-from shardrec.cli.arguments import Device, Json, Threads, listed, option, refuse_cloud_flags
+from shardrec.cli.arguments import Device, Json, Threads, cloud_option, listed, option, unescaped
 from shardrec.cli.model_flags import (
     Checkpoint,
     Model,
@@ -46,11 +46,10 @@ def evaluate(
     device: Device = None,
     as_json: Json = False,
     distribute_eval: Annotated[bool, option("distribute_eval")] = False,  # Any ranks take part.
-    odps_config: Annotated[str | None, option("odps_config")] = None,
-    is_on_ds: Annotated[bool, option("is_on_ds")] = False,
+    odps_config: Annotated[str | None, cloud_option("odps_config")] = None,
+    is_on_ds: Annotated[bool, cloud_option("is_on_ds")] = False,
 ) -> None:
     """Evaluate a trained model."""
-    refuse_cloud_flags(odps_config=odps_config, is_on_ds=is_on_ds)
     edits = flags.edits_of(context, edit_config_json)
     path, config = model_and_config(
         one_model(model, model_dir), checkpoint_path, pipeline_config_path, edits
@@ -113,19 +112,19 @@ def predict(
     selected_cols: flags.SelectedCols = None,
     fg_json_path: flags.FgJsonPath = None,
     as_json: Json = False,
-    ds_vector_recall: Annotated[bool, option("ds_vector_recall")] = False,
+    ds_vector_recall: Annotated[bool, cloud_option("ds_vector_recall")] = False,
 ) -> None:
     """Score files with a trained model.
 
     There is one row out for each row in, in order.
     """
-    refuse_cloud_flags(ds_vector_recall=ds_vector_recall)
     if not (output_path or expect):
         raise InputError("Give --output_path, or --expect to compare with EasyRec's output.")
-    edits = flags.edits_of(context, edit_config_json)
-    edits |= flags.rtp_edits(selected_cols)
-    edits |= {"data_config.input_type": input_type} if input_type else {}
-    edits |= {"data_config.with_header": True} if with_header else {}
+    layout = {"selected_cols": selected_cols, "input_type": input_type, "with_header": with_header}
+    edits = flags.in_order(
+        flags.edits_of(context, edit_config_json),
+        {f"data_config.{name}": value for name, value in layout.items() if value},
+    )
     model = one_model(model, model_dir, saved_model_dir)
     path, config = model_and_config(model, checkpoint_path, pipeline_config_path, edits)
     if fg_json_path:
@@ -153,7 +152,7 @@ def predict(
             output_path,
             reserved_cols=_names(reserved_cols),
             output_cols=_names(output_cols),
-            output_sep=output_sep,
+            output_sep=unescaped(output_sep),
             batch_size=batch_size,
         )
         summary |= {"rows": rows, "output_path": str(output_path)}

@@ -62,6 +62,7 @@ def serve(
     max_queue_rows: Annotated[
         int, _count("max_queue_rows", "While this many rows wait, a request gets 429.")
     ] = Settings.max_queue_rows,
+    as_json: Annotated[bool, option("json", "Print a failure as one JSON object.")] = False,
 ) -> None:
     """Answer HTTP requests with a model.
 

@@ -8,10 +8,16 @@ from typing import Annotated
 import typer
 
 from shardrec.cli import config_flags as flags
-from shardrec.cli.arguments import Device, Json, Threads, option, refuse_cloud_flags
+from shardrec.cli.arguments import Device, Json, Threads, cloud_option, option
 from shardrec.cli.processes import Nproc
 from shardrec.cli.scoring import print_metrics
 from shardrec.errors import in_config_file
+
+
+def _limit_gpus(gpus: str | None) -> None:
+    """This runs as the flags are parsed, since the ranks count the GPUs when they meet."""
+    if gpus is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpus
 
 
 def train(
@@ -55,22 +61,18 @@ def train(
     ] = None,
     as_json: Json = False,
     check_mode: Annotated[bool, option("check_mode")] = False,  # Every row is always checked.
-    gpu: Annotated[str | None, option("gpu")] = None,
-    odps_config: Annotated[str | None, option("odps_config")] = None,
-    is_on_ds: Annotated[bool, option("is_on_ds")] = False,
+    gpu: Annotated[str | None, typer.Option("--gpu", hidden=True, callback=_limit_gpus)] = None,
+    odps_config: Annotated[str | None, cloud_option("odps_config")] = None,
+    is_on_ds: Annotated[bool, cloud_option("is_on_ds")] = False,
 ) -> None:
     """Train a model and evaluate it."""
-    refuse_cloud_flags(odps_config=odps_config, is_on_ds=is_on_ds)
-    if gpu is not None:  # As in EasyRec, the GPUs that may be used.
-        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     path = flags.config_path(config, pipeline_config_path)
-    edits = flags.rtp_edits(selected_cols, fg_json_path) | flags.edits_of(context, edit_config_json)
+    of_flags = flags.rtp_edits(selected_cols, fg_json_path)
     if fine_tune_checkpoint is not None:
-        edits = {"train_config.fine_tune_checkpoint": fine_tune_checkpoint} | edits
-    if hpo_param_path is not None:
-        from shardrec.config import read_edits
-
-        edits |= read_edits(hpo_param_path)
+        of_flags["train_config.fine_tune_checkpoint"] = fine_tune_checkpoint
+    edits = flags.in_order(
+        of_flags, flags.edits_of(context, edit_config_json), flags.edits_in(hpo_param_path)
+    )
     loaded = flags.read_config(path, edits, model_dir, train_input_path, eval_input_path)
 
     from shardrec import train

@@ -58,7 +58,8 @@ def tune(
 
     path = flags.config_path(config, pipeline_config_path)
     edits = flags.edits_of(context, edit_config_json)
-    edits |= {} if seed is None else {"train_config.seed": seed}
+    if seed is not None:
+        edits = flags.in_order(edits, {"train_config.seed": seed})
     # Edits come before expansion, but after an fg.json has given the features.
     expanded = bool(load_config(path, expand=False).fg_json_path)
     loaded = flags.read_config(path, edits, model_dir, train_input_path, eval_input_path, expanded)

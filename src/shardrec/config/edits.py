@@ -1,5 +1,6 @@
 """Edits to a config, each a path and a value, and the flags that spell them."""
 
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,18 +16,9 @@ from shardrec.config.selection import (
 )
 from shardrec.config.syntax import merge_text
 from shardrec.config.values import scalar_for, wrong_value
-from shardrec.errors import ConfigError, InputError
+from shardrec.errors import ConfigError, InputError, suggest
 
-_FLAG_PREFIXES = (
-    "--data_config.",
-    "--train_config.",
-    "--feature_config.",
-    "--feature_configs[",
-    "--model_config.",
-    "--export_config.",
-    "--eval_config.",
-    "--retrieval.",
-)
+_SECTIONS = [field.name for field in EasyRecConfig.DESCRIPTOR.fields if field.message_type]
 
 
 def edit(config: EasyRecConfig, edits: Mapping[str, Any]) -> EasyRecConfig:
@@ -53,11 +45,11 @@ def edits_from_flags(args: Sequence[str]) -> dict[str, str]:
     edits: dict[str, str] = {}
     remaining = iter(args)
     for flag in remaining:
-        if not flag.startswith(_FLAG_PREFIXES):
-            sections = ", ".join(prefix[2:-1] for prefix in _FLAG_PREFIXES)
+        section = _underscored(re.split(r"[.\[=]", flag.removeprefix("--"))[0])
+        if not (flag.startswith("--") and section in _SECTIONS):
             raise InputError(
-                f"Unknown argument {cut_at_secret(flag)}. An override looks like "
-                f"--train_config.num_steps=100, and starts with one of: {sections}."
+                f"Unknown argument {cut_at_secret(flag)}. An override starts with a section of "
+                f"the config, as in --train_config.num_steps=100. {suggest(section, _SECTIONS)}"
             )
         if equals := next(outside_brackets(flag, "="), None):
             path, value = flag[2:equals], flag[equals + 1 :]
@@ -65,9 +57,16 @@ def edits_from_flags(args: Sequence[str]) -> dict[str, str]:
             path, value = flag[2:], next(remaining, "--")
             if value.startswith("--"):
                 raise InputError(f"{flag} needs a value: write {flag}=VALUE.")
+        path = _underscored(path)
         edits.pop(path, None)  # A repeated flag takes effect at its last position.
         edits[path] = _unquote(value)
     return edits
+
+
+def _underscored(path: str) -> str:
+    """A flag may have dashes for underscores. In brackets, a dash is a sign or part of a value."""
+    dashes = set(outside_brackets(path, "-"))
+    return "".join("_" if at in dashes else char for at, char in enumerate(path))
 
 
 def _unquote(value: str) -> str:

@@ -4,7 +4,7 @@ import os
 
 from shardrec import stores
 from shardrec.config.syntax import MAX_CONFIG_BYTES, too_large
-from shardrec.errors import ConfigError
+from shardrec.errors import RETRYABLE_ERRNOS, ConfigError
 
 StrPath = str | os.PathLike[str]
 
@@ -14,6 +14,8 @@ def read_text(path: StrPath) -> str:
         with stores.local_file(path).open("rb") as stream:
             content = stream.read(MAX_CONFIG_BYTES + 1)
     except OSError as error:
+        if error.errno in RETRYABLE_ERRNOS:
+            raise
         raise ConfigError(f"{error.strerror}. Check the path.") from None
     if len(content) > MAX_CONFIG_BYTES:
         raise too_large()

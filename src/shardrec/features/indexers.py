@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from shardrec import stores
 from shardrec.config.ledger import View
+from shardrec.errors import RETRYABLE_ERRNOS
 from shardrec.features import cells
 from shardrec.features.base import Inputs, numbered
 
@@ -138,6 +139,8 @@ def read_words(config: View, inputs: Inputs) -> list[str]:
                 raise config.error(f"{cause} Use hash_bucket_size instead.", "vocab_file")
             text = file.read_text(encoding="utf-8-sig")
         except (OSError, UnicodeDecodeError) as error:
+            if isinstance(error, OSError) and error.errno in RETRYABLE_ERRNOS:
+                raise
             cause = f"Cannot read {path} as UTF-8 text with one word a line: {error}"
             raise config.error(cause, "vocab_file") from None
         inputs.vocabularies[path] = text.removesuffix("\n").split("\n") if text else []
