@@ -11,10 +11,10 @@ from support import DATA
 import shardrec
 from shardrec.artifacts import bundle_tables, export_dir
 from shardrec.artifacts.bundle import DamagedBundleError
-from shardrec.artifacts.checkpoint import TrainingState, manifest_checksum
+from shardrec.artifacts.checkpoint import TrainingState
+from shardrec.artifacts.checksums import file_checksum, manifest_checksum
 from shardrec.artifacts.model_dir import ModelDir, load_model
 from shardrec.artifacts.stored import open_stored, resolve
-from shardrec.artifacts.table_files import file_checksum
 from shardrec.config.ledger import Ledger
 from shardrec.embedding.state import TableState
 from shardrec.errors import DataError, InputError, RetryableError
@@ -161,6 +161,17 @@ def test_a_load_never_fails_while_exports_replace_the_bundle():
     while exporting.is_alive():
         seen.add(open_stored("out").manifest["version"])
     assert len(seen) > 1
+
+
+def test_an_export_just_after_the_manifest_was_read_is_not_taken_for_damage(monkeypatch):
+    def overtaken(_):
+        monkeypatch.setattr("shardrec.artifacts.bundle.is_intact", lambda _: True)
+        shardrec.export("run", "out")
+        return True
+
+    before = resolve("out")
+    monkeypatch.setattr("shardrec.artifacts.bundle.is_intact", overtaken)
+    assert before != resolve("out") == resolve("out")
 
 
 def test_trainings_own_folder_of_versions_means_its_newest_whole_one():

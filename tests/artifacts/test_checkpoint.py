@@ -9,8 +9,9 @@ from safetensors.numpy import load_file, save_file
 from support import DATA
 
 import shardrec
-from shardrec.artifacts import checkpoint
+from shardrec.artifacts import draft_checkpoint
 from shardrec.artifacts.checkpoint import Checkpoint, DamagedCheckpointError, TrainingState
+from shardrec.artifacts.checksums import manifest_checksum
 from shardrec.artifacts.model_dir import ModelDir, find_checkpoint, load_model
 from shardrec.config.ledger import Ledger
 from shardrec.embedding.state import TableState
@@ -73,7 +74,7 @@ def reseal(folder, **changes):
     for key in ("files", "table_files"):
         manifest[key] = {name: zlib.crc32((folder / name).read_bytes()) for name in manifest[key]}
     manifest |= changes
-    manifest["checksum"] = checkpoint.manifest_checksum(manifest)
+    manifest["checksum"] = manifest_checksum(manifest)
     (folder / "checkpoint.json").write_text(json.dumps(manifest))
 
 
@@ -126,12 +127,28 @@ def test_a_full_disk_leaves_the_earlier_checkpoint_and_nothing_else(model, saved
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(checkpoint, "write_tensors", full)
+    monkeypatch.setattr(draft_checkpoint, "write_tensors", full)
     model.tables.step = 5
     with pytest.raises(RetryableError, match="No space left"):
         ModelDir(saved.parents[1]).save(model, TrainingState(), keep=1)
     assert list(saved.parent.iterdir()) == [saved]
     assert find_checkpoint(saved.parents[1]).step == 0
+
+
+def test_a_checkpoint_that_is_saved_anew_is_not_lost_while_the_old_is_deleted(
+    model, saved, monkeypatch
+):
+    def interrupted(path, ignore_errors=False):
+        if (path / "checkpoint.json").exists():
+            raise KeyboardInterrupt
+
+    folder = ModelDir(saved.parents[1])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("shutil.rmtree", interrupted)
+        folder.save(model, TrainingState(notes={"b": [2]}), keep=1)
+    folder.remove_abandoned()
+    assert list(saved.parent.iterdir()) == [saved]
+    assert Checkpoint(saved).training().notes == {"b": [2]}
 
 
 def test_a_config_that_was_in_the_folder_first_is_never_replaced(model, tmp_path):

@@ -12,7 +12,7 @@ from services import clicks
 from support import ROOT
 
 import shardrec
-from shardrec.artifacts.checkpoint import Draft
+from shardrec.artifacts.draft_checkpoint import Draft
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.cluster.launch import joined
 from shardrec.cluster.ranks import ALONE, RANKS

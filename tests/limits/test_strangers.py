@@ -11,8 +11,7 @@ import pytest
 from support import DATA
 
 import shardrec
-from shardrec.artifacts.checkpoint import manifest_checksum
-from shardrec.artifacts.table_files import file_checksum
+from shardrec.artifacts.checksums import file_checksum, manifest_checksum
 from shardrec.errors import DataError, InputError
 
 CASE = DATA / "models" / "dcn"

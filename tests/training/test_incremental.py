@@ -11,7 +11,7 @@ from services.servers import mock_kafka
 
 import shardrec
 from shardrec.artifacts import update, update_folder, update_topic
-from shardrec.artifacts.checkpoint import manifest_checksum
+from shardrec.artifacts.checksums import manifest_checksum
 from shardrec.errors import ConfigError, DataError, InputError, RetryableError
 from shardrec.training import publisher
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from shardrec.artifacts import checkpoint
-from shardrec.artifacts.checkpoint import Draft
+from shardrec.artifacts import draft_checkpoint
+from shardrec.artifacts.draft_checkpoint import Draft
 from shardrec.artifacts.model_dir import find_checkpoint
 from shardrec.errors import RetryableError
 from shardrec.training.learner import Learner
@@ -73,7 +73,7 @@ def test_an_error_in_the_loop_lets_the_checkpoint_land(project, waits):
 
 
 def test_a_failure_behind_the_loop_ends_the_run_at_the_next_step(project, monkeypatch):
-    taken, sync, step, has_gone_on = [], checkpoint.sync, Learner.step, threading.Event()
+    taken, sync, step, has_gone_on = [], draft_checkpoint.sync, Learner.step, threading.Event()
 
     def failing(path):
         if "step-000000020" in str(path):
@@ -88,7 +88,7 @@ def test_a_failure_behind_the_loop_ends_the_run_at_the_next_step(project, monkey
             join_writer()
         return step(learner, *arguments, **options)
 
-    monkeypatch.setattr(checkpoint, "sync", failing)
+    monkeypatch.setattr(draft_checkpoint, "sync", failing)
     monkeypatch.setattr(Learner, "step", stepping)
     with pytest.raises(RetryableError, match=r"(?s)020: cannot be written.*No space.*are whole"):
         project.train("run", {"keep_checkpoint_max": 1})

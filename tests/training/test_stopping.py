@@ -119,7 +119,12 @@ def test_the_best_checkpoints_outlive_pruning_and_load_by_their_folder(project):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("{", "is damaged"), ("[]", "is damaged"), ('{"format_version": 2}', "Upgrade shardrec")],
+    [
+        ("{", "is damaged"),
+        ("[]", "is damaged"),
+        pytest.param("[" * 100_000, "is damaged", id="deep"),
+        ('{"format_version": 2}', "Upgrade shardrec"),
+    ],
 )
 def test_evaluations_that_cannot_be_read_stop_a_resume(project, text, message):
     project.train("run", {"num_steps": 5})

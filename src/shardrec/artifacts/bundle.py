@@ -7,12 +7,12 @@ file thus replaces the model, and a process that has the old one mapped keeps it
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from tokenize import TokenError
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -20,30 +20,32 @@ from safetensors.numpy import load_file
 from shardrec.artifacts import forms
 from shardrec.artifacts.catalogue_bounds import is_in_bounds
 from shardrec.artifacts.catalogue_file import CATALOGUE
-from shardrec.artifacts.checkpoint import CONFIG, MALFORMED, manifest_checksum, restore_dense
+from shardrec.artifacts.checkpoint import CONFIG, DENSE, VOCABULARIES
+from shardrec.artifacts.checksums import file_checksum, is_intact
 from shardrec.artifacts.lineage import Lineage
-from shardrec.artifacts.table_files import file_checksum
+from shardrec.artifacts.variables import restore_dense
 from shardrec.config import parse_config
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.frozen import PRECISIONS, FrozenRows, FrozenStore
-from shardrec.errors import DataError, InputError, in_config_file, require_known_format
+from shardrec.errors import DataError, in_config_file, require_known_format
 from shardrec.models.model import Model, Origin
 
 FORMAT_VERSION = 1
 MANIFEST = "bundle.json"
 DATA_FOLDER = re.compile(r"model-[0-9a-f]{16}")
-VOCABULARIES, DENSE, EXAMPLES = "vocabularies.json", "dense.safetensors", "examples.json"
-ASSETS, GRAPH, STATISTICS = "assets", "model.onnx", "statistics.json"
+EXAMPLES, STATISTICS = "examples.json", "statistics.json"
+ASSETS, GRAPH = "assets", "model.onnx"
 ARRAYS = ("cells", "rows", "scales")
 _MAX_MANIFEST_BYTES = 64 << 20
 _FORM = {
     **{"version": str, "step": forms.STEP, "seed": range(2**64), "sort_columns": bool},
     **{"tower?": str, "checkpoint": str, "lineage": forms.LINEAGE, "stores": [{str: forms.COUNT}]},
 }
-_MALFORMED = (
-    *(FileNotFoundError, NotADirectoryError, IsADirectoryError, EOFError, *MALFORMED),
+_ALSO_MALFORMED = (
+    *(FileNotFoundError, NotADirectoryError, IsADirectoryError, EOFError),
     *(OverflowError, SyntaxError, TokenError),  # NumPy reads an array's header as Python.
 )
+_Read = TypeVar("_Read")
 
 
 class DamagedBundleError(DataError):
@@ -53,14 +55,8 @@ class DamagedBundleError(DataError):
         super().__init__(f"{file}: {cause}. Copy the bundle again, or export it again.")
 
 
-@contextmanager
-def _reading(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except _MALFORMED:
-        raise DamagedBundleError(file) from None
+def _reading(file: Path) -> AbstractContextManager[None]:
+    return forms.malformed_as(DamagedBundleError(file), *_ALSO_MALFORMED)
 
 
 def array_file(store: int, array: str) -> str:
@@ -69,23 +65,37 @@ def array_file(store: int, array: str) -> str:
 
 def read_manifest(path: Path) -> dict[str, Any]:
     """That of a bundle whose files are all there at their full sizes. It reads no other file."""
+    return _despite_exports(path, lambda: _checked_manifest(path))
+
+
+def _despite_exports(path: Path, read: Callable[[], _Read]) -> _Read:
+    """Read again if an export replaced the bundle meanwhile, since it deletes the old files."""
+    while True:
+        stamp = _stamp(path)
+        try:
+            with _reading(path / MANIFEST):
+                return read()
+        except DamagedBundleError:
+            if stamp == _stamp(path):
+                raise
+
+
+def _checked_manifest(path: Path) -> dict[str, Any]:
     file = path / MANIFEST
-    with _reading(file):
-        if not file.is_file() or file.stat().st_size > _MAX_MANIFEST_BYTES:
-            raise DamagedBundleError(file)
-        manifest = json.loads(file.read_bytes())
-        require_known_format(path, manifest["format_version"], FORMAT_VERSION)
-        is_sound = manifest["checksum"] == manifest_checksum(manifest)
-        if not (is_sound and DATA_FOLDER.fullmatch(manifest["data"])):
-            raise DamagedBundleError(file)
-        if not (forms.has_form(manifest, _FORM) and manifest["version"].isdecimal()):
-            raise DamagedBundleError(file)
-        for name, about in manifest["files"].items():
-            if Path(name).is_absolute() or ".." in Path(name).parts:
-                raise DamagedBundleError(file, "names a file outside the bundle")
-            member = path / manifest["data"] / name
-            if not os.path.isfile(member) or member.stat().st_size != about["bytes"]:  # noqa: PTH113 (it never raises)
-                raise DamagedBundleError(member)
+    if not file.is_file() or file.stat().st_size > _MAX_MANIFEST_BYTES:
+        raise DamagedBundleError(file)
+    manifest = json.loads(file.read_bytes())
+    require_known_format(path, manifest["format_version"], FORMAT_VERSION)
+    if not (is_intact(manifest) and DATA_FOLDER.fullmatch(manifest["data"])):
+        raise DamagedBundleError(file)
+    if not (forms.has_form(manifest, _FORM) and manifest["version"].isdecimal()):
+        raise DamagedBundleError(file)
+    for name, about in manifest["files"].items():
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise DamagedBundleError(file, "names a file outside the bundle")
+        member = path / manifest["data"] / name
+        if not os.path.isfile(member) or member.stat().st_size != about["bytes"]:  # noqa: PTH113 (it never raises)
+            raise DamagedBundleError(member)
     return manifest
 
 
@@ -94,15 +104,7 @@ class Bundle:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        while True:
-            stamp = _stamp(path)
-            try:
-                with _reading(path / MANIFEST):
-                    self._open(read_manifest(path))
-                return
-            except DamagedBundleError:
-                if stamp == _stamp(path):  # Otherwise an export replaced it while it was read.
-                    raise
+        _despite_exports(path, lambda: self._open(_checked_manifest(path)))
 
     def _open(self, manifest: dict[str, Any]) -> None:
         self.manifest, self.data = manifest, self.path / manifest["data"]
@@ -113,7 +115,7 @@ class Bundle:
                     raise DamagedBundleError(self.data / name)
         self._config = self._listed(CONFIG).read_text(encoding="utf-8")
         words = json.loads(self._listed(VOCABULARIES).read_bytes())
-        if not forms.has_form(words, forms.VOCABULARIES):
+        if not forms.has_form(words, forms.WORDS):
             raise DamagedBundleError(self.data / VOCABULARIES)
         if manifest["precision"] not in PRECISIONS:
             raise DamagedBundleError(self.path / MANIFEST)

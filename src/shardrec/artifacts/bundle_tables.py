@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from shardrec.artifacts.bundle import ARRAYS, array_file
-from shardrec.artifacts.table_files import require_finite
+from shardrec.artifacts.variables import require_finite
 from shardrec.embedding.frozen import map_shape, packed, packing
 from shardrec.embedding.state import rows_at_once
 from shardrec.embedding.store import Store

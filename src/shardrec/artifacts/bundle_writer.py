@@ -10,15 +10,16 @@ from typing import Any
 
 from shardrec.artifacts import bundle
 from shardrec.artifacts.bundle_tables import write_tables
-from shardrec.artifacts.checkpoint import CONFIG, dense_arrays, manifest_checksum
+from shardrec.artifacts.checkpoint import CONFIG, DENSE, VOCABULARIES
+from shardrec.artifacts.checksums import file_checksum, with_checksum
 from shardrec.artifacts.inputs import input_schema
 from shardrec.artifacts.lineage import Lineage
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.onnx_graph import write_graph
 from shardrec.artifacts.replay import replay
 from shardrec.artifacts.side_table_files import write_side_tables
-from shardrec.artifacts.table_files import file_checksum
 from shardrec.artifacts.tensor_files import write_tensors
+from shardrec.artifacts.variables import dense_arrays
 from shardrec.config import to_text
 from shardrec.config.redaction import without_logins
 from shardrec.errors import InputError, hide_logins
@@ -53,15 +54,28 @@ def find_assets(paths: Sequence[str]) -> list[Path]:
     return list(found.values())
 
 
+def new_data_folder(path: Path) -> Path:
+    return path / f"model-{secrets.token_hex(8)}"
+
+
+def file_entry(file: Path) -> dict[str, int]:
+    return {"bytes": file.stat().st_size, "crc32": file_checksum(file)}
+
+
+def write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
+    text = json.dumps(with_checksum(manifest), indent=1) + "\n"
+    (path / bundle.MANIFEST).write_text(text, encoding="utf-8")
+
+
 def write_bundle(path: Path, version: str, contents: Contents) -> None:
     """Fill an empty folder, then open it as a server would and replay the example rows."""
-    model, data = contents.model, path / f"model-{secrets.token_hex(8)}"
+    model, data = contents.model, new_data_folder(path)
     data.mkdir()
     (data / CONFIG).write_text(to_text(without_logins(model.root.raw)), encoding="utf-8")
-    (data / bundle.VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), "utf-8")
+    (data / VOCABULARIES).write_text(json.dumps(model.origin.vocabularies), "utf-8")
     (data / bundle.EXAMPLES).write_text(json.dumps(contents.examples), "utf-8")
     (data / bundle.STATISTICS).write_text(json.dumps(contents.statistics), "utf-8")
-    write_tensors(data / bundle.DENSE, dense_arrays(model))
+    write_tensors(data / DENSE, dense_arrays(model))
     tables = write_tables(data, model, contents.precision)
     for asset in contents.assets:
         (data / bundle.ASSETS).mkdir(exist_ok=True)
@@ -87,14 +101,7 @@ def write_bundle(path: Path, version: str, contents: Contents) -> None:
         "inputs": input_schema(model),
         **tables,
         "data": data.name,
-        "files": {
-            str(file.relative_to(data)): {
-                "bytes": file.stat().st_size,
-                "crc32": file_checksum(file),
-            }
-            for file in files
-        },
+        "files": {str(file.relative_to(data)): file_entry(file) for file in files},
     }
-    manifest["checksum"] = manifest_checksum(manifest)
-    (path / bundle.MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    write_manifest(path, manifest)
     replay(model, load_model(bundle.Bundle(path)), contents.examples, contents.precision)

@@ -3,13 +3,14 @@
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 
+from shardrec.artifacts.forms import malformed_as
 from shardrec.artifacts.side_table_files import packed, unpacked
 from shardrec.artifacts.tensor_files import write_tensors
 from shardrec.errors import DataError, require_known_format
@@ -22,10 +23,6 @@ from shardrec.whole_files import replacing, writing
 FORMAT_VERSION = 1
 CATALOGUE = "catalogue.safetensors"
 _INDEXED = "items/indexed"
-_MALFORMED = (
-    *(FileNotFoundError, SafetensorError, pa.ArrowException, json.JSONDecodeError),
-    *(AttributeError, KeyError, TypeError),
-)
 
 Arrays = dict[str, np.ndarray]
 
@@ -73,12 +70,8 @@ def _checked_arrays(path: Path, prefix: str = "") -> Iterator[tuple[str, np.ndar
                 yield name, array
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except _MALFORMED:
-        raise _damaged(path) from None
+def _reading(path: Path) -> AbstractContextManager[None]:
+    return malformed_as(_damaged(path), FileNotFoundError, pa.ArrowException)
 
 
 def _damaged(path: Path) -> DataError:

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from shardrec.errors import DataError, NewerFormatError, require_known_format
+from shardrec.artifacts.forms import malformed_as
+from shardrec.errors import DataError, require_known_format
 from shardrec.whole_files import replace_text
 
 FORMAT_VERSION = 1
@@ -21,7 +22,11 @@ class Evaluations:
         """Read those up to a checkpoint's step. Any later ones will be made again."""
         if not self._path.exists():
             return
-        try:
+        damage = DataError(
+            f"{self._path}: is damaged. Restore it, or delete it to have early stopping"
+            " and the choice of the best model start afresh."
+        )
+        with malformed_as(damage, OverflowError):
             stored = json.loads(self._path.read_bytes())
             require_known_format(self._path, stored["format_version"], FORMAT_VERSION)
             self.by_step = {
@@ -29,13 +34,6 @@ class Evaluations:
                 for at, metrics in stored["steps"].items()
                 if int(at) <= step
             }
-        except NewerFormatError:
-            raise
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise DataError(
-                f"{self._path}: is damaged. Restore it, or delete it to have early stopping"
-                " and the choice of the best model start afresh."
-            ) from None
 
     def add(self, step: int, metrics: Metrics) -> None:
         self.by_step[step] = metrics

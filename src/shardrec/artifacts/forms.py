@@ -1,10 +1,29 @@
-"""Whether stored JSON has the form that its reader relies on. A checksum does not tell."""
+"""Whether what is stored has the form that its reader relies on. A checksum does not tell."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+from safetensors import SafetensorError
+
+from shardrec.errors import DataError, InputError
 
 COUNT, STEP, INT64 = range(2**63), range(2**32), range(-(2**63), 2**63)
 LINEAGE = {"attempt": str, "address": str, "position": INT64}
-VOCABULARIES = {str: [str]}
+WORDS = {str: [str]}
+MALFORMED = SafetensorError, ValueError, LookupError, TypeError, AttributeError, RecursionError
+"""What parsers raise at a file that is not what we write."""
+
+
+@contextmanager
+def malformed_as(damage: DataError, *also: type[Exception]) -> Iterator[None]:
+    """Raise `damage` in place of a parser's error. Our own errors say more, and so pass."""
+    try:
+        yield
+    except InputError:
+        raise
+    except MALFORMED + also:
+        raise damage from None
 
 
 def has_form(value: Any, form: Any) -> bool:

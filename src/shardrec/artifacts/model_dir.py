@@ -19,9 +19,9 @@ from shardrec.artifacts.checkpoint import (
     MANIFEST,
     Checkpoint,
     DamagedCheckpointError,
-    Draft,
     TrainingState,
 )
+from shardrec.artifacts.draft_checkpoint import Draft
 from shardrec.artifacts.export_dir import TRAINING_EXPORTS, remove_version, versions
 from shardrec.artifacts.mirror import POINTER, fetch, local_folder, publish, publishing
 from shardrec.artifacts.side_table_files import map_side_table, side_file
@@ -39,7 +39,6 @@ from shardrec.whole_files import remove_abandoned, writing
 logger = logging.getLogger("shardrec")
 
 _STEP = re.compile(r"step-(\d+)")
-_DOOMED = ".deleted"
 _WRITTEN = (
     "events.out.*",
     "eval_val/events.out.*",
@@ -143,7 +142,7 @@ class ModelDir:
     def remove_abandoned(self) -> None:
         """Delete what a run that was killed left half written. Call it with the lock held."""
         for folder in self._folder, self.best._folder:
-            for hidden in (*folder.glob(".step-*.partial"), folder / _DOOMED):
+            for hidden in (*folder.glob(".step-*.partial"), *folder.glob(".step-*.deleted")):
                 shutil.rmtree(hidden, ignore_errors=True)
         for checkpoint in self.checkpoints():
             remove_abandoned(checkpoint)
@@ -168,7 +167,7 @@ class ModelDir:
             for file in self.path.glob(pattern):
                 file.unlink()
         for path in checkpoints:
-            self._remove(path)
+            shutil.rmtree(_set_aside(path))
         publish(self.path)
 
     def save(self, model: Model, training: TrainingState, keep: int = 0) -> None:
@@ -183,20 +182,18 @@ class ModelDir:
     def commit(self, draft: Draft, sealed: list[dict[str, int]], keep: int) -> None:
         """Put it in its place, and delete all but the newest `keep` if that is not 0."""
         keeps_config = self._config_is_the_users()
-
-        def make_room() -> None:
-            """Any from this step on was found damaged or outdated when the run resumed."""
-            for stale in [
-                other for other in self.checkpoints() if step_of(other) >= step_of(draft.path)
-            ]:
-                self._remove(stale)
-
-        draft.commit(sealed, make_room)
+        # Any from this step on was found damaged or outdated when the run resumed. It may be the
+        # only one, so it is deleted once the new one stands.
+        stale = [other for other in self.checkpoints() if step_of(other) >= step_of(draft.path)]
+        aside: list[Path] = []
+        draft.commit(sealed, make_room=lambda: aside.extend(map(_set_aside, stale)))
+        for hidden in aside:
+            shutil.rmtree(hidden)
         if not keeps_config:
             with writing(self._config, "add --continue_train"):
                 save(draft.config, self._config)
         for old in self.checkpoints()[:-keep]:
-            self._remove(old)
+            shutil.rmtree(_set_aside(old))
         publish(self.path)
 
     def _config_is_the_users(self) -> bool:
@@ -206,11 +203,12 @@ class ModelDir:
         copies = (path / CONFIG for path in reversed(self.checkpoints()))
         return self._config.read_bytes() not in (c.read_bytes() for c in copies if c.exists())
 
-    def _remove(self, checkpoint: Path) -> None:
-        """By way of a hidden name, so that no reader finds half of it."""
-        doomed = self._folder / _DOOMED
-        shutil.rmtree(doomed, ignore_errors=True)
-        shutil.rmtree(checkpoint.rename(doomed))
+
+def _set_aside(checkpoint: Path) -> Path:
+    """Give it a hidden name to be deleted under, so that no reader finds half of it."""
+    hidden = checkpoint.with_name(f".{checkpoint.name}.deleted")
+    shutil.rmtree(hidden, ignore_errors=True)
+    return checkpoint.rename(hidden)
 
 
 def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
@@ -231,7 +229,7 @@ def find_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
 
 def _give_side_tables(stored: Checkpoint | Bundle, model: Model) -> None:
     """A table that the model's config declares otherwise than the stored one is read anew."""
-    folder, joins = stored.data if isinstance(stored, Bundle) else stored.path, model.layout.joins
+    folder, joins = stored.data, model.layout.joins
     pairs = (it.data_config.side_tables for it in (model.root.raw, stored.config()))
     for number, (ours, theirs) in enumerate(zip(*pairs, strict=False)):
         if ours == theirs:
@@ -259,12 +257,7 @@ def load_model(
     if isinstance(checkpoint, Checkpoint) and _outgrows_memory(checkpoint, ranks):
         config = copy.deepcopy(config)
         config.model_config.table_dir = config.model_config.table_dir or tempfile.gettempdir()
-    model = Model(
-        Ledger(config).root,
-        checkpoint.origin(),
-        hardware=hardware,
-        ranks=ranks,
-    )
+    model = Model(Ledger(config).root, checkpoint.origin(), hardware=hardware, ranks=ranks)
     checkpoint.restore(model)
     if model.layout.joins.tables:
         _give_side_tables(checkpoint, model)

@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
+from shardrec.artifacts.forms import malformed_as
 from shardrec.artifacts.mirror import POINTER
-from shardrec.errors import DataError
+from shardrec.errors import DataError, require_known_format
 from shardrec.whole_files import replace_text
 
 FORMAT_VERSION = 1
@@ -15,17 +16,15 @@ def promoted(folder: Path) -> list[Path]:
     """The versions that went live and were not rolled back, in that order. The last is live."""
     file = folder / POINTER
     try:
-        content = json.loads(file.read_bytes())
-        is_newer = content["format_version"] > FORMAT_VERSION
-        names = [] if is_newer else [*content["earlier"], content["live"]]
-        if not all(name.isdecimal() for name in names):
-            raise ValueError
+        stored = file.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return []
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise DataError(f"{file}: is damaged. Delete it, and promote a version again.") from None
-    if is_newer:
-        raise DataError(f"{file}: has a format newer than {FORMAT_VERSION}. Upgrade shardrec.")
+    with malformed_as(DataError(f"{file}: is damaged. Delete it, and promote a version again.")):
+        content = json.loads(stored)
+        require_known_format(file, content["format_version"], FORMAT_VERSION)
+        names = [*content["earlier"], content["live"]]
+        if not all(name.isdecimal() for name in names):
+            raise ValueError
     return [folder / name for name in names]
 
 

@@ -1,19 +1,16 @@
 """Replacing one file of a stored model where it lies. Its weights and its version stay."""
 
-import json
 import os
-import secrets
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from shardrec.artifacts.bundle import GRAPH, MANIFEST, Bundle, read_manifest
-from shardrec.artifacts.checkpoint import manifest_checksum
+from shardrec.artifacts.bundle import GRAPH, Bundle, read_manifest
+from shardrec.artifacts.bundle_writer import file_entry, new_data_folder, write_manifest
 from shardrec.artifacts.export_dir import export_into
 from shardrec.artifacts.model_dir import ModelDir
 from shardrec.artifacts.onnx_graph import WEIGHTS
 from shardrec.artifacts.stored import Stored
-from shardrec.artifacts.table_files import file_checksum
 from shardrec.errors import InputError
 
 Change = Callable[[Stored, Path], None]
@@ -34,7 +31,7 @@ def _write_revised(bundle: Bundle, path: Path, change: Change) -> None:
     """The unchanged files are linked, so this takes no time or room for the tables."""
     if read_manifest(bundle.path) != bundle.manifest:  # It was replaced while this one waited.
         bundle = Bundle(bundle.path)
-    manifest, data = dict(bundle.manifest), path / f"model-{secrets.token_hex(8)}"
+    manifest, data = bundle.manifest, new_data_folder(path)
     if WEIGHTS in (files := dict(manifest["files"])):
         raise InputError(
             f"{bundle.path}: its ONNX graph names files that would move. Index the model_dir, and"
@@ -46,7 +43,5 @@ def _write_revised(bundle: Bundle, path: Path, change: Change) -> None:
     change(bundle, data)
     for name in files:
         if not (file := data / name).samefile(bundle.data / name):
-            files[name] = {"bytes": file.stat().st_size, "crc32": file_checksum(file)}
-    manifest |= {"data": data.name, "files": files}
-    manifest["checksum"] = manifest_checksum(manifest)
-    (path / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+            files[name] = file_entry(file)
+    write_manifest(path, manifest | {"data": data.name, "files": files})

@@ -1,11 +1,11 @@
 """A checkpoint's tables: a file for each chunk of rows, from any number of processes.
 
 `Tables.chunks` copies rows out and `write_tables` stores them, so the two can run apart. A file
-describes itself, and a reader needs only the names, in any order.
+describes itself, and a reader needs only the names, in any order. A file that does not fit the
+tables' shapes is a `ValueError`.
 """
 
 import json
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,33 +15,10 @@ from safetensors import safe_open
 
 from shardrec.artifacts.forms import STEP, has_form
 from shardrec.artifacts.tensor_files import write_tensors
+from shardrec.artifacts.variables import Shapes, require_finite
 from shardrec.embedding.state import Chunk, Coasting, TableState
-from shardrec.errors import DataError
 
-Shapes = Mapping[str, tuple[int, ...]]
-"""Each table's buckets and width. A file that does not fit them is a `ValueError`."""
 _BY_ROW = {"ids": np.int64, "idle": np.int64, "updated": np.uint32, "coasting": np.float32}
-
-
-class NotFiniteError(DataError):
-    """A variable holds NaN or infinity, so that its model is not worth saving."""
-
-    def __init__(self, variable: str) -> None:
-        super().__init__(f"{variable} holds NaN or infinite values")
-
-
-def require_finite(variables: Mapping[str, np.ndarray]) -> None:
-    for name, values in variables.items():
-        if not np.isfinite(values).all():
-            raise NotFiniteError(name)
-
-
-def file_checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
 
 
 def write_tables(folder: Path, chunks: Iterable[Chunk], rank: int = 0) -> list[str]:

@@ -6,16 +6,17 @@ even where a resumed run takes some steps a second time.
 
 import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load, save
 
-from shardrec.artifacts.checkpoint import MALFORMED, manifest_checksum
-from shardrec.artifacts.forms import INT64, STEP, has_form
+from shardrec.artifacts.checksums import is_intact, with_checksum
+from shardrec.artifacts.forms import INT64, STEP, has_form, malformed_as
+from shardrec.artifacts.variables import dense_shapes
 from shardrec.errors import DataError, require_known_format
 from shardrec.models.model import Model
 
@@ -53,9 +54,9 @@ class Update:
     """By table, distinct ids and their new values."""
 
     def fits(self, model: Model) -> bool:
-        shapes = {name: tuple(value.shape) for name, value in model.variables.items()}
+        shapes = {name: values.shape for name, values in self.dense.items()}
         tables = model.tables.tables
-        return shapes == {name: values.shape for name, values in self.dense.items()} and all(
+        return shapes == dense_shapes(model) and all(
             name in tables
             and (ids.dtype, rows.dtype, ids.ndim) == (np.int64, np.float32, 1)
             and rows.shape == (len(ids), tables[name].width)
@@ -69,18 +70,11 @@ def encode(update: Update) -> bytes:
         arrays |= {f"ids/{name}": ids, f"rows/{name}": rows}
     body = save(arrays)
     about = {"format_version": FORMAT_VERSION, **asdict(update.header), "crc32": zlib.crc32(body)}
-    about["checksum"] = manifest_checksum(about)
-    return json.dumps(about).encode() + b"\n" + body
+    return json.dumps(with_checksum(about)).encode() + b"\n" + body
 
 
-@contextmanager
-def _decoding(name: str) -> Iterator[None]:
-    try:
-        yield
-    except DataError:
-        raise
-    except MALFORMED:
-        raise DataError(f"{name}: is damaged, or is not one of shardrec's updates.") from None
+def _decoding(name: str) -> AbstractContextManager[None]:
+    return malformed_as(DataError(f"{name}: is damaged, or is not one of shardrec's updates."))
 
 
 def decode_header(name: str, data: bytes) -> tuple[Header, int]:
@@ -88,7 +82,7 @@ def decode_header(name: str, data: bytes) -> tuple[Header, int]:
     with _decoding(name):
         about = json.loads(data[: data.index(b"\n", 0, MAX_HEADER_BYTES)])
         require_known_format(name, about["format_version"], FORMAT_VERSION)
-        if about["checksum"] != manifest_checksum(about) or not has_form(about, _FORM):
+        if not (is_intact(about) and has_form(about, _FORM)):
             raise ValueError
         follows = [Span(*span) for span in about["follows"]]
         header = Header(about["attempt"], about["step"], follows, about["after_checkpoint"])

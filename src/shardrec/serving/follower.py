@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from shardrec.artifacts.bundle import Bundle
-from shardrec.artifacts.checkpoint import restore_dense
 from shardrec.artifacts.model_dir import load_model
 from shardrec.artifacts.stored import Stored, open_stored, version_of
 from shardrec.artifacts.update import Header, decode, decode_header
 from shardrec.artifacts.update_folder import Entry, FolderReader
 from shardrec.artifacts.update_topic import SCHEME, Topic, TopicReader
+from shardrec.artifacts.variables import restore_dense, table_shapes
 from shardrec.config.ledger import Ledger
 from shardrec.config.text_file import StrPath
 from shardrec.embedding.patched import Patch, PatchedStore, patched
@@ -149,8 +149,7 @@ class Follower:
         base, stored = self._base, self._stored
         model = Model(Ledger(base.root.raw).root, base.origin)
         model.layout = base.layout  # It holds the side tables.
-        shapes = {name: (t.buckets, t.width) for name, t in base.tables.tables.items()}
-        restore_dense(model, weights.dense, shapes, stored.path)
+        restore_dense(model, weights.dense, table_shapes(base), stored.path)
         stores = zip(base.tables.stores, weights.patches, strict=True)
         model.tables.use_stores([PatchedStore(*store) for store in stores])
         model.tables.step = weights.step

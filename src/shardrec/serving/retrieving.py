@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardrec.artifacts.bundle import Bundle
 from shardrec.artifacts.catalogue_file import CATALOGUE, read_catalogue
 from shardrec.artifacts.stored import Stored
 from shardrec.config.text_file import StrPath
@@ -25,7 +24,7 @@ _PAIRS_AT_ONCE = 8192
 
 def open_recommender(stored: Stored, model: Model) -> Recommender | None:
     """None for a model that has no catalogue, and can score without one."""
-    folder, config = stored.data if isinstance(stored, Bundle) else stored.path, model.root.raw
+    folder, config = stored.data, model.root.raw
     if not (is_wals(config) or (folder / CATALOGUE).exists()):
         return None
     catalogue = read_catalogue(folder)

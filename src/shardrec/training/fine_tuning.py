@@ -11,6 +11,7 @@ import torch
 from shardrec.artifacts.checkpoint import Checkpoint
 from shardrec.artifacts.model_dir import MissingCheckpointError
 from shardrec.artifacts.stored import checkpoint_behind
+from shardrec.artifacts.variables import Shapes, shapes_of
 from shardrec.config.ledger import Ledger, View
 from shardrec.config.text_file import read_text
 from shardrec.embedding.hardware import HOST, Hardware
@@ -35,7 +36,6 @@ _SLOT_NAMES = {
     "rms_prop": "RMSProp",
 }
 
-Shapes = dict[str, tuple[int, ...]]
 Moves = dict[str, np.ndarray]
 """For each table whose vocabulary has changed, where each of the source's rows goes, or -1."""
 
@@ -46,11 +46,6 @@ def _fitted(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         return array
     kept = array[tuple(slice(size) for size in shape)]
     return np.pad(kept, [(0, size - own) for size, own in zip(shape, kept.shape, strict=True)])
-
-
-def _shapes(model: Model) -> Shapes:
-    tables = {name: (table.buckets, table.width) for name, table in model.tables.tables.items()}
-    return {name: tuple(value.shape) for name, value in model.variables.items()} | tables
 
 
 def _warn(what: str, names: list[str]) -> None:
@@ -132,7 +127,7 @@ class FineTuning:
         self, model: Model, source_model: Model, source: Checkpoint
     ) -> tuple[dict[str, str], Moves]:
         """For each variable to restore, its name in the source."""
-        ours, theirs = _shapes(model), _shapes(source_model)
+        ours, theirs = shapes_of(model), shapes_of(source_model)
         renamed = self._read_map(ours, theirs) if self._map_path else {}
         now, before = meanings(model), meanings(source_model)
         matches, moves, absent, changes = {}, Moves(), [], {}

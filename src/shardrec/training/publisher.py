@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load, save
 
-from shardrec.artifacts.checkpoint import dense_arrays
 from shardrec.artifacts.lineage import Lineage
-from shardrec.artifacts.table_files import NotFiniteError, require_finite
 from shardrec.artifacts.update import Header, Span, Update, encode
 from shardrec.artifacts.update_folder import FolderWriter
 from shardrec.artifacts.update_topic import SCHEME, Topic, TopicWriter
+from shardrec.artifacts.variables import NotFiniteError, dense_arrays, require_finite
 from shardrec.config.ledger import View
 from shardrec.config.redaction import split_kafka_settings
 from shardrec.embedding.changes import Changes

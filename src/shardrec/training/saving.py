@@ -7,9 +7,10 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
-from shardrec.artifacts.checkpoint import Draft, TrainingState
+from shardrec.artifacts.checkpoint import TrainingState
+from shardrec.artifacts.draft_checkpoint import Draft
 from shardrec.artifacts.model_dir import ModelDir
-from shardrec.artifacts.table_files import NotFiniteError
+from shardrec.artifacts.variables import NotFiniteError
 from shardrec.errors import ShardrecError
 from shardrec.retrieval.catalogue import Catalogue
 from shardrec.training.learner import DivergedError, Learner

@@ -1,6 +1,5 @@
 """`shardrec eval` for a model with a catalogue."""
 
-from shardrec.artifacts.bundle import Bundle
 from shardrec.artifacts.catalogue_file import read_catalogue
 from shardrec.artifacts.stored import Stored
 from shardrec.errors import InputError
@@ -15,7 +14,7 @@ def evaluate_retrieval(
     stored: Stored, model: Model, location: Location, threads: int
 ) -> dict[str, float]:
     """On the user-item pairs at `location`, or without one, on the rows that were held out."""
-    catalogue = read_catalogue(stored.data if isinstance(stored, Bundle) else stored.path)
+    catalogue = read_catalogue(stored.data)
     task, held_out = Task(model.root, model.layout), catalogue.held_out
     if location:
         held_out = read_held_out(task, location, catalogue.users, catalogue.items, threads)
