@@ -1,19 +1,18 @@
 """Statistics of a model's input, from a bounded sample of it."""
 
-import base64
 import copy
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardrec.config.ledger import Ledger, View
-from shardrec.features import cells
+from shardrec.features import cells, summaries
 from shardrec.features.base import Feature, Inputs, NumberFeature
 from shardrec.features.batch import Bags
+from shardrec.features.empty_cells import empty_cells, marking, unmarked
 from shardrec.features.indexers import MAX_BUCKETS
 from shardrec.features.jobs import Job
 from shardrec.features.labels import Label
@@ -21,20 +20,13 @@ from shardrec.features.plan import FeaturePlan
 from shardrec.features.screening import faulty_rows
 from shardrec.features.statistics import IdStatistics, LabelStatistics, Statistics
 from shardrec.features.text import DerivedIds, DerivedNumbers
-from shardrec.sources import Field, Layout, Location, open_source
-from shardrec.sources.cells import list_offsets
+from shardrec.sources import Layout, Location, open_source
 from shardrec.sources.sample import Reservoir, Spread, without
 from shardrec.sources.source import no_rows
 from shardrec.sources.stream import LiveSource
 
 SAMPLE_ROWS = 8192
 _DERIVED = DerivedIds, DerivedNumbers
-_MOST_VALUES, _COMMON_VALUES, _QUANTILES = 2 * SAMPLE_ROWS, 32, 50
-
-
-class Values(NamedTuple):
-    fingerprints: np.ndarray
-    table_rows: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -43,7 +35,7 @@ class Survey:
     table: pa.RecordBatch
     """The sampled rows."""
     labels: dict[str, np.ndarray]
-    values: dict[str, Values]
+    values: dict[str, summaries.Values]
     """For each feature in `statistics.ids`."""
 
     def unseen(self, feature: str, earlier: IdStatistics) -> np.ndarray:
@@ -73,8 +65,7 @@ def survey(
 
     Rows that a run would refuse are left out. With `whole`, the sample is drawn from all rows.
     """
-    marking = {name: replace(it, default=_mark(it)) for name, it in layout.fields.items()}
-    source = open_source(replace(layout, fields=marking), location, columns)
+    source = open_source(marking(layout), location, columns)
     if isinstance(source, LiveSource):
         return None
     inputs = Inputs(layout.fields, {})
@@ -85,43 +76,44 @@ def survey(
         raise no_rows(source.name)
 
     marked, pieces = reservoir.rows()
-    rows = source.joined(_filled(marked, layout))
-    in_files, wanted = set(marked.schema.names), set(columns)
-    empty = {
-        name: _is_empty(marked[name], layout.fields[name])
-        if name in in_files
-        else _is_default(rows[name], layout.fields[name])
-        for name in columns
-    }
+    rows = source.joined(unmarked(marked, layout))
+    empty = empty_cells(marked, rows, layout, columns)
     # Neighbouring rows are alike, so of a part of the data only the pieces are independent.
     groups = np.arange(len(marked)) if spread.is_whole else pieces
-    features = [f for f in used_features(plan).values() if wanted.issuperset(f.input_names)]
+    features = [f for f in used_features(plan).values() if empty.keys() >= set(f.input_names)]
     twins = _with_endless_tables(root, layout, features)
-    jobs: dict[Any, Any] = {("rows", f.name): f.ids for f in features if f.name in twins}
-    jobs |= {("values", name): twin.ids for name, twin in twins.items()}
-    jobs |= {("numbers", f.name): f.numbers for f in features if isinstance(f, NumberFeature)}
-    jobs |= {("label", name): label.values for name, label in labels.items()}
-    done, sound = _computed(jobs, rows)
-    ids, values, quantiles = {}, {}, {}
+    done, sound = _computed(_jobs(features, twins, labels), rows)
+
+    of_ids, quantiles = {}, {}
     for feature in features:
         name = feature.name
         filled = np.flatnonzero(~np.all([empty[it][sound] for it in feature.input_names], axis=0))
         if name in twins:
             both = done["values", name].take(filled), done["rows", name].take(filled)
-            if summary := _of_ids(*both, groups[sound][filled]):
-                ids[name], values[name] = summary
+            of_ids[name] = summaries.of_ids(*both, groups[sound][filled])
         elif ("numbers", name) in done and len(filled):
-            quantiles[name] = _quantiles(done["numbers", name][filled])
+            quantiles[name] = summaries.of_numbers(done["numbers", name][filled])
     if root.raw.HasField("retrieval"):  # Its users and items are ids, though no feature reads them.
         for name in (it for it in columns if all(it not in f.input_names for f in features)):
-            prints = cells.fingerprints(cells.to_text(rows[name])) >> 1
-            if summary := _of_ids(bags := Bags(prints.view(np.int64)), bags, groups):
-                ids[name], values[name] = summary
+            bags = Bags((cells.fingerprints(cells.to_text(rows[name])) >> 1).view(np.int64))
+            of_ids[name] = summaries.of_ids(bags, bags, groups)
+
+    ids = {name: summary[0] for name, summary in of_ids.items() if summary}
+    values = {name: summary[1] for name, summary in of_ids.items() if summary}
     shares = {name: float(flags.mean()) for name, flags in empty.items() if name not in labels}
     statistics = Statistics(
         spread.rows, spread.is_whole, len(marked), rates, shares, ids, quantiles
     )
     return Survey(statistics, rows.take(sound), {n: done["label", n] for n in labels}, values)
+
+
+def _jobs(
+    features: list[Feature], twins: Mapping[str, Feature], labels: Mapping[str, Label]
+) -> dict[Any, Callable[[Any], Any]]:
+    jobs: dict[Any, Any] = {("rows", f.name): f.ids for f in features if f.name in twins}
+    jobs |= {("values", name): twin.ids for name, twin in twins.items()}
+    jobs |= {("numbers", f.name): f.numbers for f in features if isinstance(f, NumberFeature)}
+    return jobs | {("label", name): label.values for name, label in labels.items()}
 
 
 def _read_through(
@@ -130,59 +122,14 @@ def _read_through(
     """Fill the reservoir, and return the labels' statistics over all the rows that went by."""
     jobs, moments = {name: label.values for name, label in labels.items()}, []
     for table in spread:
-        found, _ = _computed(jobs, _filled(table.select(list(labels)), layout))
-        moments.append({name: _moments(values) for name, values in found.items()})
+        found, _ = _computed(jobs, unmarked(table.select(list(labels)), layout))
+        moments.append({name: summaries.moments(values) for name, values in found.items()})
         reservoir.add(table)
     return {
-        name: _of_label(np.array(parts), spread.is_whole)
+        name: summaries.of_label(np.array(parts), spread.is_whole)
         for name in labels
         if (parts := [piece[name] for piece in moments if piece[name]])
     }
-
-
-def _quantiles(numbers: np.ndarray) -> list[float]:
-    places = (np.arange(_QUANTILES) + 0.5) * numbers.size / _QUANTILES
-    return np.sort(numbers, axis=None)[places.astype(int)].tolist()
-
-
-def _mark(field: Field) -> Any:
-    """A default by which an empty cell can be told from a full one. A bool has none to spare."""
-    if pa.types.is_integer(field.type):
-        return 1 - 2 ** (field.type.bit_width - 1)
-    if pa.types.is_floating(field.type):
-        return float("nan")
-    return "" if field.type == pa.string() else field.default
-
-
-def _is_empty(column: pa.Array, field: Field) -> np.ndarray:
-    if pa.types.is_list(column.type):
-        return np.diff(list_offsets(column)) == 0
-    if column.type == pa.string():
-        return cells.is_empty(column)
-    if column.type == pa.bool_():
-        return np.zeros(len(column), bool)
-    numbers = column.to_numpy()
-    return np.isnan(numbers) if numbers.dtype.kind == "f" else numbers == _mark(field)
-
-
-def _is_default(column: pa.Array, field: Field) -> np.ndarray:
-    """A side table has its defaults in place already, for empty cells and for missing keys."""
-    if pa.types.is_list(column.type):
-        return _is_empty(column, field)
-    return pc.equal(column, field.filler).to_numpy(zero_copy_only=False)
-
-
-def _filled(table: pa.RecordBatch, layout: Layout) -> pa.RecordBatch:
-    """With the declared defaults in place of the marks."""
-
-    def filled(column: pa.Array, field: Field) -> pa.Array:
-        if pa.types.is_list(column.type):
-            return pa.ListArray.from_arrays(list_offsets(column), filled(column.flatten(), field))
-        if field.default == _mark(field) or not (empty := _is_empty(column, field)).any():
-            return column
-        return pc.if_else(empty, field.filler, column)
-
-    return pa.record_batch({n: filled(table[n], layout.fields[n]) for n in table.schema.names})
 
 
 def _computed(
@@ -209,53 +156,3 @@ def _with_endless_tables(root: View, layout: Layout, features: list[Feature]) ->
             config.precision = config.precision if config.precision >= 0 else 0
             twins[feature.name] = plan.feature(feature.name)
     return twins
-
-
-def _of_ids(values: Bags, rows: Bags, groups: np.ndarray) -> tuple[IdStatistics, Values] | None:
-    if values.offsets is not None:
-        groups = groups.repeat(np.diff(values.offsets))
-    # A whole number of -1 has no table row.
-    kept = np.flatnonzero((values.ids >= 0) & (rows.ids >= 0))[:_MOST_VALUES]
-    if not len(kept):
-        return None
-    prints, groups = values.ids[kept].astype("<u4"), groups[kept]
-    pairs = np.sort(prints.astype(np.uint64) << 32 | groups.astype(np.uint64))
-    starts = _starts(pairs >> 32)
-    known, counts = (pairs[starts] >> 32).astype("<u4"), np.diff(starts, append=len(pairs))
-    # As Good and Turing found, values met only once foretell the share of new ones.
-    in_one_group = pairs[starts] == pairs[starts + counts - 1]
-    common = np.argsort(-counts)[:_COMMON_VALUES]
-    last = kept[-1] + 1
-    return IdStatistics(
-        rows=int(last if values.offsets is None else np.searchsorted(values.offsets, last)),
-        distinct=len(known),
-        table_rows=len(_starts(np.sort(rows.ids[kept]))),
-        novelty=float(counts[in_one_group].sum() / len(kept)),
-        common={str(known[at]): round(float(counts[at] / len(kept)), 4) for at in common},
-        known=base64.b64encode(known.tobytes()).decode(),
-    ), Values(prints, rows.ids[kept])
-
-
-def _starts(ascending: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.concatenate([[True], ascending[1:] != ascending[:-1]]))
-
-
-def _moments(values: np.ndarray) -> tuple[float, ...]:
-    if not values.size:
-        return ()
-    return (
-        values.size,
-        values.mean(dtype=float),
-        values.var(dtype=float),
-        values.min(),
-        values.max(),
-    )
-
-
-def _of_label(pieces: np.ndarray, is_whole: bool) -> LabelStatistics:
-    counts, means, variances, least, most = pieces.T
-    mean = np.average(means, weights=counts)
-    between = np.average((means - mean) ** 2, weights=counts)
-    variance = np.average(variances, weights=counts) + between
-    error = max(variance / counts.sum(), 0 if is_whole else between / len(pieces)) ** 0.5
-    return LabelStatistics(*map(float, (mean, variance**0.5, error, least.min(), most.max())))
