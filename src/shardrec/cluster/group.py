@@ -57,9 +57,11 @@ class Group(Ranks):
             dist.send(length.fill_(-1), 0)
             return
         for source in range(1, self.size):
-            while dist.recv(length, source) and length >= 0:
+            dist.recv(length, source)
+            while length >= 0:
                 dist.recv(data := torch.empty(int(length), dtype=torch.uint8), source)
                 yield data.numpy()
+                dist.recv(length, source)
 
     def sum(self, values: Any) -> np.ndarray:
         return self.add_up(torch.from_numpy(np.array(values))).numpy()

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, MutableSequence
+from itertools import chain, islice
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
@@ -39,24 +40,16 @@ def expand(config: EasyRecConfig) -> EasyRecConfig:
 
 
 def expand_ranges(config: EasyRecConfig) -> EasyRecConfig:
-    data = config.data_config
-    features = features_in(config)
+    data, features = config.data_config, features_in(config)
+    written_out = _expand_each if data.auto_expand_input_fields else _each_alone
     sharing = [feature for feature in features if feature.shared_names]
-    templates = [(feature, name) for feature in sharing for name in feature.shared_names]
-    shared = [[name] for _, name in templates]
-    columns = [[field.input_name] for field in data.input_fields]
-    if data.auto_expand_input_fields:
-        shared = _expand_each(name for _, name in templates)
-        columns = _expand_each(field.input_name for field in data.input_fields)
-
-    names_left = iter(shared)
+    # All in one call, so that the limit holds for their sum.
+    shared = iter(written_out(name for feature in sharing for name in feature.shared_names))
     copies = [
-        (
-            _without_inputs(feature),
-            [name for _ in feature.shared_names for name in next(names_left)],
-        )
+        (_without_inputs(feature), list(chain(*islice(shared, len(feature.shared_names)))))
         for feature in sharing
     ]
+    columns = written_out(field.input_name for field in data.input_fields)
     fields = list(zip(data.input_fields, columns, strict=True))
     if sum(part.ByteSize() * len(names) for part, names in [*copies, *fields]) > MAX_EXPANDED_BYTES:
         raise ConfigError(
@@ -70,6 +63,10 @@ def expand_ranges(config: EasyRecConfig) -> EasyRecConfig:
     if any(names != [field.input_name] for field, names in fields):
         _replace_fields(data, fields)
     return config
+
+
+def _each_alone(names: Iterable[str]) -> list[list[str]]:
+    return [[name] for name in names]
 
 
 def _expand_each(patterns: Iterable[str]) -> list[list[str]]:

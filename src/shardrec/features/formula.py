@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from functools import reduce
 
 import numpy as np
 
@@ -74,10 +73,11 @@ class _Parser:
     def formula(self, level: int = 0) -> Formula:
         if level == len(_LEVELS):
             return self._operand()
-        left, rest = self.formula(level + 1), []
+        left = self.formula(level + 1)
         while self._peek() in _LEVELS[level]:
-            rest.append((_LEVELS[level][self._tokens.pop()], self.formula(level + 1)))
-        return reduce(lambda so_far, step: _applied(step[0], [so_far, step[1]]), rest, left)
+            operator = _LEVELS[level][self._tokens.pop()]
+            left = _applied(operator, [left, self.formula(level + 1)])
+        return left
 
     def _operand(self) -> Formula:
         if not self._tokens:

@@ -9,7 +9,7 @@ from shardrec.features.base import Columns, Feature, Inputs, NumberFeature
 from shardrec.features.text import TextFeature
 
 
-class PassThroughNumber(NumberFeature):
+class _Number(NumberFeature):
     is_embedded = False
 
     def __init__(self, config: View, inputs: Inputs) -> None:
@@ -20,12 +20,12 @@ class PassThroughNumber(NumberFeature):
         return cells.to_floats(columns[self.input_names[0]])[:, None]
 
 
-class PassThroughText(TextFeature):
+class _Text(TextFeature):
     def text(self, columns: Columns) -> pa.Array:
         return cells.to_text(columns[self.input_names[0]])
 
 
 def pass_through_feature(config: View, inputs: Inputs) -> Feature:
-    text = PassThroughText(config, inputs)
+    text = _Text(config, inputs)
     is_text = pa.types.is_string(inputs.fields[text.input_names[0]].type)
-    return text if is_text else PassThroughNumber(config, inputs)
+    return text if is_text else _Number(config, inputs)
