@@ -225,3 +225,19 @@ def test_the_flags_for_fine_tuning_and_fit_on_eval(project):
     assert project.stored("typed") == project.stored("called")
     absent = "--model_dir=new", "--fine_tune_checkpoint=absent"
     assert (command(*absent), command(*absent, "--ignore_finetune_ckpt_error")) == (2, 0)
+
+
+@pytest.mark.parametrize(("expected", "steps"), [(20, [*range(2, 21, 2)]), (None, [10, 20])])
+def test_a_watched_run_saves_at_each_tenth_or_if_its_length_is_unknown_as_configured(
+    project, monkeypatch, expected, steps
+):
+    monkeypatch.setattr("shardrec.training.run_data.RunData.expected_steps", lambda _: expected)
+    seen = []
+    project.train("run", {"num_steps": 20}, on_evaluation=lambda step, *_: seen.append(step))
+    assert seen == project.steps("run") == steps
+
+
+def test_a_metric_file_that_cannot_be_made_is_refused_before_the_run(project):
+    with pytest.raises(InputError, match=r"train\.csv/metrics: cannot be written"):
+        project.train("run", hpo_metric_save_path="train.csv/metrics")
+    assert not Path("run").exists()

@@ -103,10 +103,8 @@ class Records:
         rows = [dict(zip(self._names, row, strict=True)) for row in zip(*values, strict=True)]
         if len(rows) == len(stored):
             return rows
-        found, padding = (
-            iter(rows),
-            {f.name: to_python(f, c)[0] for f, c in self._padding_columns()},
-        )
+        found = iter(rows)
+        padding = {field.name: to_python(field, it)[0] for field, it in self._padding_columns()}
         return [next(found) if is_real else copy.deepcopy(padding) for is_real in real]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:

@@ -93,9 +93,8 @@ class PK:
         _check_whole(self, k=1)
         order = Permutation(len(rows), self.seed, epoch)
         drawn: dict[Any, list[int]] = {}
-        for start, values, codes in rows.sample(Shuffle(self.seed), epoch=epoch)._classes(
-            self.field
-        ):
+        shuffled = rows.sample(Shuffle(self.seed), epoch=epoch)
+        for start, values, codes in shuffled._classes(self.field):
             by_class = np.argsort(codes, kind="stable")
             edges = np.append(0, np.bincount(codes).cumsum())
             for code, value in enumerate(values):

@@ -86,7 +86,7 @@ class Schema:
         }
 
     def select(self, names: Iterable[str] | None) -> list[Field]:
-        names = list(self.fields) if names is None else _as_names(names)
+        names = [names] if isinstance(names, str) else list(self.fields if names is None else names)
         refuse_repeats(names)
         for name in names:
             if name not in self.fields:
@@ -140,10 +140,6 @@ def refuse_repeats(names: Iterable[str]) -> None:
         if name in seen:
             raise InputError(f"Field {name} is named twice. Give each name once.")
         seen.add(name)
-
-
-def _as_names(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _why_not_indexed(field: Field, taken: Mapping[str, str]) -> str | None:

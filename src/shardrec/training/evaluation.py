@@ -95,16 +95,18 @@ def evaluate(
     metrics["global_step"] = checkpoint.step
     has_home = isinstance(checkpoint, Checkpoint) or Path(result_path or "").is_absolute()
     if result_path and has_home and ranks.leads:
-        folder = checkpoint.path.parent
-        file = (folder.parent if folder.name == "checkpoints" else folder) / result_path
-        try:
-            # In a stranger's model_dir, the name may be a link to a file of the user's.
-            with (
-                nullcontext(file) if Path(result_path).is_absolute() else replacing(file) as target
-            ):
-                target.write_text(json.dumps(metrics, indent=1) + "\n", encoding="utf-8")
-            publish(file)
-        except (OSError, ShardrecError) as error:  # A model may well be read-only.
-            cause = error.strerror if isinstance(error, OSError) else error
-            logger.warning("The metrics were not saved in %s: %s.", file, cause)
+        _save_metrics(metrics, checkpoint.path, Path(result_path))
     return metrics
+
+
+def _save_metrics(metrics: dict[str, float], checkpoint: Path, result_path: Path) -> None:
+    folder = checkpoint.parent
+    file = (folder.parent if folder.name == "checkpoints" else folder) / result_path
+    try:
+        # In a stranger's model_dir, the name may be a link to a file of the user's.
+        with nullcontext(file) if result_path.is_absolute() else replacing(file) as target:
+            target.write_text(json.dumps(metrics, indent=1) + "\n", encoding="utf-8")
+        publish(file)
+    except (OSError, ShardrecError) as error:  # A model may well be read-only.
+        cause = error.strerror if isinstance(error, OSError) else error
+        logger.warning("The metrics were not saved in %s: %s.", file, cause)

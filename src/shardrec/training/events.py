@@ -3,7 +3,7 @@
 import os
 import struct
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,19 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from shardrec.errors import RetryableError
 from shardrec.kernels.checksum import masked_crc32c
+
+
+def step_scalars(
+    terms: Mapping[str, float], learning_rates: Sequence[float], samples_per_second: float
+) -> dict[str, float]:
+    """What a step reports, by tag."""
+    scalars = {"loss": terms["total_loss"], "samples_per_second": samples_per_second}
+    for name, value in terms.items():
+        tag = "global_norm/gradient_norm" if name == "gradient_norm" else f"loss/{name}"
+        scalars[tag] = value
+    for index, rate in enumerate(learning_rates):
+        scalars[f"learning_rate_{index}" if index else "learning_rate"] = rate
+    return scalars
 
 
 class NoEvents:

@@ -18,6 +18,7 @@ from shardrec.config.schema import EasyRecConfig
 from shardrec.config.text_file import StrPath
 from shardrec.embedding.frozen import PRECISIONS
 from shardrec.errors import InputError, suggest
+from shardrec.models.model import Model
 from shardrec.models.one_tower import cut_to, side_of
 from shardrec.runtime import use_threads
 from shardrec.training.evaluation import evaluate
@@ -64,21 +65,7 @@ def export(
     use_threads(threads)
     stored, folder = open_stored(model), local_folder(export_dir)
     loaded = cut_to(load_model(stored, config), tower)
-    own = stored.assets() if isinstance(stored, Bundle) else loaded.root.export_config.asset_files
-    catalogue = (stored.data if isinstance(stored, Bundle) else stored.path) / CATALOGUE
-    contents = Contents(
-        loaded,
-        usable_examples(loaded, stored.examples()),
-        stored.lineage(),
-        stored.statistics(),
-        find_assets([*map(str, own), *asset_files]),
-        precision,
-        with_onnx=format == "onnx",
-        catalogue=catalogue if catalogue.exists() and not side_of(loaded) else None,
-        checkpoint=stored.manifest["checkpoint"]
-        if isinstance(stored, Bundle)
-        else address_of(stored.path),
-    )
+    contents = _contents(stored, loaded, asset_files, precision, with_onnx=format == "onnx")
     before = {}
     if precision != "fp32" and not side_of(loaded):
         before = _metrics_before(stored, eval_input_path, config)
@@ -94,6 +81,27 @@ def export(
     changes = {name: value - before[name] for name, value in after.items()}
     path = os.fspath(export_dir).rstrip("/") + f"/{version}" * versioned
     return ExportResult(path, version, stored.step, after, changes)
+
+
+def _contents(
+    stored: Stored, model: Model, more_assets: Sequence[str], precision: str, with_onnx: bool
+) -> Contents:
+    if isinstance(stored, Bundle):
+        assets, checkpoint = list(map(str, stored.assets())), stored.manifest["checkpoint"]
+    else:
+        assets, checkpoint = list(model.root.export_config.asset_files), address_of(stored.path)
+    catalogue = stored.data / CATALOGUE
+    return Contents(
+        model,
+        usable_examples(model, stored.examples()),
+        stored.lineage(),
+        stored.statistics(),
+        find_assets([*assets, *more_assets]),
+        precision,
+        with_onnx,
+        catalogue if catalogue.exists() and not side_of(model) else None,
+        checkpoint,
+    )
 
 
 def _check_options(export_dir: StrPath, format: str, precision: str) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from shardrec.artifacts.checkpoint import Checkpoint
+from shardrec.artifacts.checkpoint import Checkpoint, TrainingState
 from shardrec.artifacts.model_dir import MissingCheckpointError
 from shardrec.artifacts.stored import checkpoint_behind
 from shardrec.artifacts.variables import Shapes, shapes_of
@@ -93,16 +93,12 @@ class FineTuning:
         `vet` sees the model before its tables are filled.
         """
         theirs, training = source.origin(), source.training()
-        has_moments = any(name.endswith("/adam/v") for name in training.arrays)
-        has_moments = has_moments or any(it.optimizer == "adam" for _, it in source.table_parts())
-        age = source.step + training.notes.get("adam_age", 0)
         # With the source's seed, a row that it never updated keeps its value at no cost.
         origin = Origin(theirs.seed, theirs.sort_columns, {})
-        age = age if has_moments and self._wanted("/Adam") else 0
-        learner = Learner(root, origin, age, hardware)
+        learner = Learner(root, origin, self._adam_age(source, training), hardware)
         vet(learner.model)
         blank = Model(Ledger(source.config()).root, theirs)
-        model, dense, arrays = learner.model, source.dense(), {}
+        model, dense = learner.model, source.dense()
         matches, moves = self._match(model, blank, source)
         for name, other in matches.items():
             if name in model.variables:
@@ -110,6 +106,22 @@ class FineTuning:
                 value.copy_(torch.tensor(_fitted(dense[other], value.shape)))
         self._load_tables(learner, source, blank.tables, matches, moves)
         load_initial_vectors(model, restored=matches)
+        self._load_dense_state(learner, training, matches)
+        logger.info("Fine-tuning %d variables from %s", len(matches), source.path)
+        return learner
+
+    def _adam_age(self, source: Checkpoint, training: TrainingState) -> int:
+        """How many steps the moments that are carried over have seen."""
+        has_moments = self._wanted("/Adam") and (
+            any(name.endswith("/adam/v") for name in training.arrays)
+            or any(part.optimizer == "adam" for _, part in source.table_parts())
+        )
+        return source.step + training.notes.get("adam_age", 0) if has_moments else 0
+
+    def _load_dense_state(
+        self, learner: Learner, training: TrainingState, matches: dict[str, str]
+    ) -> None:
+        arrays = {}
         for key, view in learner.optimizer_state().items():
             name, optimizer, part = key.rsplit("/", 2)
             stored = training.arrays.get(f"{matches.get(name)}/{optimizer}/{part}")
@@ -117,8 +129,6 @@ class FineTuning:
             if stored is not None and stored.shape == view.shape and wanted:
                 arrays[key] = stored
         learner.load_optimizer_state(arrays)
-        logger.info("Fine-tuning %d variables from %s", len(matches), source.path)
-        return learner
 
     def _wanted(self, name: str) -> bool:
         return not any(text in name for text in self._filters)

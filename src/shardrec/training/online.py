@@ -39,5 +39,6 @@ class OnlineMetrics:
         metrics = over_all(self._overall, self._ranks)
         self._overall, self._has_rows = self._head.metrics(), False
         if self._ranks.leads:
-            replace_text(folder / f"online_eval_result.txt-{step}", json.dumps(metrics, indent=1))
+            file = folder / f"online_eval_result.txt-{step}"
+            replace_text(file, json.dumps(metrics, indent=1), "add --continue_train")
             logger.info("On the training batches: %s", describe(metrics))

@@ -9,12 +9,19 @@ from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from shardrec.models.model import Model
+
 logger = logging.getLogger("shardrec")
 
 
 def describe(metrics: Mapping[str, float]) -> str:
     """The main ones, for a line of the log."""
     return "  ".join(f"{name} {value:.4f}" for name, value in metrics.items() if "/" not in name)
+
+
+def describe_device(model: Model, threads: int) -> str:
+    each = f"{model.device} ({threads} thread{'s' * (threads > 1)})"
+    return f"{each} x {model.ranks.size}" if model.ranks.size > 1 else each
 
 
 class Clock:

@@ -57,5 +57,5 @@ def start_network(
     if checkpoint:
         run.resume(checkpoint, state)
     elif source and settings.order.is_endless:
-        run.follow(source.training().notes.get("position"))
+        run.data.follow(source.training().notes.get("position"))
     return run

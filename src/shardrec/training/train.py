@@ -65,12 +65,12 @@ def train(
     deletes it. The four arguments from `fit_on_eval` on are EasyRec's flags of those names.
 
     `on_evaluation(step, share of the planned steps, metrics)` has a network evaluated at each tenth
-    of its steps, unless early stopping or a best model sets the pace. It may raise to end the run.
+    of its steps, unless early stopping or a best model sets the pace, or the steps have no known
+    end. It may raise to end the run.
     """
     if continue_train and overwrite:
         raise InputError("Give either --continue_train or --overwrite.")
-    if fit_on_eval_steps is not None and not (fit_on_eval and fit_on_eval_steps > 0):
-        raise InputError("--fit_on_eval_steps takes a number above 0, and needs --fit_on_eval.")
+    fit_steps = _fit_steps(fit_on_eval, fit_on_eval_steps)
     with (
         nullcontext() if isinstance(config, EasyRecConfig) else in_config_file(config),
         as_path(train_data, "train_data") as train_path,
@@ -78,41 +78,47 @@ def train(
         explaining_full_device(),
     ):
         config = config if isinstance(config, EasyRecConfig) else load_config(config)
-        config, chosen = _with_overrides(config, seed, precision), use_device(device)
-        if train_path:
-            config.train_input_path = train_path
-        if eval_path:
-            config.eval_input_path = eval_path
+        config = _with_overrides(config, train_path, eval_path, seed, precision)
         if fit_on_eval and config.HasField("retrieval"):
             raise InputError("With a retrieval block, --fit_on_eval is replaced by holdout: NONE.")
-        fit_steps = (fit_on_eval_steps or 0) if fit_on_eval else None
-        threads = use_threads(threads)
+        chosen, threads = use_device(device), use_threads(threads)
         keep_freed_memory()
-
         require_one_run(config, ranks := RANKS.get())
         folder = ModelDir(config.model_dir)
+
         with Tenancy(folder, ranks, continue_train, overwrite) as tenancy:
             if checkpoint := tenancy.checkpoint_to_resume():
                 _keep_seed(config, checkpoint)
-            start = config, folder, threads, checkpoint, ignore_finetune_ckpt_error
             run: Run | WalsRun
             if is_wals(config):
-                run = start_wals(*start)
+                run = start_wals(config, folder, threads, checkpoint, ignore_finetune_ckpt_error)
             else:
-                run = start_network(*start, chosen, fit_steps)
+                run = start_network(
+                    config,
+                    folder,
+                    threads,
+                    checkpoint,
+                    ignore_finetune_ckpt_error,
+                    chosen,
+                    fit_steps,
+                )
                 if on_evaluation:
                     run.report_to(on_evaluation)
             metric_file = _metric_file(hpo_metric_save_path, run.evaluates)
             with tenancy.running():
                 run.to_end(progress)
-        return _result(run, metric_file)
 
-
-def _result(run: Run | WalsRun, metric_file: Path | None) -> TrainResult:
-    if metric_file and RANKS.get().leads:
+    if metric_file and ranks.leads:
         with writing(metric_file, "add --continue_train"):
             metric_file.write_text(run.evaluations.json_lines(), encoding="utf-8")
     return TrainResult(run.steps, run.clock.samples, run.clock.rate, run.metrics)
+
+
+def _fit_steps(fit_on_eval: bool, steps: int | None) -> int | None:
+    """None without --fit_on_eval, and 0 for no limit."""
+    if steps is not None and not (fit_on_eval and steps > 0):
+        raise InputError("--fit_on_eval_steps takes a number above 0, and needs --fit_on_eval.")
+    return (steps or 0) if fit_on_eval else None
 
 
 def _metric_file(path: str | os.PathLike[str] | None, evaluates: bool) -> Path | None:
@@ -123,16 +129,25 @@ def _metric_file(path: str | os.PathLike[str] | None, evaluates: bool) -> Path |
         raise InputError("--hpo_metric_save_path needs evaluation data. Give --eval_input_path.")
     if (file := Path(path)).is_dir() or "://" in str(path):
         raise InputError(f"{path}: --hpo_metric_save_path takes the name of a local file.")
-    file.parent.mkdir(parents=True, exist_ok=True)
+    with writing(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
     return file
 
 
 def _with_overrides(
-    config: EasyRecConfig, seed: int | None, precision: str | None
+    config: EasyRecConfig,
+    train_path: str | None,
+    eval_path: str | None,
+    seed: int | None,
+    precision: str | None,
 ) -> EasyRecConfig:
     config = expand(copy.deepcopy(config))
     if not config.model_dir:
         raise ConfigError("model_dir\n  Set it to the folder to save the model in.")
+    if train_path:
+        config.train_input_path = train_path
+    if eval_path:
+        config.eval_input_path = eval_path
     if seed is not None:
         if not 0 <= seed < 2**63:
             raise InputError(f"The seed is {seed}. Give a number from 0 to 2**63 - 1.")

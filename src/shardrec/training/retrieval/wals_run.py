@@ -30,7 +30,7 @@ from shardrec.training.events import EventLog
 from shardrec.training.fine_tuning import starting_checkpoint
 from shardrec.training.interrupts import held_signals, stopped_and_saved
 from shardrec.training.limits import Limits
-from shardrec.training.progress import Clock, Display, describe
+from shardrec.training.progress import Clock, Display, describe, describe_device
 from shardrec.training.statistics import training_statistics
 
 logger = logging.getLogger("shardrec")
@@ -119,7 +119,7 @@ class WalsRun:
             new[numbers != UNKNOWN] = old[numbers[numbers != UNKNOWN]]
 
     def to_end(self, bar: bool) -> None:
-        device = f"cpu ({self._threads} thread{'s' * (self._threads > 1)})"
+        device = describe_device(self._settings.model, self._threads)
         with (
             ThreadPoolExecutor(self._threads, "shardrec-wals") as pool,
             Display(device, self.clock, self.steps, self._settings.sweeps, bar) as display,
