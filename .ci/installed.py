@@ -112,7 +112,7 @@ def gpu():
 
 def kafka():
     """On librdkafka's mock cluster."""
-    from shardrec.errors import require_extra
+    from shardrec.extras import require_extra
 
     producer = require_extra("confluent_kafka", "kafka").Producer({"test.mock.num.brokers": 1})
     [broker] = producer.list_topics(timeout=30).brokers.values()

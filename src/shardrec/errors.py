@@ -1,15 +1,12 @@
 """The errors that users see. Each message says where, what was found, and what to do."""
 
 import errno
-import re
-import shlex
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from importlib import import_module
 from os import PathLike
-from types import ModuleType
+
+from shardrec.logins import hide_logins
 
 __all__ = ["ConfigError", "DataError", "InputError", "RetryableError", "ShardrecError"]
 
@@ -18,23 +15,6 @@ RETRYABLE_ERRNOS = {
     *(errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOLCK),
 }
 """An `OSError` with one of these is the surroundings' fault, and any other is the user's."""
-
-HIDDEN = "***"
-"""What stands for a secret in all that is stored or shown."""
-# A password may hold a slash. A port and then a path with an @ in it are no login.
-_LOGIN = re.compile(r"(?<=://)(?:[^/:,\s]*+:(?!\d+/)\S{0,512}?|[^/,\s]{1,512})@(?![^/,\s]{0,512}@)")
-_TOKEN = re.compile(
-    r"([?&;][\w.-]{0,40}(?:token|key|secret|sig|passw|pwd|credential|auth)[\w.-]{0,40}=)"
-    r"[^&;,\s\"']+?(?=:?(?:[&;,\s\"']|$))",
-    re.IGNORECASE,
-)
-
-
-def hide_logins(text: str) -> str:
-    """Without the login, or the tokens in the query, of any address in the text."""
-    if "://" not in text:
-        return text
-    return _TOKEN.sub(rf"\1{HIDDEN}", _LOGIN.sub(f"{HIDDEN}@", text))
 
 
 class ShardrecError(Exception):
@@ -99,23 +79,3 @@ def suggest(name: str, known: Iterable[str]) -> str:
     names = list(by_lower.values())
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
     return f"Choose from: {', '.join(names[:20])}{more}." if names else "There is none to choose."
-
-
-def require_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional library, or say how to install it."""
-    try:
-        return import_module(module)
-    except ModuleNotFoundError:
-        raise InputError(
-            f"This needs {module}, which is not installed.\n{_install(extra)}"
-        ) from None
-
-
-def _install(extra: str) -> str:
-    """By its libraries' names. shardrec is on no index, so its own could fetch another package."""
-    from importlib import metadata  # It is slow to import.
-
-    declared = (line.partition("; ") for line in metadata.requires("shardrec") or ())
-    wanted = [library for library, _, marker in declared if marker == f'extra == "{extra}"']
-    command = shlex.join([sys.executable, "-m", "pip", "install", *wanted])
-    return f'  Run: {command}\n  Or in shardrec\'s folder: pip install ".[{extra}]"'

@@ -11,7 +11,8 @@ import pyarrow as pa
 from shardrec.artifacts.mirror import local_folder
 from shardrec.artifacts.stored import open_stored
 from shardrec.config.text_file import StrPath
-from shardrec.errors import DataError, InputError, require_extra, suggest
+from shardrec.errors import DataError, InputError, suggest
+from shardrec.extras import require_extra
 from shardrec.serving.predictor import DEFAULT_BATCH_SIZE, Predictor, load
 from shardrec.sources.names import match_names
 from shardrec.stores import is_remote

@@ -11,7 +11,8 @@ from support import status_of
 from shardrec.artifacts.update_topic import Topic, TopicWriter
 from shardrec.config import edit, parse_config, to_text
 from shardrec.config.redaction import without_secrets
-from shardrec.errors import ConfigError, InputError, hide_logins
+from shardrec.errors import ConfigError, InputError
+from shardrec.logins import hide_logins
 
 MARK = "hunter2"
 ADDRESS = f"vault://me:{MARK}@host/rows?day=1&token={MARK}"

@@ -10,7 +10,8 @@ from importlib.metadata import packages_distributions
 import pytest
 from support import ROOT
 
-from shardrec.errors import InputError, require_extra
+from shardrec.errors import InputError
+from shardrec.extras import require_extra
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]

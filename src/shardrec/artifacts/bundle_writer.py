@@ -22,7 +22,8 @@ from shardrec.artifacts.tensor_files import write_tensors
 from shardrec.artifacts.variables import dense_arrays
 from shardrec.config import to_text
 from shardrec.config.redaction import without_logins
-from shardrec.errors import InputError, hide_logins
+from shardrec.errors import InputError
+from shardrec.logins import hide_logins
 from shardrec.models.model import Model
 from shardrec.models.one_tower import side_of
 

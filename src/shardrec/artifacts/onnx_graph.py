@@ -15,7 +15,8 @@ from torch import Tensor, nn
 
 from shardrec.artifacts.replay import Rows, batch_of, outputs_of, require_agreement
 from shardrec.embedding.plain import PlainLookup
-from shardrec.errors import DataError, InputError, require_extra
+from shardrec.errors import DataError, InputError
+from shardrec.extras import require_extra
 from shardrec.features.padding import InputNames, input_names, padded_inputs
 from shardrec.layers.extras import collecting_extras
 from shardrec.models.model import Model

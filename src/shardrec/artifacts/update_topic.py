@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from shardrec.artifacts.update import MAX_HEADER_BYTES, Header
 from shardrec.artifacts.update_folder import Entry
-from shardrec.errors import InputError, RetryableError, require_extra
+from shardrec.errors import InputError, RetryableError
+from shardrec.extras import require_extra
 from shardrec.sources.kafka.client import hide_secrets, usable
 
 SCHEME = "kafka://"

@@ -29,7 +29,8 @@ from shardrec.cli import (
 )
 from shardrec.cli.processes import COMMAND_LINE, on_ranks
 from shardrec.cli.spelling import split_arguments
-from shardrec.errors import RETRYABLE_ERRNOS, RetryableError, ShardrecError, hide_logins
+from shardrec.errors import RETRYABLE_ERRNOS, RetryableError, ShardrecError
+from shardrec.logins import hide_logins
 
 _WAYS_ON = {
     "train": " To go on, run the same command with --continue_train.",

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,8 +53,8 @@ def cat(
         rows = rows.where(field.strip(), value)
     rows = rows.sample(TopN(len(rows) if limit is None else limit, offset))
     encode = json.JSONEncoder(separators=(",", ":"), default=_as_json).encode
-    if as_json:  # In one piece, since a damaged row must leave only the error's object.
-        print(f'{{"rows":[{",".join(map(encode, rows))}]}}')
+    if as_json:
+        _print_as_one_object(map(encode, rows))
     else:
         for row in rows:
             print(encode(row))
@@ -156,6 +158,19 @@ def _open(files: list[Path]) -> Any:
     from shardrec import records
 
     return records.open(files[0]) if len(files) == 1 else records.open_matches(files)
+
+
+def _print_as_one_object(rows: Iterable[str]) -> None:
+    """The rows wait in a file, since a damaged one must leave only the error's object."""
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as held:
+        held.write('{"rows":[')
+        held.writelines(f",{row}" if number else row for number, row in enumerate(rows))
+        held.write("]}\n")
+        held.seek(0)
+        shutil.copyfileobj(held, sys.stdout)
 
 
 def _as_json(value: Any) -> Any:

@@ -8,7 +8,8 @@ import typer
 
 from shardrec.cli.arguments import option
 from shardrec.cli.recommending import Candidates, Ranker, Score, require_ranker
-from shardrec.errors import InputError, require_extra
+from shardrec.errors import InputError
+from shardrec.extras import require_extra
 from shardrec.serving.http.settings import NO_UPDATES, Settings
 
 TOKEN_VARIABLE = "SHARDREC_TOKEN"

@@ -7,7 +7,7 @@ from google.protobuf import json_format, text_format
 
 from shardrec.config.redaction import without_secrets
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import HIDDEN
+from shardrec.logins import HIDDEN
 
 _NAMING_FIELDS = ("feature_name", "input_name", "group_name", "tower_name", "name")
 

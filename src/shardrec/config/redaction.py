@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import HIDDEN, hide_logins
+from shardrec.logins import HIDDEN, hide_logins
 
 _KEY_FIELDS = ("akId", "akSecret")
 _KAFKA_FIELDS = ("config_global", "config_topic")

@@ -9,7 +9,8 @@ from google.protobuf.message import Message
 
 from shardrec.config.redaction import cut_at_secret
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import HIDDEN, ConfigError, suggest
+from shardrec.errors import ConfigError, suggest
+from shardrec.logins import HIDDEN
 
 MAX_CONFIG_BYTES = 16 * 2**20
 MAX_NESTING = 64

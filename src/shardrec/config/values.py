@@ -11,7 +11,8 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from shardrec.config.redaction import cut_at_secret, holds_secrets
 from shardrec.config.syntax import no_such_value
-from shardrec.errors import HIDDEN, ConfigError
+from shardrec.errors import ConfigError
+from shardrec.logins import HIDDEN
 
 _TRUTH = {"true": True, "True": True, "false": False, "False": False}
 _INTEGER_RANGES = {

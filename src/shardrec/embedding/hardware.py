@@ -8,7 +8,7 @@ import torch
 
 from shardrec.embedding.gather import Gather
 from shardrec.embedding.records import Records
-from shardrec.errors import require_extra
+from shardrec.extras import require_extra
 
 
 class Hardware(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from shardrec.errors import InputError, require_extra
+from shardrec.errors import InputError
+from shardrec.extras import require_extra
 from shardrec.retrieval.catalogue import Catalogue
 from shardrec.retrieval.ids import UNKNOWN, Lists
 from shardrec.retrieval.search import Ranking, exact_top

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from shardrec.errors import hide_logins, suggest
+from shardrec.errors import suggest
+from shardrec.logins import hide_logins
 from shardrec.sources.cells import Faults
 from shardrec.sources.layout import Layout
 from shardrec.sources.reader import Piece, Request, Rows, take

@@ -5,7 +5,8 @@ from importlib.metadata import entry_points
 
 import pyarrow as pa
 
-from shardrec.errors import HIDDEN, DataError, InputError, hide_logins
+from shardrec.errors import DataError, InputError
+from shardrec.logins import HIDDEN, hide_logins
 from shardrec.sources.arrow_batches import ArrowBatches, digest_of, sliced
 from shardrec.sources.reader import Request
 

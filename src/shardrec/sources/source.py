@@ -13,7 +13,8 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from shardrec.errors import ConfigError, DataError, hide_logins, suggest
+from shardrec.errors import ConfigError, DataError, suggest
+from shardrec.logins import hide_logins
 from shardrec.sources.file_columns import open_all
 from shardrec.sources.files import File, find_files, split_paths
 from shardrec.sources.formats.criteo_binary import open_criteo

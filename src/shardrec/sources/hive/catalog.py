@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from shardrec.errors import DataError, InputError, RetryableError, require_extra, suggest
+from shardrec.errors import DataError, InputError, RetryableError, suggest
+from shardrec.extras import require_extra
 from shardrec.sources.partitions import NULL_VALUE
 
 HOW_TO_COPY = "Copy it with CREATE TABLE ... STORED AS PARQUET AS SELECT, and read the copy."

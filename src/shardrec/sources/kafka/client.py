@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from shardrec.config.redaction import KAFKA_NAME, is_kafka_secret
-from shardrec.errors import HIDDEN, InputError
+from shardrec.errors import InputError
+from shardrec.logins import HIDDEN
 
 _LOAD_CODE = ("plugin.library.paths", "ssl.engine.location", "ssl.providers", "kinit.cmd")
 # librdkafka writes these into the `kinit` command, which it hands to a shell.

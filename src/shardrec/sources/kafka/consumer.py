@@ -11,7 +11,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from shardrec.cluster.ranks import ALONE, Ranks
-from shardrec.errors import DataError, InputError, RetryableError, require_extra
+from shardrec.errors import DataError, InputError, RetryableError
+from shardrec.extras import require_extra
 from shardrec.sources.kafka.client import hide_secrets, usable
 from shardrec.sources.kafka.settings import FIXED, KafkaSettings
 

@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
-from shardrec.errors import DataError, RetryableError, require_extra, require_known_format
+from shardrec.errors import DataError, RetryableError, require_known_format
+from shardrec.extras import require_extra
 
 if TYPE_CHECKING:
     from optuna.storages import RDBStorage

@@ -12,7 +12,8 @@ from shardrec.config import edit, get_input_path, save, set_input_path
 from shardrec.config.redaction import cut_at_secret, without_secrets
 from shardrec.config.rewriting import save_like
 from shardrec.config.schema import EasyRecConfig
-from shardrec.errors import ConfigError, InputError, RetryableError, require_extra
+from shardrec.errors import ConfigError, InputError, RetryableError
+from shardrec.extras import require_extra
 from shardrec.workbench.tuning.study import Study, Trial, opened, read_study
 from shardrec.workbench.tuning.terms import Terms
 from shardrec.workbench.tuning.worker import Resources
