@@ -1,4 +1,5 @@
 import os
+import signal
 
 # Workers share the cores, so a waiting thread must not spin. OpenMP reads this as torch is
 # imported. The numbers of threads stay as they are, so the threaded paths are still tested.
@@ -9,6 +10,9 @@ import hypothesis
 import torch
 
 os.environ["SHARDREC_RULE_TABLES"] = "off"  # No test may read or write the user's own.
+
+# A shell starts a background job with Ctrl-C ignored, which the tests' processes would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as it is imported.

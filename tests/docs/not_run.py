@@ -27,6 +27,7 @@ NOT_RUN = {
     r"^(\S*pip install|python -m venv) ": "It installs packages.",
     r"^(make |\.ci/run|python -m pytest |pytest )": "CI runs it, and this test is a part of that.",
     r"^python benchmarks/": "A benchmark takes minutes, and some need a peer or licensed data.",
+    r"^python tests/(faults|fuzz)/run\.py": "It takes many minutes. Its folder has a short form.",
     r"^python tests/oracle/record\.py": "It needs EasyRec and TensorFlow 2.12.",
     r"--device cuda": "It needs a GPU.",
     r"^torchrun --nnodes": "It needs several hosts. tests/cluster/test_two_hosts.py has two.",

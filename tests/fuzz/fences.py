@@ -36,13 +36,19 @@ def fenced_like(array):
 def fence_arguments(patch, module, *names):
     """Have these kernels work on fenced copies of their arrays, inputs and outputs."""
 
+    def with_copies(given, copies):
+        if isinstance(given, tuple):
+            return tuple(with_copies(part, copies) for part in given)
+        if not (isinstance(given, np.ndarray) and given.flags.c_contiguous):
+            return given
+        copies.append((given, copy := fenced_like(given)))
+        return copy
+
     def fencing(kernel):
         def call(*given):
-            plain = [isinstance(it, np.ndarray) and it.flags.c_contiguous for it in given]
-            copies = [fenced_like(it) if own else it for it, own in zip(given, plain, strict=True)]
-            result = kernel(*copies)
-            for array, copy, own in zip(given, copies, plain, strict=True):
-                if own and array.flags.writeable:
+            result = kernel(*with_copies(given, copies := []))
+            for array, copy in copies:
+                if array.flags.writeable:
                     array[...] = copy
             return result
 

@@ -42,7 +42,7 @@ def test_a_head_says_what_it_needs(model, needs, build):
     ("model", "message"),
     [
         ('label_name: "lable"', "label_name\n.*Did you mean label"),
-        ("num_class: 0", "num_class\n.*1 or more"),
+        ("num_class: 0", "num_class\n.*from 1 to 16,777,216"),
         ("loss_type: CIRCLE_LOSS", "loss_type\n.*not a loss for a ranking task"),
         ("loss_type: L2_LOSS num_class: 2", "L2_LOSS needs num_class: 1, not 2"),
         ("loss_type: ZILN_LOSS", "needs num_class: 3"),

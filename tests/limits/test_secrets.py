@@ -131,7 +131,10 @@ def test_a_line_that_does_not_parse_shows_no_secret(text):
 
 def test_a_wrong_edit_shows_no_secret(run):
     Path("my.config").touch()
-    run(f"config show my.config --kafka_train_input.config_global=sasl.password={MARK}", 2)
+    run(f"config show my.config --kafka_train_input.config_global=sasl.password={MARK}")
+    run(f"config show my.config --kafka_train_input.config_globl=sasl.password={MARK}", 2)
+    run(f"config show my.config --kafka_train_input.config_global=[sasl.password={MARK}", 2)
+    run(f'config show my.config --kafka_train_input.config_global=["sasl.password={MARK}"', 2)
     run(f"config show s3://me:{MARK}@bucket/my.config", 2)
     with pytest.raises(ConfigError, match="takes text") as caught:
         edit(parse_config(""), {"datahub_train_input.akSecret": [MARK]})

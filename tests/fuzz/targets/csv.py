@@ -22,7 +22,7 @@ class Target:
         self.patch = patch
         self.path = folder / "rows.csv"
         patch.setattr(plain_csv, "MIN_COLUMN_BYTES", 0)
-        fence_arguments(patch, kernels, "find_ends", "copy_text", "read_numbers")
+        fence_arguments(patch, kernels, "find_ends", "read_columns")
 
     def draw(self, rng):
         kinds = rng.choices(
