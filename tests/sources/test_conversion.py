@@ -122,6 +122,8 @@ def test_any_damage_to_a_tfrecord_is_noticed(tmp_path):
     [
         ("a.csv", "a;b\n1;2\n", "--separator ';'"),
         ("a.csv", "Title\na,b\n1,2\n", "--skip_lines"),
+        ("a.csv", "Title,,\n,,\na,b,c\n1,2,\n", "line 1: .* a title .*--skip_lines 2"),
+        ("a.csv", "sep=,\na,b,c\n1,2,3\n", "line 1: .* a title .*--skip_lines 1"),
         ("a.csv", "a,b\n1,2\n3\n", r"line 3: found 1 columns.*Complete the row\.$"),
         ("a.csv", "a,b\n", "no rows"),
         ("a.jsonl", '{"a": 1}\n\n{"a"\n', "line 3: not JSON"),
@@ -134,6 +136,12 @@ def test_a_failed_conversion_names_the_cause_and_leaves_nothing(tmp_path, name, 
     with pytest.raises(DataError, match=message):
         run(tmp_path, name)
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_header_above_an_unnamed_index_is_no_title(tmp_path):
+    (tmp_path / "a.csv").write_text(",a\n0,x\n1,y\n")
+    run(tmp_path, "a.csv", "b.jsonl")
+    assert (tmp_path / "b.jsonl").read_text().splitlines()[1] == '{"":1,"a":"y"}'
 
 
 def test_nothing_is_overwritten_unasked(tmp_path):

@@ -15,7 +15,7 @@ from shardrec import records, stores
 from shardrec.errors import DataError, InputError, suggest
 from shardrec.sources.cells import nan_as_null
 from shardrec.sources.files import File
-from shardrec.sources.formats.csv_file import USUAL_SEPARATORS
+from shardrec.sources.formats.csv_file import USUAL_SEPARATORS, refuse_title
 from shardrec.sources.formats.json_lines import read_json_lines
 from shardrec.sources.formats.mindrecord_set import find_shards
 from shardrec.sources.formats.tfrecord import read_tfrecord
@@ -132,6 +132,7 @@ def _reader(
             raise DataError(
                 f"{name}: the header is one column, {first!r}. Try --separator {other!r}."
             )
+    refuse_title(files[0], layout)
     # Calling a column the label makes the reader leave out a spreadsheet's empty rows.
     source = open_files(replace(layout, labels=(first,)), name, files, (), None)
     return partial(_kept, source), TextColumn

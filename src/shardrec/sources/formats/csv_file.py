@@ -103,6 +103,19 @@ class CsvFile:
             yield Piece(span.size, rows, partial(self._parser.load, span))
 
 
+def refuse_title(file: File, layout: Layout) -> None:
+    """Where no names are known to look for: a lone first cell, above rows that fill several."""
+    head = Head(CsvText(file, layout), layout)
+    rows = [head.cells(row) for row in range(min(len(head), _ROWS_EXAMINED))]
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    if filled and filled[0] == 1 < filled[-1] and rows[0][0].strip():
+        header = next(row for row, count in enumerate(filled) if count >= filled[-1])
+        raise DataError(
+            f"{file.path}, line {head.line(0)}: {_title(head, header, 'header')} "
+            "If it is the header, name each column."
+        )
+
+
 def _known(cells: Sequence[str], names: Collection[str]) -> int:
     """How many of the names are among the cells."""
     return len({c.strip().casefold() for c in cells} & {name.casefold() for name in names})
