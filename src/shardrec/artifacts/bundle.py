@@ -23,7 +23,7 @@ from shardrec.artifacts.catalogue_file import CATALOGUE
 from shardrec.artifacts.checkpoint import CONFIG, DENSE, VOCABULARIES
 from shardrec.artifacts.checksums import file_checksum, is_intact
 from shardrec.artifacts.lineage import Lineage
-from shardrec.artifacts.variables import restore_dense
+from shardrec.artifacts.variables import Shapes, restore_dense
 from shardrec.config import parse_config
 from shardrec.config.schema import EasyRecConfig
 from shardrec.embedding.frozen import PRECISIONS, FrozenRows, FrozenStore
@@ -166,7 +166,7 @@ class Bundle:
 
     def restore(self, model: Model) -> None:
         """Give its weights to a model that was just built with this bundle's origin."""
-        shapes = {
+        shapes: Shapes = {
             name: (count, frozen.rows.shape[1])
             for buckets, frozen in self._stores
             for name, count in buckets.items()
