@@ -6,6 +6,7 @@ import pytest
 from support import DATA
 
 from shardrec.errors import DataError
+from shardrec.sources import open_source, windows
 from shardrec.sources.formats.tfrecord_encoder import framed
 
 FIELDS = "n:INT64=5 x:FLOAT id=none v:INT64"
@@ -66,6 +67,32 @@ def test_a_feature_in_two_parts_is_refused_rather_than_read_in_half(tmp_path, la
     data = framed(sized(1, sized(1, sized(1, b"v") + part + part)))
     with pytest.raises(DataError, match="record 1: this is not the kind of message"):
         read(layout("v:INT64"), saved(tmp_path, data))
+
+
+def test_a_batch_that_gives_a_feature_twice_in_two_kinds_is_named_or_skipped(
+    tmp_path, layout, read
+):
+    def entry(*steps):
+        return sized(1, sized(1, b"x") + sized(2, b"".join(sized(1, step) for step in steps)))
+
+    text, two = sized(1, sized(1, b"x")), sized(2, sized(1, b"\0\0\0\x40"))
+    sound, twice = (framed(sized(2, entries)) for entries in (entry(two), entry(text, two) * 2))
+    path = saved(tmp_path, sound * 3 + twice)
+    with pytest.raises(DataError, match="record 4, row 1: field x is given twice"):
+        read(layout("x:FLOAT", BATCHED), path)
+    lenient = layout("x:FLOAT", f"{BATCHED} ignore_error: true max_skipped_share: 1")
+    assert read(lenient, path) == [(2.0,)] * 3
+
+
+def test_numbers_pass_through_a_column_that_began_with_bytes(tmp_path, layout):
+    def record(raw):
+        return framed(example(b"n", sized(3, sized(1, b"\x07"))) + example(b"raw", raw))
+
+    (tmp_path / "a.tfrecord").write_bytes(record(sized(1, sized(1, b"\xff"))))
+    (tmp_path / "b.tfrecord").write_bytes(record(sized(2, sized(1, b"\0\0\0\x3f"))))
+    source = open_source(layout("n:INT64"), f"{tmp_path}/*.tfrecord", ["n"], ["raw"])
+    kept = [row for window in windows(source, batch_size=1) for row in window.kept.to_pylist()]
+    assert kept == [{"raw": b"\xff"}, {"raw": b"0.5"}]
 
 
 def test_no_length_is_trusted(tmp_path, layout, read):

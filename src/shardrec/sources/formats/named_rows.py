@@ -140,7 +140,10 @@ def _as_found(name: str, values: pa.Array) -> Field:
 def _typed(column: pa.Array, field: Field, faults: Faults) -> pa.Array:
     if field.type in TYPES.values():
         return coerce(column, field, faults)
-    return column.cast(pa.list_(field.type) if pa.types.is_list(column.type) else field.type)
+    kind = pa.list_(field.type) if pa.types.is_list(column.type) else field.type
+    if column.type != kind:  # Numbers where the first rows had bytes pass through as text.
+        column = coerce(column, Field(field.name, pa.string(), ""), faults)
+    return column.cast(kind)
 
 
 def _check_present(found: dict[str, Cells], request: Request, sample: Scan, where: str) -> None:

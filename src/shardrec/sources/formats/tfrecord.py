@@ -146,7 +146,9 @@ class _TfRecords:
     def decode(self, cells: Cells, name: str, faults: Faults) -> tuple[Cells, pa.Array]:
         kind = cells.mark & KINDS
         if kind & (kind - 1):
-            kinds = np.where(cells.counts > 0, cells.marks & KINDS, 0)
+            # A batch that gives a feature twice has its values out of the rows' order.
+            once = (cells.counts > 0) & (cells.marks & TWICE == 0)
+            kinds = np.where(once, cells.marks & KINDS, 0)
             kind = int(np.bincount(kinds, minlength=2)[1:].argmax()) + 1
             kind = kind if kind in _KIND_NAMES else TEXT
             cause = f"feature {name} is no {_KIND_NAMES[kind]} here, as it is in other records."
