@@ -56,6 +56,12 @@ def test_a_messy_file_gives_the_clean_rows(tmp_path, layout, read, text, setting
     assert read(layout(FIELDS, settings), saved(tmp_path, text)) == ROWS
 
 
+@pytest.mark.parametrize("rest", [[], ["a"]])
+def test_only_the_first_byte_order_mark_is_dropped(tmp_path, layout, read, rest):
+    path = saved(tmp_path, "\n".join(["\ufeff\ufeff", *rest]))
+    assert read(layout("id"), path) == [(cell,) for cell in ["\ufeff", *rest]]
+
+
 REFUSED = {
     "short row": (
         CLEAN + "\n1,a\n",

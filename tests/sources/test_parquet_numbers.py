@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -52,6 +54,43 @@ def test_a_page_that_arrow_would_pass_over_is_an_error(tmp_path, page):
     source = open_source(Layout({"n": Field("n", pa.int64(), 0)}), str(path), ["n"])
     with pytest.raises(DataError, match=r"a\.parquet: the file is damaged"):
         list(windows(source, batch_size=5))
+
+
+def test_a_name_that_is_not_utf8_is_damage(tmp_path):
+    pq.write_table(pa.table({"zzzz": [1]}), sink := io.BytesIO(), store_schema=False)
+    (path := tmp_path / "a.parquet").write_bytes(sink.getvalue().replace(b"zzzz", b"\xffzzz"))
+    with pytest.raises(DataError, match=r"a\.parquet: the file is damaged .*not UTF-8"):
+        open_source(Layout({"n": Field("n", pa.int64(), 0)}), str(path), ["n"])
+
+
+READ_UNDER_A_CAP = """
+import resource, sys
+import pyarrow as pa
+from shardrec.errors import DataError
+from shardrec.sources import Field, Layout, open_source, windows
+
+resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
+source = open_source(Layout({"n": Field("n", pa.int64(), 0)}), sys.argv[1], ["n"])
+try:
+    list(windows(source, batch_size=5))
+except DataError as error:
+    print(error, pa.default_memory_pool().max_memory())
+"""
+
+
+# The dictionary page's header begins with these fields: 1 type, 2 and 3 sizes, and 7.1 values.
+@pytest.mark.parametrize(
+    ("offset", "message"), [(5, "the file is damaged"), (8, "a page needs more memory")]
+)
+def test_a_small_file_that_claims_a_huge_page_takes_no_memory(tmp_path, offset, message):
+    pq.write_table(pa.table({"n": [1, 2]}), sink := io.BytesIO(), compression="none")
+    data, at = bytearray(sink.getvalue()), len("PAR1") + offset
+    data[at : at + 1] = b"\xfe\xff\xff\xff\x0b"  # 1.6 billion.
+    (path := tmp_path / "a.parquet").write_bytes(data)
+    command = [sys.executable, "-c", READ_UNDER_A_CAP, path]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert f"a.parquet: {message}" in said
+    assert int(said.split()[-1]) < 1 << 20
 
 
 def test_sound_files_are_read_and_damaged_ones_are_declined_or_read_as_arrow_does():

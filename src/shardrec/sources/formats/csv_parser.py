@@ -1,6 +1,7 @@
 """A piece of CSV text becomes typed rows: in one call if it can, else by slower roads."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -37,8 +38,10 @@ def split_cells(
     quoted = source.quoting and b'"' in text
     if not quoted and (plain := read_plain(text, separator[0], width, types)):
         return batch_of(plain, [str(place) for place in types], len(plain[0]))
+    if not text or text.startswith(BOM_UTF8):  # Arrow would drop a mark that is no file's start.
+        text = b"\n" + text
     table = csv.read_csv(
-        pa.BufferReader(text or b"\n"),
+        pa.BufferReader(text),
         csv.ReadOptions(
             column_names=[str(place) for place in range(width)],
             use_threads=False,

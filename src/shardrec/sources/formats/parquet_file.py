@@ -1,6 +1,7 @@
 """Parquet files. Small row groups are read together, and large ones in slices."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -37,7 +38,13 @@ class _Columns(NamedTuple):
 
     @classmethod
     def of(cls, found: pa.Schema, request: Request, where: str) -> "_Columns":
-        selection = Selection.by_name(request, found.names, where)
+        try:
+            selection = Selection.by_name(request, found.names, where)
+        except UnicodeDecodeError:
+            raise DataError(
+                f"{where}: the file is damaged (a column's name is not UTF-8). "
+                "Copy or export it again."
+            ) from None
         places, fields = selection.places, request.layout.fields
         schemas = selection.schemas(found, request.layout, where)
         numbers = NumberReader.of(found, places)
@@ -123,12 +130,14 @@ class ParquetFile:
             first_row += len(batch)
 
     def _batches(self, part: _Split, rows: int) -> Iterator[pa.RecordBatch]:
-        with self.file.reading(), self.file.open() as stream:
-            # Without a buffer size, or with pre-buffering, Arrow reads a row group whole.
+        # Without a buffer, or with pre-buffering, Arrow reads a row group whole. With one, it
+        # takes as much memory as a damaged page claims, so a small group is read without.
+        buffer_size = PIECE_BYTES if self.file.is_remote else 64 << 10
+        with self.file.reading(), self._naming_large_pages(), self.file.open() as stream:
             parquet = pq.ParquetFile(
                 stream,
                 metadata=_recent_footer(self),
-                buffer_size=PIECE_BYTES if self.file.is_remote else 64 << 10,
+                buffer_size=buffer_size if part.size > _SLICE_BYTES else 0,
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
@@ -140,6 +149,16 @@ class ParquetFile:
                 yield batch if is_all else batch.select(names)
             if found != part.rows:  # Arrow passes over a page whose type it does not know.
                 raise pa.ArrowInvalid(f"found {found:,} rows where its footer lists {part.rows:,}")
+
+    @contextmanager
+    def _naming_large_pages(self) -> Iterator[None]:
+        try:
+            yield
+        except pa.ArrowMemoryError as error:
+            raise DataError(
+                f"{self.name}: a page needs more memory than there is ({error}). If the file is "
+                "damaged, copy it again. If not, write it with smaller pages."
+            ) from None
 
     def _load_whole(self, part: _Split) -> Rows:
         numbers, file = self._columns.numbers, self.file
