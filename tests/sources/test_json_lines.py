@@ -6,7 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from shardrec.errors import DataError
-from shardrec.sources import open_source, windows
+from shardrec.sources import Layout, open_source, windows
+from shardrec.sources.files import find_files
+from shardrec.sources.formats.json_lines import read_json_lines
 
 FIELDS = "y:INT32 id=none price:FLOAT=9"
 QUICK = settings(
@@ -103,3 +105,9 @@ def test_other_columns_pass_through_as_they_are_written(tmp_path, layout):
     assert window.kept.to_pylist() == [
         {"Y": "1", "y": "0", "n": "1.50", "v": ["1"], "o": '{"a": 1}'}
     ]
+
+
+def test_a_nested_value_that_is_not_utf8_is_named_when_all_keys_are_read(tmp_path):
+    (file,) = find_files(str(saved(tmp_path, b'{"y": 1}\n{"more": {"\xe4": 1}}\n')))
+    with pytest.raises(DataError, match="line 2: field more: its bytes are not UTF-8"):
+        list(read_json_lines(file, Layout({})))

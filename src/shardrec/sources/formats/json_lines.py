@@ -60,6 +60,8 @@ def _as_written(cells: Cells, name: str, faults: Faults) -> pa.Array:
     blame(cells.marks & TWICE, f"field {name} is given twice. Remove one.", faults)
     column = cells.as_lists(cells.values)
     values = coerce(column, Field(name, TYPES["STRING"], ""), faults).values
+    if faults:  # The batch will be refused, and a bad value is no longer JSON.
+        return column
     if cells.mark & NESTED:
         try:
             values = _nested(values, cells.mark & KINDS)
