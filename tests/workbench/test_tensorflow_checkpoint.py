@@ -2,6 +2,8 @@ import shutil
 
 import numpy as np
 import pytest
+from fuzz.mutations import varint
+from fuzz.targets.tensorflow import sealed_table
 from support import DATA
 
 from shardrec.errors import DataError
@@ -129,6 +131,25 @@ def test_damage_is_never_read_as_other_numbers(name, folder):
                 assert str(error).startswith(str(folder / name))
                 refused += 1
     assert refused > 1.9 * len(places)  # The index has a few bytes that nothing reads.
+
+
+def test_a_footer_that_points_at_the_empty_block_is_damage(folder):
+    data = (folder / INDEX).read_bytes()
+    empty_block = data[-48:-45]  # The first of the footer's two pointers.
+    (folder / INDEX).write_bytes(data[:-48] + (empty_block * 2).ljust(40, b"\0") + data[-8:])
+    with pytest.raises(DataError, match="the index is damaged: it has no header"):
+        read_variables(folder)
+
+
+@pytest.mark.parametrize("shape", [[1] * 70, [0, 2**62, 2**62]])
+def test_a_shape_that_no_array_can_have_is_damage(shape, folder):
+    def sized(data):
+        return b"\x12" + varint(len(data)) + data
+
+    entry = b"\x08\x01" + sized(b"".join(sized(b"\x08" + varint(size)) for size in shape))
+    (folder / INDEX).write_bytes(sealed_table([(b"", b"\x08\x02"), (b"w", entry)], bytes))
+    with pytest.raises(DataError, match="the index is damaged: an entry has an impossible shape"):
+        read_variables(folder)
 
 
 def test_an_npz_has_its_parts_joined_and_its_tensor_names_trimmed(tmp_path):

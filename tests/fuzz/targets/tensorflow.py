@@ -35,7 +35,9 @@ class Target:
                 entry[side] = mutated_bytes(rng, entry[side := rng.randrange(2)])
         return (
             which,
-            _table(entries, lambda block: mutated_bytes(rng, block) if roll >= 0.8 else block),
+            sealed_table(
+                entries, lambda block: mutated_bytes(rng, block) if roll >= 0.8 else block
+            ),
             True,
         )
 
@@ -80,7 +82,7 @@ def _mutated_message(rng, data):
     )
 
 
-def _table(entries, spoil):
+def sealed_table(entries, spoil):
     def block(pairs, change=bytes):
         body = b"".join(b"\0" + varint(len(k)) + varint(len(v)) + k + v for k, v in pairs)
         body = change(body + struct.pack("<II", 0, 1)) + b"\0"

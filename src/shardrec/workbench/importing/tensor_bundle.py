@@ -34,6 +34,7 @@ _DTYPES = {
     23: "<u8",
 }
 _WHOLE = -1
+_MAX_AXES, _MAX_VALUES = 32, 2**56  # NumPy refuses much more, even for an empty array.
 _COPY_AGAIN = "Copy the checkpoint again, or use an earlier one."
 
 _Extents = tuple[tuple[int, int], ...]
@@ -83,6 +84,8 @@ class _Entry:
         shard, offset, size, checksum = (entry.number(field) for field in (3, 4, 5, 6))
         if min(shard, offset, size, *shape) < 0:
             raise ValueError("an entry has a negative size or position")
+        if len(shape) > _MAX_AXES or math.prod(filter(None, shape)) > _MAX_VALUES:
+            raise ValueError("an entry has an impossible shape")
         return cls(entry.number(1), shape, shard, offset, size, checksum, slices)
 
 
@@ -105,7 +108,9 @@ class Bundle:
         self._index = Path(f"{prefix}.index")
         try:
             table = read_table(self._index.read_bytes())
-            header = _Fields(table.pop(b"", b""))
+            if b"" not in table:  # The footer has no checksum, and may point at an empty block.
+                raise ValueError("it has no header")
+            header = _Fields(table.pop(b""))
             self._shards, big_endian = header.number(1), header.number(2)
             self._entries = {key: _Entry.parse(value) for key, value in table.items()}
             self._names = {key.decode(): key for key in table if key[0]}
