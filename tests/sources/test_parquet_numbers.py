@@ -11,6 +11,7 @@ from shardrec.errors import DataError
 from shardrec.sources import Field, Layout, open_source, windows
 from shardrec.sources.formats import parquet_numbers
 from shardrec.sources.formats.parquet_numbers import NumberReader, parse_footer
+from shardrec.sources.vector_files import read_vectors
 
 
 def drawn(random, columns=5):
@@ -61,6 +62,8 @@ def test_a_name_that_is_not_utf8_is_damage(tmp_path):
     (path := tmp_path / "a.parquet").write_bytes(sink.getvalue().replace(b"zzzz", b"\xffzzz"))
     with pytest.raises(DataError, match=r"a\.parquet: the file is damaged .*not UTF-8"):
         open_source(Layout({"n": Field("n", pa.int64(), 0)}), str(path), ["n"])
+    with pytest.raises(DataError, match=r"a\.parquet: the file is damaged .*not UTF-8"):
+        list(read_vectors(str(path), 1))
 
 
 READ_UNDER_A_CAP = """

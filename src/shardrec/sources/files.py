@@ -55,12 +55,13 @@ class File:
             yield
         except (FileNotFoundError, PermissionError) as error:
             raise DataError(f"{self.path}: cannot be opened: {error.strerror}") from None
-        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        except (OSError, UnicodeDecodeError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             if getattr(error, "errno", None) or (self.is_remote and stores.is_store_fault(error)):
                 raise RetryableError(f"{self.path}: reading failed: {error}") from error
+            is_name = isinstance(error, UnicodeDecodeError)  # Readers of text catch their own.
+            cause = "a column's name is not UTF-8" if is_name else str(error).strip()
             raise DataError(
-                f"{self.path}: the file is damaged or cut short ({str(error).strip()}). "
-                "Copy or export it again."
+                f"{self.path}: the file is damaged or cut short ({cause}). Copy or export it again."
             ) from None
 
 

@@ -38,13 +38,7 @@ class _Columns(NamedTuple):
 
     @classmethod
     def of(cls, found: pa.Schema, request: Request, where: str) -> "_Columns":
-        try:
-            selection = Selection.by_name(request, found.names, where)
-        except UnicodeDecodeError:
-            raise DataError(
-                f"{where}: the file is damaged (a column's name is not UTF-8). "
-                "Copy or export it again."
-            ) from None
+        selection = Selection.by_name(request, found.names, where)
         places, fields = selection.places, request.layout.fields
         schemas = selection.schemas(found, request.layout, where)
         numbers = NumberReader.of(found, places)
@@ -97,13 +91,12 @@ class ParquetFile:
             footer = _recent_footer(self)
             with file.reading():
                 found = footer.schema.to_arrow_schema()
-            if previous and previous._columns.found.equals(found):
-                self._columns = previous._columns
-            else:
-                self._columns, small = _Columns.of(found, request, file.path), None
-            self._form = small.form if small else None
-            with file.reading():
+                if previous and previous._columns.found.equals(found):
+                    self._columns = previous._columns
+                else:
+                    self._columns, small = _Columns.of(found, request, file.path), None
                 self._splits, self.estimated_rows = list(_splits(footer)), footer.num_rows
+            self._form = small.form if small else None
         self.schema, self.kept_schema = self._columns.schemas
         self.split_count = len(self._splits)
 
